@@ -1,0 +1,82 @@
+"""Checks on the plain arguments of public calls."""
+
+import math
+import os
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# Used where the system does not report its memory.
+_ASSUMED_MEMORY = 2**40
+
+
+def whole_number(name: str, value: Any, minimum: int = 1, maximum: int = 2**31 - 1) -> int:
+    """Return `value` as an int, or raise an error that names the argument."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if not minimum <= int(value) <= maximum:
+        raise ValueError(f"{name} must be from {minimum:,} to {maximum:,}, not {int(value):,}.")
+    return int(value)
+
+
+def real_number(name: str, value: Any, *, at_least: float = 0.0, below: float = math.inf) -> float:
+    """Return `value` as a finite float in ``[at_least, below)``, or raise."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    number = float(value)
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be finite, not {number}.")
+    if not at_least <= number < below:
+        upper = f" and below {below:g}" if math.isfinite(below) else ""
+        raise ValueError(f"{name} must be at least {at_least:g}{upper}, not {number:g}.")
+    return number
+
+
+def is_sparse(values: Any) -> bool:
+    """Tell whether `values` is a SciPy sparse matrix, without the cost of importing SciPy."""
+    return hasattr(values, "tocsr")
+
+
+def numeric_array(name: str, values: ArrayLike) -> NDArray[Any]:
+    """View `values` as an array of bools, integers or floats, copying only if it must."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        values = values.astype(np.float32).filled(np.nan)
+    try:
+        array = np.asarray(values)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{name} must be a rectangular array of numbers, with rows of equal length ({error})."
+        ) from None
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, not values of type {array.dtype}.")
+    return array
+
+
+def finite_array(name: str, values: ArrayLike, shape: tuple[int, ...] | None) -> NDArray[Any]:
+    """Return `values` as float64, or raise if a value is not finite or the shape is wrong."""
+    array = numeric_array(name, values).astype(np.float64, copy=False)
+    if shape is not None and array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {array.shape}.")
+    if not np.isfinite(array).all():
+        where = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise ValueError(
+            f"{name}{where} is {array[tuple(where)]}, but every value must be finite. "
+            "Replace it with a number."
+        )
+    return array
+
+
+def require_memory(what: str, n_bytes: float, cure: str) -> None:
+    """Refuse a request that cannot fit in this computer's memory."""
+    total = _ASSUMED_MEMORY
+    if hasattr(os, "sysconf"):
+        total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if n_bytes > total:
+        raise MemoryError(
+            f"{what} would need {n_bytes / 1e9:,.1f} GB, and this computer has "
+            f"{total / 1e9:,.1f} GB. {cure}"
+        )

@@ -1,0 +1,57 @@
+"""Importance weights, kept up to date inside a sweep from the fields that it has at hand."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boltzmann.backends.cpu.compiler import inline
+from boltzmann.backends.cpu.philox import LANES
+from boltzmann.backends.cpu.simd import convert, load, maximum, select, splat, total
+from boltzmann.backends.cpu.vector_math import exp32, log32, minus_abs
+
+
+class Ledger(NamedTuple):
+    """The running totals of a range of annealed chains."""
+
+    base: Any  # (tiles, 64)
+    first_summed: int  # tiles from this one on are summed out of the weights
+    scores: Any
+    log_weights: Any
+
+
+@inline
+def score_change(before: Any, after: Any, old: Any, new: Any, size: int) -> Any:
+    """Compute the change in score when a tile goes from `old` to `new`.
+
+    The score is quadratic, so the mean of the fields before and after gives it exactly.
+    """
+    change = splat(before.dtype.type(0), LANES)
+    for at in range(0, size, LANES):
+        fields = load(before, (at,), LANES) + load(after, (at,), LANES)
+        change += select((new & ~old) >> np.uint64(at), fields, 0.0)
+        change -= select((old & ~new) >> np.uint64(at), fields, 0.0)
+    return 0.5 * total(change)
+
+
+@inline
+def summed_out_weight(
+    fields: Any, base: Any, state: Any, summed: Any, size: int, beta: float, next_beta: float
+) -> Any:
+    """Compute what summing out some of a tile's units adds to one step's log weight.
+
+    That is softplus(base + β' g) - softplus(base + β g) - (β' - β) x g for each unit.
+    """
+    linear, ratio = splat(fields.dtype.type(0), LANES), splat(np.float32(1), LANES)
+    for at in range(0, size, LANES):
+        g, lanes = load(fields, (at,), LANES), summed >> np.uint64(at)
+        now, then = (load(base, (at,), LANES) + g * beta, load(base, (at,), LANES) + g * next_beta)
+        counted = select(state >> np.uint64(at), g * (next_beta - beta), 0.0)
+        linear += select(lanes, maximum(then, 0.0) - maximum(now, 0.0) - counted, 0.0)
+        factor = (1.0 + _decay(then)) / (1.0 + _decay(now))
+        ratio *= select(lanes, factor, 1.0)
+    return total(linear) + total(log32(ratio))
+
+
+@inline
+def _decay(x: Any) -> Any:
+    return exp32(convert(minus_abs(x), np.float32))

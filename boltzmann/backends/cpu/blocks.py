@@ -1,0 +1,113 @@
+"""Copy couplings between the parameter vector and 64 x 64 blocks."""
+
+from typing import Any
+
+import numpy as np
+
+from boltzmann.backends.cpu.compiler import inline, kernel
+from boltzmann.backends.cpu.simd import count_ones, interleave, load, lowest_one, splat, store
+from boltzmann.backends.cpu.tiling import TILE, Patches, Tiles
+from boltzmann.backends.cpu.words import ALL, ONE
+
+
+@inline
+def _is_one_run(mask: Any) -> Any:
+    return ((mask + (mask & (~mask + ONE))) & mask) == 0
+
+
+@inline
+def _expand_row(row: Any, mask: Any, parameters: Any, offset: int, factor: Any) -> None:
+    if mask == ALL:
+        store(row, (0,), load(parameters, (offset,), TILE) * factor)
+        return
+    store(row, (0,), splat(np.float32(0), TILE))
+    if mask and _is_one_run(mask):
+        first = lowest_one(mask)
+        for k in range(np.uint64(count_ones(mask))):
+            row[first + k] = parameters[np.uint64(offset) + k] * factor
+        return
+    while mask:
+        row[lowest_one(mask)] = parameters[offset] * factor
+        mask &= mask - ONE
+        offset += 1
+
+
+@inline
+def compress_row(parameters: Any, offset: int, mask: Any, values: Any, spare_row: Any) -> None:
+    """Write the lanes of `values` that are set in `mask` side by side, from `offset` on."""
+    if mask == ALL:
+        store(parameters, (offset,), values)
+        return
+    store(spare_row, (0,), values)
+    if _is_one_run(mask):
+        first = lowest_one(mask)
+        for k in range(np.uint64(count_ones(mask))):
+            parameters[np.uint64(offset) + k] = spare_row[first + k]
+        return
+    while mask:
+        parameters[offset] = spare_row[lowest_one(mask)]
+        mask &= mask - ONE
+        offset += 1
+
+
+@inline
+def _transpose(out: Any, block: Any) -> None:
+    for r in range(0, TILE, 4):
+        for c in range(0, TILE, 4):
+            low02, high02 = interleave(load(block, (r, c), 4), load(block, (r + 2, c), 4))
+            low13, high13 = interleave(load(block, (r + 1, c), 4), load(block, (r + 3, c), 4))
+            column0, column1 = interleave(low02, low13)
+            column2, column3 = interleave(high02, high13)
+            store(out, (c, r), column0)
+            store(out, (c + 1, r), column1)
+            store(out, (c + 2, r), column2)
+            store(out, (c + 3, r), column3)
+
+
+@inline
+def _weigh_rows(shifts: Any, blocks: Any, k: int, centres: Any) -> None:
+    shift = load(blocks, (k, 0, 0), TILE) * centres[0]
+    for r in range(1, TILE):
+        shift += load(blocks, (k, r, 0), TILE) * centres[r]
+    store(shifts, (k, 0), shift)
+
+
+@kernel
+def fill_blocks(
+    blocks: Any,
+    shifts: Any,
+    spare_block: Any,
+    tiles: Tiles,
+    patches: Patches,
+    parameters: Any,
+    scale: float,
+    centres: Any,
+    first: int,
+    last: int,
+) -> None:
+    """Fill the blocks of some patches, and each block's share of J · centres."""
+    for p in range(first, last):
+        k, mirror = patches.block[p], patches.mirror[p]
+        for r in range(TILE):
+            mask, offset = patches.masks[p, r], patches.offsets[p, r]
+            _expand_row(blocks[k, r], mask, parameters, offset, blocks.dtype.type(scale * scale))
+        _transpose(spare_block if k == mirror else blocks[mirror], blocks[k])
+        if k == mirror:
+            for r in range(TILE):
+                both = load(blocks, (k, r, 0), TILE) + load(spare_block, (r, 0), TILE)
+                store(blocks, (k, r, 0), both)
+        if len(shifts):
+            _weigh_rows(shifts, blocks, k, centres[tiles.sources[k]])
+            _weigh_rows(shifts, blocks, mirror, centres[tiles.sources[mirror]])
+
+
+@kernel
+def fill_biases(biases: Any, shifts: Any, tiles: Tiles, parameters: Any, scale: float) -> None:
+    """Compute the biases on bits: scale · b - J · centres."""
+    for t in range(len(biases)):
+        for c in range(tiles.starts[t + 1] - tiles.starts[t]):
+            bias = np.float64(parameters[tiles.starts[t] + c]) * scale
+            if len(shifts):
+                for k in range(tiles.first_block[t], tiles.first_block[t + 1]):
+                    bias -= shifts[k, c]
+            biases[t, c] = bias

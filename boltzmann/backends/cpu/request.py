@@ -1,0 +1,55 @@
+"""A request for sweeps, in the form that kernels take."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boltzmann.backends.cpu.compiler import inline
+from boltzmann.backends.interface import Sweeps
+
+_NO_DRAWS = np.empty((0, 0, 0), np.uint64)
+
+
+class Request(NamedTuple):
+    """The part of a `Sweeps` that concerns one range of chains."""
+
+    stream: tuple[Any, int]
+    first_sweep: int
+    n_sweeps: int
+    first_chain: int
+    betas: Any
+    free: Any
+    resume: bool
+    draws: Any
+    draw_every: int
+    first_draw: int
+
+
+def request_for(sweeps: Sweeps, start: int, stop: int) -> Request:
+    """Cut out the chains from `start` to `stop`."""
+    return Request(
+        (np.uint64(sweeps.stream.key), sweeps.stream.purpose),
+        sweeps.first_sweep,
+        sweeps.count,
+        sweeps.first_chain + start,
+        sweeps.betas if sweeps.betas.shape[1] == 1 else sweeps.betas[:, start:stop].copy(),
+        sweeps.free if len(sweeps.free) == 1 else sweeps.free[start:stop],
+        sweeps.resume,
+        _NO_DRAWS if sweeps.draws is None else sweeps.draws[start:stop],
+        sweeps.draw_every,
+        sweeps.first_draw,
+    )
+
+
+@inline
+def beta_at(request: Request, step: int, c: int) -> Any:
+    """Look up chain c's inverse temperature for a sweep of the request."""
+    n_steps, n_chains = request.betas.shape
+    return request.betas[min(step, n_steps - 1), min(np.int64(c), n_chains - 1)]
+
+
+@inline
+def draw_number(request: Request, step: int) -> int:
+    """Say which draw a sweep of the request yields, or -1 if none."""
+    draw, since = divmod(step - request.first_draw, request.draw_every)
+    return draw if since == 0 and 0 <= draw < request.draws.shape[1] else -1

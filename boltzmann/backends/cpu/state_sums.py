@@ -1,0 +1,91 @@
+"""Run the enumeration kernels: split the work, and put the pieces together in a fixed order."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boltzmann.backends.cpu import enumeration
+from boltzmann.backends.cpu.enumeration import LANE_UNITS, Tallies
+from boltzmann.backends.cpu.philox import LANES
+from boltzmann.backends.cpu.threads import for_ranges
+
+Floats = NDArray[np.float64]
+
+#: What one float64 exponential costs, in couplings added.
+TERM_WORK = 25
+_TERMS_PER_PIECE = 2**21
+_PIECES_IN_MEMORY = 64
+
+
+class StateSums:
+    """Sums over n units, of which all but the first few share no edge.
+
+    Parameters
+    ----------
+    couplings : ndarray, shape (n_enumerated, n)
+        Couplings of the enumerated units with all units.
+    """
+
+    def __init__(self, couplings: Floats) -> None:
+        self._n_enumerated, self._n = couplings.shape
+        self._terms = enumeration.terms_for(couplings)
+        self._n_steps = 2 ** max(0, self._n_enumerated - LANE_UNITS)
+        self._step_terms = LANES * (self._n - self._n_enumerated + 4)
+
+    def log_totals(self, biases: Floats) -> Floats:
+        """Compute log Σ exp(score) for each row of biases."""
+        if not self._n_enumerated:
+            out = np.empty(len(biases))
+            enumeration.sum_softplus(out, biases)
+            return out
+        parts = self._pieces(biases, lambda rows: None)
+        out = np.full(len(biases), -np.inf)
+        for rows, log_totals, _ in parts:
+            out[rows] = np.logaddexp(out[rows], log_totals)
+        return out
+
+    def moments(self, biases: Floats, row_weights: Floats) -> tuple[Floats, Floats]:
+        """Compute each row's means, and Σ row weight · ⟨x_e x_j⟩ for the enumerated units e."""
+        pairs = np.zeros((self._n_enumerated, self._n))
+        if not self._n_enumerated:
+            means = biases.copy()
+            enumeration.apply_sigmoid(means.reshape(-1))
+            return means, pairs
+        log_totals = self.log_totals(biases)
+
+        def tallies_for(rows: slice) -> Tallies:
+            values, running = np.zeros((2, self._n, LANES))
+            by_lane = np.zeros((*pairs.shape, LANES))
+            means = np.empty_like(biases[rows])
+            return Tallies(log_totals[rows], row_weights[rows], means, by_lane, values, running)
+
+        means = np.zeros_like(biases)
+        for rows, _, tallies in self._pieces(biases, tallies_for):
+            means[rows] += tallies.means
+            pairs += tallies.pairs.sum(axis=2)
+        return means.clip(0, 1), pairs
+
+    def _pieces(self, biases: Floats, tallies_for: Any) -> Any:
+        """Yield (rows, log totals, tallies) for pieces whose sizes depend only on the request."""
+        steps = min(self._n_steps, max(1, _TERMS_PER_PIECE // self._step_terms))
+        n_rows = max(1, _TERMS_PER_PIECE // (steps * self._step_terms))
+        per_row = -(-self._n_steps // steps)
+        n_pieces = per_row * -(-len(biases) // n_rows)
+        work = min(n_rows, len(biases)) * steps * self._step_terms * TERM_WORK
+        results: dict[int, Any] = {}
+
+        def run(start: int, stop: int) -> None:
+            for piece in range(done + start, done + stop):
+                row, first = piece // per_row * n_rows, piece % per_row * steps
+                rows, last = slice(row, row + n_rows), min(first + steps, self._n_steps)
+                out, tallies = np.empty(len(biases[rows])), tallies_for(rows)
+                enumeration.enumerate_states(
+                    out, biases[rows], self._terms, np.empty(self._n), first, last, tallies
+                )
+                results[piece] = rows, out, tallies
+
+        for done in range(0, n_pieces, _PIECES_IN_MEMORY):
+            for_ranges(run, min(_PIECES_IN_MEMORY, n_pieces - done), work)
+            for piece in sorted(results):
+                yield results.pop(piece)

@@ -1,0 +1,85 @@
+"""Spread kernel calls over threads.
+
+Kernels release the GIL, so plain threads run them in parallel. Unlike Numba's threading layers,
+these survive a fork and calls from several threads at once.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import ContextVar, copy_context
+
+import numba
+
+from boltzmann.arguments import whole_number
+
+# Work is counted in couplings added. Below this, waking a thread costs more than it saves.
+_WORK_PER_THREAD = 1.5e6
+# A piece is kept to about 20 ms, so that Ctrl-C is heard and threads finish together.
+_WORK_PER_PIECE = 4e8
+
+_MOST_THREADS = 1024
+_n_threads: int = numba.config.NUMBA_NUM_THREADS
+# Set inside a task that already shares the cores, so that its own loops stay on one thread.
+_sharing = ContextVar("sharing", default=False)
+
+
+def _renew_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(_MOST_THREADS, "boltzmann")
+
+
+_pool: ThreadPoolExecutor
+_renew_pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_pool)
+
+
+def get_num_threads() -> int:
+    """Return the number of threads that CPU kernels use.
+
+    The default is ``NUMBA_NUM_THREADS`` if that is set, and otherwise the number of cores that
+    the process may run on.
+    """
+    return _n_threads
+
+
+def set_num_threads(n_threads: int) -> None:
+    """Set the number of threads that CPU kernels use. Results do not depend on it."""
+    global _n_threads
+    _n_threads = whole_number("n_threads", n_threads, maximum=_MOST_THREADS)
+
+
+def for_ranges(
+    task: Callable[[int, int], object], n_items: int, work_per_item: float, longest: int = 2**62
+) -> None:
+    """Call ``task(start, stop)`` on ranges of at most `longest` items that cover `n_items`."""
+    work = n_items * work_per_item
+    n_threads = max(1, min(_n_threads, n_items, int(work / _WORK_PER_THREAD)))
+    if _sharing.get():
+        n_threads = 1
+    n_pieces = max(-(-n_items // longest), int(work / _WORK_PER_PIECE), 1)
+    n_pieces = min(n_items, -(-n_pieces // n_threads) * n_threads)
+    pieces = deque(range(n_pieces))
+
+    def drain() -> None:
+        if n_threads > 1:
+            _sharing.set(True)
+        while True:
+            try:
+                piece = pieces.popleft()
+            except IndexError:
+                return
+            task(piece * n_items // n_pieces, (piece + 1) * n_items // n_pieces)
+
+    helpers = [_pool.submit(copy_context().run, drain) for _ in range(n_threads - 1)]
+    try:
+        copy_context().run(drain)
+    finally:
+        pieces.clear()
+        started = [helper for helper in helpers if not helper.cancel()]
+        if started:
+            wait(started)
+    for helper in started:
+        helper.result()

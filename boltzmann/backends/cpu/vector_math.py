@@ -1,0 +1,61 @@
+"""Exponentials and logarithms of whole vectors, accurate to the last bits of their type."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from boltzmann.backends.cpu.compiler import inline
+from boltzmann.backends.cpu.simd import convert, maximum, reinterpret
+
+_LN2 = math.log(2)
+_SQRT_HALF_BITS = 0x3F3504F3
+_TAYLOR_32 = tuple(1 / math.factorial(k) for k in range(7, -1, -1))
+_TAYLOR_64 = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+# Adding these rounds to a whole number and leaves it in the low bits.
+_ROUNDER_32, _ROUNDER_64 = 1.5 * 2**23, 1.5 * 2**52
+
+
+@inline
+def _polynomial(x: Any, coefficients: Any) -> Any:
+    value = x * coefficients[0] + coefficients[1]
+    for k in range(2, len(coefficients)):
+        value = value * x + coefficients[k]
+    return value
+
+
+@inline
+def exp32(x: Any) -> Any:
+    """Compute exp(x) for float32 x ≤ 0. Results below 1e-35 come out as about 1e-35."""
+    x = maximum(x, -80.0)
+    rounded = x * (1 / _LN2) + _ROUNDER_32
+    fraction = _polynomial(x - (rounded - _ROUNDER_32) * _LN2, _TAYLOR_32)
+    exponent = reinterpret(rounded, np.uint32) << 23
+    return reinterpret(reinterpret(fraction, np.uint32) + exponent, np.float32)
+
+
+@inline
+def exp64(x: Any) -> Any:
+    """Compute exp(x) for float64 x ≤ 0. Results below 1e-304 come out as about 1e-304."""
+    x = maximum(x, -700.0)
+    rounded = x * (1 / _LN2) + _ROUNDER_64
+    fraction = _polynomial(x - (rounded - _ROUNDER_64) * _LN2, _TAYLOR_64)
+    exponent = reinterpret(rounded, np.uint64) << 52
+    return reinterpret(reinterpret(fraction, np.uint64) + exponent, np.float64)
+
+
+@inline
+def log32(x: Any) -> Any:
+    """Compute log(x) for positive, normal float32 x."""
+    # x = 2^e m with m within a factor of √2 of 1, and log m = 2 artanh((m - 1) / (m + 1)).
+    shifted = reinterpret(x, np.uint32) + (0x3F800000 - _SQRT_HALF_BITS)
+    e = convert(reinterpret(shifted >> 23, np.int32), np.float32) - 127.0
+    m = reinterpret((shifted & 0x7FFFFF) + _SQRT_HALF_BITS, np.float32)
+    s = (m - 1.0) / (m + 1.0)
+    return e * _LN2 + s * _polynomial(s * s, (2 / 7, 2 / 5, 2 / 3, 2.0))
+
+
+@inline
+def minus_abs(x: Any) -> Any:
+    """Compute -|x|."""
+    return x - 2.0 * maximum(x, 0.0)

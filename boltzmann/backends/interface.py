@@ -1,0 +1,174 @@
+"""What a back end offers. Samplers, trainers and estimators are written against this alone.
+
+A machine works on bits, whatever the model's units. With J and b the couplings and biases that
+give the same distribution over bits x, the *score* of a state is Σ J_ij x_i x_j + b·x: minus the
+energy, plus a constant that makes the score of the all-off state zero.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from boltzmann.graph import Graph
+from boltzmann.noise import Stream
+
+# A NumPy or CuPy array, on the back end's device.
+Array = Any
+
+
+class Frame(NamedTuple):
+    """The variables that a parameter vector refers to: ``scale * (bit - centres)``."""
+
+    scale: float
+    centres: NDArray[np.float64]
+
+
+class Chains(NamedTuple):
+    """Packed states, and the arrays (one row per chain) that a machine keeps between sweeps."""
+
+    bits: Array
+    cache: tuple[Array, ...]
+
+    def rows(self, selection: slice) -> "Chains":
+        """View some of the chains."""
+        return Chains(self.bits[selection], tuple(array[selection] for array in self.cache))
+
+
+class Annealing(NamedTuple):
+    """Turns sweeps into steps of annealed importance sampling.
+
+    At inverse temperature β the unnormalised log density is log f = base·x + β · score. Sweep s
+    runs at ``betas[s]`` and then adds log f(betas[s + 1]) - log f(betas[s]) to `log_weights`.
+    A machine may sum `Graph.last_block` out of f, and then draws it at ``betas[s + 1]``.
+    """
+
+    base: Array  # float64, one bias per unit
+    log_weights: Array  # float64, one per chain
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweeps:
+    """A request for Gibbs sweeps.
+
+    Attributes
+    ----------
+    stream, first_sweep, first_chain
+        Name the noise.
+    count
+        Number of sweeps.
+    betas
+        float64 inverse temperatures, shape (count or 1, n_chains or 1).
+    free
+        Packed flags of the units that may change, with one row or one per chain.
+    resume
+        The chains' cache is as the previous sweep left it, under the same parameters and `free`.
+    draws, draw_every, first_draw
+        If given, the states after sweeps ``first_draw``, ``first_draw + draw_every``, ...
+        (counted from 0 within this request) go to ``draws[chain, 0]``, ``draws[chain, 1]``, ...
+    annealing
+        If given, `betas` has ``count + 1`` rows.
+    """
+
+    stream: Stream
+    first_sweep: int
+    count: int
+    betas: Array
+    free: Array
+    first_chain: int = 0
+    resume: bool = False
+    draws: Array | None = None
+    draw_every: int = 1
+    first_draw: int = 0
+    annealing: Annealing | None = None
+
+
+class Phase(NamedTuple):
+    """Chains that were just swept at β = 1, and the weight of each one in a gradient."""
+
+    chains: Chains
+    weight: float
+
+
+class Step(NamedTuple):
+    """One optimiser step, as float32 coefficients. A zero turns its part off.
+
+    With g = gradient - weight_decay · value: velocity ← momentum · velocity + g;
+    square ← square_decay · square + g²; r = rate / (√(square_scale · square) + epsilon);
+    value ← value + r · velocity, then moved towards zero by r · l1;
+    average ← average + averaging · (value - average).
+    """
+
+    rate: np.float32
+    momentum: np.float32
+    square_decay: np.float32
+    square_scale: np.float32
+    epsilon: np.float32
+    weight_decay: np.float32
+    l1: np.float32
+    averaging: np.float32
+
+
+class Machine(ABC):
+    """A graph's parameters, laid out for one device's kernels."""
+
+    def __init__(self, graph: Graph, frame: Frame, dtype: DTypeLike) -> None:
+        self.graph, self.frame, self.dtype = graph, frame, np.dtype(dtype)
+
+    @abstractmethod
+    def load(self, parameters: Array) -> None:
+        """Take new parameters: biases then couplings, in the machine's frame and dtype."""
+
+    @abstractmethod
+    def chains(self, bits: Array) -> Chains:
+        """Wrap packed states, which sweeps will change in place."""
+
+    @abstractmethod
+    def sweep(self, chains: Chains, sweeps: Sweeps) -> None:
+        """Run Gibbs sweeps."""
+
+    @abstractmethod
+    def scores(self, bits: Array) -> Array:
+        """Compute the float64 score of each packed state."""
+
+    @abstractmethod
+    def moments(self, phases: Sequence[Phase], out: Array) -> None:
+        """Write Σ weight · y_i and Σ weight · y_i y_j in the order of the parameters.
+
+        y is a unit's variable in the machine's frame. Hidden units that share no edge enter
+        through their conditional mean. The weights of all phases must add up to zero.
+        """
+
+
+class Backend(ABC):
+    """A device: its arrays, its machines and its optimiser step."""
+
+    #: The array library, NumPy or CuPy.
+    xp: Any
+    #: Roughly how many couplings it adds per second, to keep each call short enough for Ctrl-C.
+    speed: float
+
+    @abstractmethod
+    def to_device(self, array: NDArray[Any]) -> Array:
+        """Move an array to the device. The result may share memory with the argument."""
+
+    @abstractmethod
+    def to_host(self, array: Array) -> NDArray[Any]:
+        """Move an array to the host. The result may share memory with the argument."""
+
+    @abstractmethod
+    def wait(self) -> None:
+        """Return once the device has done all that was asked of it."""
+
+    @abstractmethod
+    def machine(self, graph: Graph, frame: Frame, dtype: DTypeLike) -> Machine:
+        """Make a machine with no parameters loaded."""
+
+    @abstractmethod
+    def step(
+        self, parameters: Array, gradient: Array, memory: tuple[Array, ...], step: Step, part: range
+    ) -> None:
+        """Update some of the parameters. `memory` is (velocities, squares, averages)."""

@@ -1,0 +1,64 @@
+"""A model restated over bits, and loaded onto devices."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from boltzmann import couplings
+from boltzmann.backends.interface import Backend, Frame, Machine
+from boltzmann.graph import Graph
+from boltzmann.units import Coding
+
+# Where β · field can exceed this, float32 sums could lose what decides a unit's probability.
+_FLOAT32_FIELD = 4096.0
+#: The same bound for float64, beyond which a model is refused.
+MAX_FIELD = 1e12
+
+
+class BitModel:
+    """A model's energy as ``constant - score(bits)``; see `backends.interface`."""
+
+    def __init__(
+        self, graph: Graph, parameters: NDArray[np.float64], coding: Coding, offset: float
+    ) -> None:
+        self.graph, self.parameters, self.coding = graph, parameters, coding
+        self.frame = Frame(coding.scale, np.full(graph.n_units, coding.centre))
+        biases, edges = parameters[: graph.n_units], parameters[graph.n_units :]
+        #: The energy of the state with every unit off.
+        self.constant = float(offset - coding.off**2 * edges.sum() - coding.off * biases.sum())
+        self._machines: dict[tuple[Backend, np.dtype[Any]], Machine] = {}
+
+    @cached_property
+    def sparse_couplings(self) -> Any:
+        """The couplings on bits, as CSR."""
+        return couplings.sparse_matrix(self.graph, self.parameters * self.coding.scale**2)
+
+    @cached_property
+    def largest_field(self) -> float:
+        """A bound on the size of any unit's field on bits."""
+        sizes, n = np.abs(self.parameters), self.graph.n_units
+        scale = self.coding.scale
+        reach = couplings.weighted_sums(self.graph, sizes, np.full(n, float(scale)))
+        return float(scale * (reach + sizes[:n]).max())
+
+    def sampling_dtype(self, beta: float) -> type[np.floating[Any]]:
+        """Choose the narrowest float type that can sample at inverse temperatures up to `beta`."""
+        if self.largest_field > MAX_FIELD:
+            raise ValueError(
+                f"A unit's couplings and bias add up to {self.largest_field:.3g}, and the limit "
+                f"for sampling is {MAX_FIELD:g}. Scale them down: 1,000 is already a hard "
+                "constraint, and `clamp` fixes a unit."
+            )
+        small = max(beta, 1.0) * self.largest_field <= _FLOAT32_FIELD
+        return np.float32 if small else np.float64
+
+    def machine(self, backend: Backend, dtype: DTypeLike) -> Machine:
+        """Return the model's machine on a device, which is built once."""
+        key = backend, np.dtype(dtype)
+        if key not in self._machines:
+            machine = backend.machine(self.graph, self.frame, dtype)
+            machine.load(backend.to_device(self.parameters.astype(dtype)))
+            self._machines[key] = machine
+        return self._machines[key]

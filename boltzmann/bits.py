@@ -1,0 +1,65 @@
+"""Rows of units packed as bits: the one format in which states reach a back end.
+
+Unit ``i`` of a row is bit ``i % 64`` of its word ``i // 64``. Spare bits are zero.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boltzmann.units import Coding
+
+Bits = NDArray[np.uint64]
+WORD = 64
+
+
+def n_words(n_units: int) -> int:
+    """Count the words that hold `n_units` bits."""
+    return -(-n_units // WORD)
+
+
+def pack(flags: NDArray[np.bool_]) -> Bits:
+    """Pack a (rows, units) array of flags."""
+    n_rows, n_units = flags.shape
+    packed = np.zeros((n_rows, n_words(n_units)), np.uint64)
+    packed.view(np.uint8)[:, : -(-n_units // 8)] = np.packbits(flags, axis=1, bitorder="little")
+    return packed
+
+
+def unpack(bits: Bits, n_units: int) -> NDArray[np.bool_]:
+    """Unpack the first `n_units` flags along the last axis."""
+    octets = np.ascontiguousarray(bits).view(np.uint8)
+    return np.unpackbits(octets, axis=-1, count=n_units, bitorder="little").view(np.bool_)
+
+
+def unit_values(bits: Bits, n_units: int, coding: Coding, dtype: Any = np.float32) -> NDArray[Any]:
+    """Unpack to the values that the units take."""
+    values = unpack(bits, n_units).astype(dtype)
+    if coding.off:
+        values *= coding.scale
+        values += coding.off
+    return values
+
+
+def widen(bits: Bits, n_units: int) -> Bits:
+    """Copy rows of leading units into rows of `n_units`, with the added units off."""
+    wide = np.zeros((len(bits), n_words(n_units)), np.uint64)
+    wide[:, : bits.shape[1]] = bits
+    return wide
+
+
+def mask_of(units: range, n_units: int) -> Bits:
+    """Make one row in which `units` are set."""
+    flags = np.zeros((1, n_units), np.bool_)
+    flags[0, units.start : units.stop] = True
+    return pack(flags)
+
+
+def count_set(bits: Bits, n_units: int) -> NDArray[np.int64]:
+    """Count, for each unit, the rows in which it is set."""
+    counts = np.zeros(n_units, np.int64)
+    step = min(2**15, 1 + 2**20 // n_units)
+    for start in range(0, len(bits), step):
+        counts += unpack(bits[start : start + step], n_units).sum(axis=0, dtype=np.uint16)
+    return counts

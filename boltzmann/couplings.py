@@ -1,0 +1,122 @@
+"""Couplings as matrices: checking the user's, and converting to and from a parameter vector."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boltzmann.arguments import finite_array, is_sparse
+from boltzmann.graph import Graph
+from boltzmann.links import as_slice
+
+Floats = NDArray[np.float64]
+
+#: The most units for which an (n, n) matrix is built: 3.2 GB.
+MAX_DENSE_UNITS = 20_000
+# Asymmetry this far below the largest entry is rounding error.
+_ROUNDING = 1e-12
+
+
+def symmetric_matrix(name: str, values: Any) -> Any:
+    """Check for a finite, symmetric matrix with a zero diagonal: float64, dense or CSR."""
+    if is_sparse(values):
+        from scipy import sparse
+
+        matrix = sparse.csr_array(values, copy=True)
+        matrix.sum_duplicates()
+        matrix.data = finite_array(f"{name}.data", matrix.data, None)
+    else:
+        matrix = finite_array(name, values, None)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
+        raise ValueError(
+            f"{name} must be a square (n, n) matrix, not of shape {matrix.shape}. "
+            "For a (visible, hidden) matrix use RBM.from_weights."
+        )
+    if matrix.diagonal().any():
+        i = int(np.flatnonzero(matrix.diagonal())[0])
+        raise ValueError(
+            f"{name} must have a zero diagonal, but {name}[{i}, {i}] = {matrix[i, i]:g}. "
+            f"A unit's own term belongs in its bias; clear it with np.fill_diagonal({name}, 0)."
+        )
+    asymmetry = abs(matrix - matrix.T)
+    worst = asymmetry.max()
+    if worst > _ROUNDING * abs(matrix).max():
+        i, j = sorted(divmod(int(asymmetry.argmax()), matrix.shape[0]))
+        raise ValueError(
+            f"{name} must be symmetric, but {name}[{i}, {j}] = {float(matrix[i, j])} and "
+            f"{name}[{j}, {i}] = {float(matrix[j, i])}. Use ({name} + {name}.T) / 2 to average "
+            f"the two, or {name} + {name}.T if only one triangle is filled."
+        )
+    return (matrix + matrix.T) / 2 if worst else matrix
+
+
+def graph_of(matrix: Any, n_hidden: int) -> Graph:
+    """Make the graph whose edges are the non-zero entries of a symmetric matrix."""
+    rows, columns = matrix.nonzero()
+    edges = np.column_stack([rows, columns])[rows < columns]
+    return Graph.from_edges(edges, matrix.shape[0] - n_hidden, n_hidden)
+
+
+def on_edges(graph: Graph, matrix: Any) -> Floats:
+    """Read a symmetric matrix's entry for each edge. Entries off the graph must be zero."""
+    values = np.asarray(matrix[graph.edges()]).ravel() if graph.n_edges else np.empty(0)
+    if 2 * np.count_nonzero(values) != (matrix != 0).sum():
+        stray = abs(matrix - sparse_matrix(graph, np.r_[np.zeros(graph.n_units), values]))
+        i, j = sorted(divmod(int(stray.argmax()), graph.n_units))
+        raise ValueError(
+            f"The coupling [{i}, {j}] is {matrix[i, j]:g}, but {graph} has no such edge. "
+            "Set it to zero, or use a graph that has the edge."
+        )
+    return values
+
+
+def dense_matrix(graph: Graph, parameters: Floats) -> Floats:
+    """Build the symmetric (n, n) matrix J."""
+    n = graph.n_units
+    if n > MAX_DENSE_UNITS:
+        raise MemoryError(
+            f"A dense coupling matrix for {n:,} units would take {8 * n * n / 1e9:,.1f} GB, and "
+            f"the limit is {MAX_DENSE_UNITS:,} units. Use .sparse_couplings."
+        )
+    upper = np.zeros((n, n))
+    for source, target, part in _link_matrices(graph, parameters):
+        upper[source, target] = part.toarray() if is_sparse(part) else part
+    return upper + upper.T
+
+
+def sparse_matrix(graph: Graph, parameters: Floats) -> Any:
+    """Build the symmetric matrix J in CSR form, with an entry for every edge, even a zero."""
+    from scipy import sparse
+
+    lower, higher = graph.edges()
+    values = np.tile(parameters[graph.n_units :], 2)
+    ends = np.concatenate([lower, higher]), np.concatenate([higher, lower])
+    return sparse.csr_array((values, ends), shape=(graph.n_units, graph.n_units))
+
+
+def multiply(graph: Graph, parameters: Floats, rows: Floats) -> Floats:
+    """Compute ``rows @ J`` without building J."""
+    out = np.zeros(rows.shape)
+    for source, target, part in _link_matrices(graph, parameters):
+        out[:, target] += rows[:, source] @ part
+        out[:, source] += rows[:, target] @ part.T
+    return out
+
+
+def weighted_sums(graph: Graph, parameters: Floats, weights: Floats) -> Floats:
+    """Compute ``J @ weights`` without BLAS, whose threads would spin against the kernels'."""
+    out = np.zeros(graph.n_units)
+    for source, target, part in _link_matrices(graph, parameters):
+        if is_sparse(part):
+            out += part @ weights + weights @ part
+        else:
+            out[target] += np.einsum("i,ij->j", weights[source], part)
+            out[source] += np.einsum("ij,j->i", part, weights[target])
+    return out
+
+
+def _link_matrices(graph: Graph, parameters: Floats) -> list[tuple[slice, slice, Any]]:
+    return [
+        (as_slice(link.source), as_slice(link.target), link.matrix(parameters[where]))
+        for link, where in zip(graph.links, graph.link_slices, strict=True)
+    ]

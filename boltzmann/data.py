@@ -1,0 +1,164 @@
+"""Check users' rows of units and pack them as bits."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boltzmann.arguments import is_sparse, numeric_array
+from boltzmann.bits import Bits, count_set, n_words, pack
+from boltzmann.units import CODINGS, Coding
+
+Names = tuple[Hashable, ...]
+
+# Data is read this many cells at a time, so that it is never copied whole.
+_CELLS_AT_ONCE = 2**19
+
+
+class Rows(NamedTuple):
+    """Packed rows. A missing cell is clear in `on` and set in `missing`."""
+
+    on: Bits
+    missing: Bits | None
+    n_units: int
+    #: The shape of the input without its last axis: () for a single row.
+    shape: tuple[int, ...]
+
+    def shaped(self, results: NDArray[Any]) -> Any:
+        """Give results with one entry per row the leading shape of the input."""
+        return results.reshape(self.shape + results.shape[1:])[()]
+
+    def spread(self, most: int) -> "Rows":
+        """Pick at most `most` rows at even intervals, since data is often sorted."""
+        picked = np.linspace(0, len(self.on) - 1, min(most, len(self.on))).round().astype(int)
+        missing = None if self.missing is None else self.missing[picked]
+        return Rows(self.on[picked], missing, self.n_units, (len(picked),))
+
+
+def column_names(table: Any) -> Names | None:
+    """Return a DataFrame's column names, or None if it has none beyond 0, 1, 2, ..."""
+    names = tuple(getattr(table, "columns", ()))
+    if names == tuple(range(len(names))):
+        return None
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"The column names {_listed(repeated)} appear twice. Rename them.")
+    return names
+
+
+def as_array(name: str, table: Any, names: Names | None = None) -> Any:
+    """Turn a table into an array or CSR matrix, with its columns in the order of `names`."""
+    if is_sparse(table):
+        return table.tocsr()
+    if type(table).__name__ == "Series" and names and set(table.index) & set(names):
+        return as_array(name, table.to_frame().T, names)[0]
+    if not hasattr(table, "columns"):
+        return numeric_array(name, table)
+    given = column_names(table)
+    if names is not None and given is not None:
+        absent = sorted(set(names) - set(given), key=names.index)
+        extra = sorted(set(given) - set(names), key=given.index)
+        if absent or extra:
+            faults = [f"lacks the columns {_listed(absent)}"] if absent else []
+            faults += [f"has the extra columns {_listed(extra)}"] if extra else []
+            raise ValueError(f"{name} {' and '.join(faults)}. Give exactly the model's columns.")
+        table = table[list(names)]
+    kinds = set(table.dtypes)
+    if len(kinds) == 1 and isinstance(kind := kinds.pop(), np.dtype) and kind.kind in "biuf":
+        return table.to_numpy()
+    array = np.empty(table.shape, np.float32)
+    for i, (label, column) in enumerate(table.items()):
+        try:
+            array[:, i] = column.to_numpy(dtype=np.float32, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"The column {label!r} of {name} is not numeric ({error}). Recode or drop it."
+            ) from None
+    return array
+
+
+def read_rows(
+    name: str,
+    table: Any,
+    widths: Sequence[int],
+    coding: Coding,
+    names: Names | None = None,
+    *,
+    no_missing: str | None = None,
+) -> Rows:
+    """Validate and pack rows of one of the allowed `widths`.
+
+    NaN marks a missing cell, unless `no_missing` says what to do about one instead.
+    """
+    array = as_array(name, table, names)
+    check_shape(name, array.shape, widths)
+    shape, width = array.shape[:-1], array.shape[-1]
+    array = array.reshape(-1, width) if array.ndim != 2 else array
+    n_rows = array.shape[0]
+    on = np.empty((n_rows, n_words(width)), np.uint64)
+    missing = None
+    step = max(1, _CELLS_AT_ONCE // width)
+    for start in range(0, n_rows, step):
+        part = array[start : start + step]
+        part = part.toarray() if is_sparse(part) else part
+        is_on = part if part.dtype == bool else part == 1
+        on[start : start + step] = pack(is_on)
+        if part.dtype == bool:
+            continue
+        known = is_on | (part == coding.off)
+        if known.all():
+            continue
+        faulty = ~known if no_missing else ~(known | np.isnan(part))
+        if faulty.any():
+            row, column = divmod(int(faulty.argmax()), width)
+            label = (names or column_names(table) or range(width))[column]
+            where = f"{name} has {part[row, column]:g} in row {start + row}, column {label!r}"
+            if np.isnan(part[row, column]):
+                raise ValueError(f"{where}. {no_missing}")
+            raise ValueError(f"{where}, but the units are {coding.label}. {_cure(part, coding)}")
+        if missing is None:
+            missing = np.zeros_like(on)
+        missing[start : start + step] = pack(~known)
+    return Rows(on, missing, width, shape)
+
+
+def column_means(rows: Rows) -> NDArray[np.float64]:
+    """Estimate each unit's probability of being on, with one imaginary row on and one off."""
+    n_seen = len(rows.on) - (0 if rows.missing is None else count_set(rows.missing, rows.n_units))
+    return (count_set(rows.on, rows.n_units) + 1) / (n_seen + 2)
+
+
+def check_shape(name: str, shape: tuple[int, ...], widths: Sequence[int]) -> None:
+    """Check that there is at least one row, and one value per unit in each."""
+    if 0 in shape[:-1] or (shape == (0,) and 0 not in widths):
+        raise ValueError(f"{name} has no rows. Give at least one.")
+    if shape and shape[-1] in widths:
+        return
+    cure = "Give one row per example, with one column per unit."
+    if len(shape) == 2 and shape[0] in widths:
+        cure = "Transpose it: examples go in rows."
+    elif len(shape) > 2 and np.prod(shape[1:]) in widths:
+        cure = "Flatten each image with .reshape(len(x), -1)."
+    wanted = " or ".join(map(str, dict.fromkeys(widths)))
+    raise ValueError(f"{name} must have {wanted} columns, but its shape is {shape}. {cure}")
+
+
+def _cure(part: NDArray[Any], coding: Coding) -> str:
+    seen = np.unique(part[~np.isnan(part)])
+    for other in CODINGS.values():
+        if set(seen.tolist()) <= {other.off, 1}:
+            recode = "2 * x - 1" if coding.off else "(x + 1) / 2"
+            return f'For {other.label} data make the model with units="{other.name}", or pass {recode}.'
+    if len(seen) <= 2:
+        return f"Say which value is on, as in x == {seen[-1]:g}."
+    if seen[0] >= 0 and seen[-1] <= 1:
+        return "Threshold grey levels, as in x > 0.5."
+    if seen[0] >= 0 and 127 < seen[-1] <= 255:
+        return "Threshold 0-255 grey levels, as in x > 127."
+    return f"Its values run from {seen[0]:g} to {seen[-1]:g}: threshold them, as in x > t."
+
+
+def _listed(names: Sequence[Hashable]) -> str:
+    shown = ", ".join(map(repr, names[:8]))
+    return shown if len(names) <= 8 else f"{shown} and {len(names) - 8} more"

@@ -1,0 +1,191 @@
+"""Which units a machine has and which pairs are joined."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boltzmann.arguments import numeric_array, whole_number
+from boltzmann.links import Between, Indices, Link, Listed, Within
+
+
+@dataclass(frozen=True, repr=False)
+class Graph:
+    """Groups of units joined by links. Visible units come first.
+
+    Build one with a class method. A sweep visits the groups in order: a group with no inner
+    edge is drawn as a block, and any other unit by unit.
+
+    Attributes
+    ----------
+    n_visible : int
+        Number of visible units.
+    groups : tuple of range
+        The units of each group.
+    links : tuple
+        The edges, as links between or within groups.
+    """
+
+    n_visible: int
+    groups: tuple[range, ...]
+    links: tuple[Link, ...]
+
+    @classmethod
+    def full(cls, n_visible: int, n_hidden: int = 0) -> Self:
+        """Join every pair of units, hidden pairs too."""
+        n_visible, units = _one_group(n_visible, n_hidden)
+        return cls(n_visible, (units,), (Within(units),))
+
+    @classmethod
+    def restricted(cls, n_visible: int, n_hidden: int) -> Self:
+        """Join every visible unit to every hidden unit, and nothing else."""
+        return cls.layered(whole_number("n_visible", n_visible), whole_number("n_hidden", n_hidden))
+
+    @classmethod
+    def semi_restricted(cls, n_visible: int, n_hidden: int) -> Self:
+        """Join every pair of units except the hidden pairs."""
+        plain = cls.restricted(n_visible, n_hidden)
+        return cls(plain.n_visible, plain.groups, (Within(plain.groups[0]), *plain.links))
+
+    @classmethod
+    def layered(cls, *sizes: int) -> Self:
+        """Join each layer to the next: a deep machine. The first layer is visible.
+
+        Parameters
+        ----------
+        *sizes : int
+            Units in each layer, as separate arguments or as one list.
+        """
+        if len(sizes) == 1 and np.ndim(sizes[0]) == 1:
+            sizes = tuple(np.asarray(sizes[0]).tolist())
+        if len(sizes) < 2:
+            raise ValueError("A layered graph needs at least two layers, as in layered(784, 500).")
+        bounds = accumulate((whole_number("A layer's size", size) for size in sizes), initial=0)
+        groups = tuple(range(start, stop) for start, stop in pairwise(bounds))
+        return cls(len(groups[0]), groups, tuple(Between(a, b) for a, b in pairwise(groups)))
+
+    @classmethod
+    def from_edges(cls, edges: ArrayLike, n_visible: int, n_hidden: int = 0) -> Self:
+        """Join the listed pairs of units.
+
+        Parameters
+        ----------
+        edges : array_like of int, shape (n_edges, 2)
+            Direction and order do not matter, and a repeated edge counts once.
+        n_visible, n_hidden : int
+            Units ``0 .. n_visible - 1`` are visible and the rest hidden.
+        """
+        n_visible, units = _one_group(n_visible, n_hidden)
+        keys = np.sort(edge_keys(edges, len(units)))
+        lower, higher = np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(units))
+
+        complete = cls.full(n_visible, n_hidden)
+        if len(lower) == complete.n_edges:
+            return complete
+        crossing = np.count_nonzero((lower < n_visible) & (higher >= n_visible))
+        if n_hidden and crossing == n_visible * n_hidden:
+            if len(lower) == crossing:
+                return cls.restricted(n_visible, n_hidden)
+            semi = cls.semi_restricted(n_visible, n_hidden)
+            if len(lower) == semi.n_edges and lower[-1] < n_visible:
+                return semi
+        link = Listed(units, lower.astype(np.int32), higher.astype(np.int32))
+        return cls(n_visible, (units,), (link,))
+
+    @property
+    def n_units(self) -> int:
+        """Number of units, visible and hidden."""
+        return self.groups[-1].stop
+
+    @property
+    def n_hidden(self) -> int:
+        """Number of hidden units."""
+        return self.n_units - self.n_visible
+
+    @property
+    def visible(self) -> range:
+        """The visible units."""
+        return range(self.n_visible)
+
+    @property
+    def hidden(self) -> range:
+        """The hidden units."""
+        return range(self.n_visible, self.n_units)
+
+    @property
+    def n_edges(self) -> int:
+        """Number of edges."""
+        return sum(link.n_edges for link in self.links)
+
+    @property
+    def n_parameters(self) -> int:
+        """One bias per unit, then one coupling per edge."""
+        return self.n_units + self.n_edges
+
+    @cached_property
+    def link_slices(self) -> tuple[slice, ...]:
+        """Where each link's couplings lie in the parameter vector."""
+        bounds = accumulate((link.n_edges for link in self.links), initial=self.n_units)
+        return tuple(slice(start, stop) for start, stop in pairwise(bounds))
+
+    @cached_property
+    def hidden_are_independent(self) -> bool:
+        """Whether no edge joins two hidden units, so that they can be summed in closed form."""
+        return self.count_edges_among(self.hidden) == 0
+
+    @property
+    def is_restricted(self) -> bool:
+        """Whether this is the graph of an RBM."""
+        return self.links == (Between(self.visible, self.hidden),)
+
+    @property
+    def is_full(self) -> bool:
+        """Whether this is the graph of a full machine."""
+        return self.links == (Within(range(self.n_units)),)
+
+    @cached_property
+    def last_block(self) -> range:
+        """The last group if it has no inner edge, and otherwise no units."""
+        last = self.groups[-1]
+        return range(self.n_units, self.n_units) if self.count_edges_among(last) else last
+
+    def count_edges_among(self, units: range) -> int:
+        """Count the edges with both ends in `units`."""
+        return sum(link.count_among(units) for link in self.links)
+
+    def edges(self) -> tuple[Indices, Indices]:
+        """Return the lower and the higher unit of each edge, in the order of the parameters."""
+        lower, higher = zip(*(link.edges() for link in self.links), strict=True)
+        return np.concatenate(lower), np.concatenate(higher)
+
+    def __repr__(self) -> str:
+        return f"Graph({self.n_visible} visible, {self.n_hidden} hidden, {self.n_edges:,} edges)"
+
+
+def edge_keys(edges: ArrayLike, n_units: int) -> Indices:
+    """Validate pairs of units and number each as ``lower * n_units + higher``."""
+    pairs = numeric_array("edges", edges)
+    if pairs.size == 0:
+        return np.empty(0, np.int64)
+    if pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind not in "iu":
+        raise ValueError(
+            f"edges must be pairs of unit numbers, with shape (n_edges, 2), not {pairs.dtype} "
+            f"values with shape {pairs.shape}."
+        )
+    lower = np.minimum(pairs[:, 0], pairs[:, 1]).astype(np.int64)
+    higher = np.maximum(pairs[:, 0], pairs[:, 1]).astype(np.int64)
+    for faulty, fault in (
+        ((lower < 0) | (higher >= n_units), f"names a unit outside 0 to {n_units - 1}"),
+        (lower == higher, "is a self-loop; a unit's own term belongs in its bias"),
+    ):
+        if faulty.any():
+            raise ValueError(f"The edge {tuple(pairs[faulty.argmax()].tolist())} {fault}.")
+    return lower * n_units + higher
+
+
+def _one_group(n_visible: int, n_hidden: int) -> tuple[int, range]:
+    n_visible = whole_number("n_visible", n_visible)
+    return n_visible, range(n_visible + whole_number("n_hidden", n_hidden, minimum=0))

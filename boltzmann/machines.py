@@ -1,0 +1,128 @@
+"""The two classic machines, as constructors and views over the general one."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boltzmann import couplings
+from boltzmann.arguments import finite_array
+from boltzmann.graph import Graph
+from boltzmann.model import BoltzmannMachine, Floats, read_only
+
+
+class FullBM(BoltzmannMachine):
+    """A machine in which every pair of units is joined, hidden pairs too.
+
+    E(x) = offset - xᵀWx - b·x, with W symmetric and zero on the diagonal. That sum counts each
+    pair twice, so the couplings are J = 2W.
+
+    Parameters
+    ----------
+    n_visible : int
+    n_hidden : int
+    units : {"binary", "spin"}
+    """
+
+    def __init__(self, n_visible: int, n_hidden: int = 0, *, units: str = "binary") -> None:
+        super().__init__(Graph.full(n_visible, n_hidden), units=units)
+
+    @classmethod
+    def from_weights(
+        cls,
+        W: ArrayLike,
+        b: ArrayLike | None = None,
+        n_hidden: int = 0,
+        *,
+        units: str = "binary",
+        offset: float = 0.0,
+    ) -> Self:
+        """Make the model with E(x) = offset - xᵀWx - b·x.
+
+        Parameters
+        ----------
+        W : array_like, shape (n_units, n_units)
+            Symmetric, with a zero diagonal. For the J of -½ xᵀJx use `from_couplings`.
+        b : array_like, shape (n_units,), optional
+            Biases; zero by default.
+        n_hidden : int
+            How many of the units, counted from the end, are hidden.
+        units : {"binary", "spin"}
+        offset : float
+        """
+        J = 2 * couplings.symmetric_matrix("W", W)
+        return cls.from_couplings(J, b, n_hidden, units=units, offset=offset)
+
+    @classmethod
+    def _own_graph(cls, n_visible: int, n_hidden: int) -> Graph:
+        return Graph.full(n_visible, n_hidden)
+
+    @property
+    def weights(self) -> Floats:
+        """W = J / 2, shape (n_units, n_units)."""
+        return read_only(self.couplings / 2)
+
+
+class RBM(BoltzmannMachine):
+    """A restricted machine: every visible unit is joined to every hidden one, and to no other.
+
+    E(v, h) = offset - vᵀWh - b·v - c·h. Each edge is counted once, so W is a block of J.
+
+    Parameters
+    ----------
+    n_visible : int
+    n_hidden : int
+    units : {"binary", "spin"}
+    """
+
+    def __init__(self, n_visible: int, n_hidden: int, *, units: str = "binary") -> None:
+        super().__init__(Graph.restricted(n_visible, n_hidden), units=units)
+
+    @classmethod
+    def from_weights(
+        cls,
+        W: ArrayLike,
+        *,
+        visible_biases: ArrayLike | None = None,
+        hidden_biases: ArrayLike | None = None,
+        units: str = "binary",
+        offset: float = 0.0,
+    ) -> Self:
+        """Make the model with E(v, h) = offset - vᵀWh - b·v - c·h.
+
+        Parameters
+        ----------
+        W : array_like, shape (n_visible, n_hidden)
+        visible_biases : array_like, shape (n_visible,), optional
+            b; zero by default.
+        hidden_biases : array_like, shape (n_hidden,), optional
+            c; zero by default.
+        units : {"binary", "spin"}
+        offset : float
+        """
+        weights = finite_array("W", W, None)
+        if weights.ndim != 2 or not weights.size:
+            raise ValueError(f"W must have shape (n_visible, n_hidden), not {weights.shape}.")
+        given = {"visible_biases": visible_biases, "hidden_biases": hidden_biases}
+        biases = [
+            np.zeros(n) if b is None else finite_array(f"{name} (W is {weights.shape})", b, (n,))
+            for (name, b), n in zip(given.items(), weights.shape, strict=True)
+        ]
+        graph = Graph.restricted(*weights.shape)
+        return cls._assemble(graph, [*biases, weights.ravel()], units, offset)
+
+    @classmethod
+    def _own_graph(cls, n_visible: int, n_hidden: int) -> Graph:
+        return Graph.restricted(n_visible, n_hidden)
+
+    @property
+    def weights(self) -> Floats:
+        """W, the visible-hidden block of J, shape (n_visible, n_hidden)."""
+        return self.parameters[self.n_units :].reshape(self.n_visible, self.n_hidden)
+
+    def to_full(self) -> FullBM:
+        """Make the full machine with the same energy: its added couplings are zero."""
+        full = FullBM.from_couplings(
+            self.couplings, self.biases, self.n_hidden, units=self.units, offset=self.offset
+        )
+        return full._replace(names=self.names, is_trained=self.is_trained)

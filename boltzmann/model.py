@@ -1,0 +1,380 @@
+"""The Boltzmann machine on any graph."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from boltzmann import couplings, exact
+from boltzmann.arguments import finite_array, require_memory, whole_number
+from boltzmann.bit_model import BitModel
+from boltzmann.bits import Bits, pack, unpack, widen
+from boltzmann.data import Names, Rows, read_rows
+from boltzmann.graph import Graph
+from boltzmann.units import BINARY, SPIN, Coding, coding_named
+
+Floats = NDArray[np.float64]
+
+_NO_MISSING = "This method needs complete rows."
+_STATE = ("graph", "parameters", "coding", "offset", "names", "is_trained")
+
+
+class BoltzmannMachine:
+    """An immutable model p(x) = exp(-E(x)) / Z on any graph.
+
+    E(x) = offset - Σ_edges J_ij x_i x_j - b·x, with each edge counted once. Visible units come
+    first. Methods take one row or an array of rows, and are exact or raise.
+
+    Parameters
+    ----------
+    graph : Graph
+        The units and edges. The model is untrained, with all parameters zero.
+    units : {"binary", "spin"}
+        Whether units are 0/1 or -1/+1.
+
+    Attributes
+    ----------
+    graph : Graph
+    parameters : ndarray, shape (n_parameters,)
+        The biases b, then J for each of ``graph.edges()``. Read-only float64.
+    offset : float
+        The constant in the energy.
+    names : tuple or None
+        The visible units' names, if the model was trained on a DataFrame. Later frames are
+        aligned by name.
+    is_trained : bool
+        False for a model made from sizes or a graph, which `train` starts from the data.
+    """
+
+    graph: Graph
+    parameters: Floats
+    coding: Coding
+    offset: float
+    names: Names | None
+    is_trained: bool
+
+    def __init__(self, graph: Graph, *, units: str = "binary") -> None:
+        if not isinstance(graph, Graph):
+            raise TypeError(
+                f"graph must be a bz.Graph, not {type(graph).__name__}. For a matrix use "
+                "BoltzmannMachine.from_couplings; for sizes use bz.RBM or bz.FullBM."
+            )
+        require_memory(f"The parameters of {graph}", 8 * graph.n_parameters, "Use fewer units.")
+        state = graph, np.zeros(graph.n_parameters), coding_named(units), 0.0, None, False
+        self.__setstate__(dict(zip(_STATE, state, strict=True)))
+
+    @classmethod
+    def from_couplings(
+        cls,
+        J: Any,
+        b: ArrayLike | None = None,
+        n_hidden: int = 0,
+        *,
+        units: str = "binary",
+        offset: float = 0.0,
+        graph: Graph | None = None,
+    ) -> Self:
+        """Make the model with E(x) = offset - ½ xᵀJx - b·x.
+
+        Parameters
+        ----------
+        J : array_like or SciPy sparse matrix, shape (n_units, n_units)
+            Symmetric, with a zero diagonal. This is twice the W of `FullBM.from_weights`.
+        b : array_like, shape (n_units,), optional
+            Biases; zero by default.
+        n_hidden : int
+            How many of the units, counted from the end, are hidden.
+        units : {"binary", "spin"}
+        offset : float
+        graph : Graph, optional
+            The edges. By default they are the non-zero entries of J.
+        """
+        matrix = couplings.symmetric_matrix("J", J)
+        n = matrix.shape[0]
+        n_hidden = whole_number("n_hidden", n_hidden, minimum=0, maximum=n - 1)
+        if graph is not None and (graph.n_units != n or n_hidden not in (0, graph.n_hidden)):
+            raise ValueError(f"J has {n} units, {n_hidden} of them hidden, but graph is {graph}.")
+        n_hidden = n_hidden if graph is None else graph.n_hidden
+        graph = (
+            cls._own_graph(n - n_hidden, n_hidden) or graph or couplings.graph_of(matrix, n_hidden)
+        )
+        biases = np.zeros(n) if b is None else finite_array("b", b, (n,))
+        return cls._assemble(graph, [biases, couplings.on_edges(graph, matrix)], units, offset)
+
+    @classmethod
+    def _own_graph(cls, n_visible: int, n_hidden: int) -> Graph | None:
+        """Return the graph that every model of this class has, if there is one."""
+        return None
+
+    @classmethod
+    def _assemble(cls, graph: Graph, parts: list[Floats], units: str, offset: float) -> Self:
+        model = cls.__new__(cls)
+        BoltzmannMachine.__init__(model, graph, units=units)
+        return model.with_parameters(np.concatenate(parts), offset=offset)
+
+    def with_parameters(self, parameters: ArrayLike, *, offset: float = 0.0) -> Self:
+        """Make a model like this one with another vector of biases and couplings."""
+        checked = finite_array("parameters", parameters, self.parameters.shape).copy()
+        offset = float(finite_array("offset", offset, ()))
+        return self._replace(parameters=checked, offset=offset, is_trained=True)
+
+    def with_names(self, names: Any) -> Self:
+        """Make a model like this one whose visible units have these names, or none."""
+        names = None if names is None else tuple(names)
+        if names is not None and not len(names) == len(set(names)) == self.n_visible:
+            raise ValueError(f"Give {self.n_visible} different names, one per visible unit.")
+        return self._replace(names=names)
+
+    def _replace(self, **changes: Any) -> Self:
+        model = type(self).__new__(type(self))
+        model.__setstate__(self.__getstate__() | changes)
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _STATE}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state["parameters"].flags.writeable = False
+        # Unlike the array that owns the memory, a view cannot be made writeable again.
+        self.__dict__.update(state, parameters=state["parameters"][:])
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("Models are immutable. Use with_parameters or from_couplings.")
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, BoltzmannMachine)
+            and all(getattr(self, n) == getattr(other, n) for n in _STATE if n != "parameters")
+            and np.array_equal(self.parameters, other.parameters)
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.graph, self.coding, self.offset))
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}({self.n_visible} visible, {self.n_hidden} hidden, "
+            f"{self.graph.n_edges:,} edges, {self.units}{'' if self.is_trained else ', untrained'})"
+        )
+
+    @property
+    def n_visible(self) -> int:
+        """Number of visible units."""
+        return self.graph.n_visible
+
+    @property
+    def n_hidden(self) -> int:
+        """Number of hidden units."""
+        return self.graph.n_hidden
+
+    @property
+    def n_units(self) -> int:
+        """Number of units, visible and hidden."""
+        return self.graph.n_units
+
+    @property
+    def n_parameters(self) -> int:
+        """Number of biases plus number of edges."""
+        return self.graph.n_parameters
+
+    @property
+    def units(self) -> str:
+        """``"binary"`` for 0/1 units, ``"spin"`` for -1/+1."""
+        return self.coding.name
+
+    @property
+    def biases(self) -> Floats:
+        """The biases b, shape (n_units,)."""
+        return self.parameters[: self.n_units]
+
+    @property
+    def visible_biases(self) -> Floats:
+        """The visible units' biases, shape (n_visible,)."""
+        return self.biases[: self.n_visible]
+
+    @property
+    def hidden_biases(self) -> Floats:
+        """The hidden units' biases, shape (n_hidden,)."""
+        return self.biases[self.n_visible :]
+
+    @property
+    def couplings(self) -> Floats:
+        """The symmetric J of E = -½ xᵀJx - b·x, shape (n_units, n_units), built on each use."""
+        return read_only(couplings.dense_matrix(self.graph, self.parameters))
+
+    @property
+    def sparse_couplings(self) -> Any:
+        """J as a SciPy CSR array, with a stored entry for every edge in both directions."""
+        return couplings.sparse_matrix(self.graph, self.parameters)
+
+    @cached_property
+    def on_bits(self) -> BitModel:
+        """The form that kernels use. Not part of the public interface."""
+        return BitModel(self.graph, self.parameters, self.coding, self.offset)
+
+    def to_spin(self) -> Self:
+        """Convert to -1/+1 units, so that s = 2x - 1 has exactly the energy that x had."""
+        return self._recoded(SPIN)
+
+    def to_binary(self) -> Self:
+        """Convert to 0/1 units, so that x = (s + 1) / 2 has exactly the energy that s had."""
+        return self._recoded(BINARY)
+
+    def _recoded(self, coding: Coding) -> Self:
+        # Substitute old = stretch · new + shift in the energy.
+        stretch = self.coding.scale / coding.scale
+        shift = 1 - stretch
+        edges = self.parameters[self.n_units :]
+        pull = couplings.weighted_sums(self.graph, self.parameters, np.full(self.n_units, shift))
+        return self._replace(
+            coding=coding,
+            parameters=np.concatenate([stretch * (self.biases + pull), stretch**2 * edges]),
+            offset=float(self.offset - shift**2 * edges.sum() - shift * self.biases.sum()),
+        )
+
+    def energy(self, states: ArrayLike) -> Floats:
+        """Compute E(x) = offset - Σ_edges J_ij x_i x_j - b·x.
+
+        Parameters
+        ----------
+        states : array_like, shape (..., n_units)
+
+        Returns
+        -------
+        ndarray, shape (...)
+        """
+        rows = self._read_states(states)
+        return rows.shaped(self.on_bits.constant - exact.scores(self.on_bits, rows.on))
+
+    def free_energy(self, visible: ArrayLike) -> Floats:
+        """Compute F(v) = -log Σ_h exp(-E(v, h)), so that log p(v) = -F(v) - log Z.
+
+        Hidden units that share edges are enumerated, which raises if they are too many.
+
+        Parameters
+        ----------
+        visible : array_like, shape (..., n_visible)
+
+        Returns
+        -------
+        ndarray, shape (...)
+        """
+        rows, bits = self._read_visible(visible)
+        plan = self.hidden_sum
+        plan.require(len(bits), "the free energy", "Use bz.log_likelihood, which estimates it.")
+        return rows.shaped(self.on_bits.constant - plan.log_sums(bits))
+
+    def conditional_probabilities(self, states: ArrayLike) -> Floats:
+        """Compute p(x_i on | all other units): σ(J_i·x + b_i), or σ(2(J_i·s + b_i)) for spins.
+
+        Parameters
+        ----------
+        states : array_like, shape (..., n_units)
+
+        Returns
+        -------
+        ndarray, shape (..., n_units)
+        """
+        rows = self._read_states(states)
+        return rows.shaped(exact.conditionals(self.on_bits, rows.on, range(self.n_units)))
+
+    def hidden_probabilities(self, visible: ArrayLike) -> Floats:
+        """Compute the hidden features p(h_j on | v): σ(vᵀW + c) for a 0/1 RBM.
+
+        Hidden units that share edges are enumerated, which raises if they are too many.
+
+        Parameters
+        ----------
+        visible : array_like, shape (..., n_visible)
+
+        Returns
+        -------
+        ndarray, shape (..., n_hidden)
+        """
+        rows, bits = self._read_visible(visible)
+        return rows.shaped(self._marginals(self.hidden_sum, bits, "hidden"))
+
+    def visible_probabilities(self, hidden: ArrayLike) -> Floats:
+        """Compute p(v_i on | h): σ(W h + b) for a 0/1 RBM.
+
+        Visible units that share edges are enumerated, which raises if they are too many.
+
+        Parameters
+        ----------
+        hidden : array_like, shape (..., n_hidden)
+            States, not probabilities; `reconstruct` passes probabilities back.
+
+        Returns
+        -------
+        ndarray, shape (..., n_visible)
+        """
+        if not self.n_hidden:
+            raise ValueError(f"{self} has no hidden units. Use conditional_probabilities.")
+        rows = read_rows("hidden", hidden, [self.n_hidden], self.coding, no_missing=_NO_MISSING)
+        bits = pack(np.pad(unpack(rows.on, self.n_hidden), ((0, 0), (self.n_visible, 0))))
+        plan = exact.Elimination(self.on_bits, self.graph.visible)
+        return rows.shaped(self._marginals(plan, bits, "visible"))
+
+    def reconstruct(self, visible: ArrayLike) -> Floats:
+        """Compute each visible unit's probability of being on, given the others and E[h | v].
+
+        For a 0/1 RBM that is σ(W σ(vᵀW + c) + b). With no hidden units it is p(v_i | the rest).
+
+        Parameters
+        ----------
+        visible : array_like, shape (..., n_visible)
+
+        Returns
+        -------
+        ndarray, shape (..., n_visible)
+        """
+        from scipy.special import expit
+
+        rows, bits = self._read_visible(visible)
+        hidden = self._marginals(self.hidden_sum, bits, "hidden")
+        means = np.hstack([unpack(bits, self.n_visible), hidden])
+        values = self.coding.scale * means + self.coding.off
+        fields = couplings.multiply(self.graph, self.parameters, values) + self.biases
+        return rows.shaped(expit(self.coding.scale * fields[:, : self.n_visible]))
+
+    @cached_property
+    def hidden_sum(self) -> exact.Elimination:
+        """The plan for summing over the hidden units. Not part of the public interface."""
+        return exact.Elimination(self.on_bits, self.graph.hidden)
+
+    def _marginals(self, plan: exact.Elimination, bits: Bits, kind: str) -> Floats:
+        cure = "Estimate them by averaging the draws of bz.sample(model, clamp=...)."
+        plan.require(len(bits), f"the {kind} units' probabilities", cure)
+        return plan.probabilities(bits)
+
+    def _read_states(self, states: ArrayLike) -> Rows:
+        names = None if self.n_hidden else self.names
+        return read_rows("states", states, [self.n_units], self.coding, names, no_missing=_NO_MISSING)
+
+    def _read_visible(self, visible: ArrayLike) -> tuple[Rows, Bits]:
+        rows = read_visible(self, "visible", visible, no_missing=_NO_MISSING)
+        return rows, widen(rows.on, self.n_units)
+
+
+def read_visible(
+    model: BoltzmannMachine, name: str, table: Any, *, no_missing: str | None = None
+) -> Rows:
+    """Validate and pack rows of a model's visible units."""
+    return read_rows(
+        name, table, [model.n_visible], model.coding, model.names, no_missing=no_missing
+    )
+
+
+def require_model(model: Any) -> BoltzmannMachine:
+    """Check the `model` argument of a public call."""
+    if not isinstance(model, BoltzmannMachine):
+        cure = "Pass fit.model." if hasattr(model, "model") else "Make one with bz.RBM or bz.FullBM."
+        raise TypeError(f"model must be a Boltzmann machine, not {type(model).__name__}. {cure}")
+    return model
+
+
+def read_only(array: Floats) -> Floats:
+    """Lock an array that was built from a model, so that writing to it fails loudly."""
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,140 @@
+"""Pictures of a model's couplings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from boltzmann.arguments import real_number, whole_number
+from boltzmann.model import BoltzmannMachine, Floats, require_model
+from boltzmann.plot import canvas
+
+_KINDS = ("auto", "matrix", "filters")
+
+
+def weights(
+    model: BoltzmannMachine,
+    *,
+    kind: str = "auto",
+    shape: Sequence[int] | None = None,
+    cluster: bool = False,
+    percentile: float = 99.5,
+    n_filters: int = 100,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the couplings J on a colour scale centred on zero.
+
+    J is 2W for a `FullBM` and W for an `RBM`, so the two are on the same scale.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine
+    kind : {"auto", "matrix", "filters"}
+        "matrix" is J, with a line between visible and hidden units; for an RBM, its
+        visible-hidden block. "filters" is one image per unit, of its couplings to the visible
+        units, largest norm first: the hidden units if there are any, else the visible ones.
+        "auto" is "filters" if `shape` is given, or for hidden units over 64 or more unnamed
+        visible units that form a square.
+    shape : (int, int), optional
+        Height and width of the visible units as an image.
+    cluster : bool
+        Order the matrix so that units with similar couplings are neighbours.
+    percentile : float
+        The colour scale ends at this percentile of the non-zero |J|, if there are over 1,000.
+    n_filters : int
+        The most filters to draw.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if kind not in _KINDS:
+        raise ValueError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}.")
+    guess = kind == "filters" or (require_model(model).n_hidden > 0 and model.names is None)
+    image = canvas.image_shape(model.n_visible, shape, guess)
+    if kind == "filters" and image is None:
+        raise ValueError(f"Give shape=(height, width) to draw {model.n_visible} units as an image.")
+    real_number("percentile", percentile, below=np.nextafter(100, 101))
+    whole_number("n_filters", n_filters)
+    ax = canvas.axes_for(ax, (7.0, 6.0))
+    if image is not None and kind != "matrix":
+        values = _filters(model, n_filters)
+        style, extend = signed_scale(values, percentile)
+        drawn = canvas.draw_tiles(ax, values, image, None, **style)
+    else:
+        values, rows, columns = arranged(model, cluster)
+        style, extend = signed_scale(values, percentile)
+        drawn = ax.imshow(values, aspect="equal" if len(rows) == len(columns) else "auto", **style)
+        label_matrix(ax, model, rows, columns, cluster)
+    canvas.colour_bar(ax, drawn, coupling_label(model), extend)
+    return ax
+
+
+def coupling_label(model: BoltzmannMachine) -> str:
+    """Say which of J and W a scale shows."""
+    if model.graph.is_restricted:
+        return "coupling J (= W)"
+    return "coupling J (= 2W)" if model.graph.is_full else "coupling J"
+
+
+def signed_scale(values: Floats, percentile: float) -> tuple[dict[str, Any], str]:
+    """Choose a zero-centred colour scale, and say whether values run past its ends."""
+    sizes = np.abs(values[values != 0])
+    largest = sizes.max(initial=0) or 1.0
+    limit = np.percentile(sizes, percentile) if len(sizes) > 1000 else largest
+    style = {"cmap": canvas.SIGNED, "vmin": -limit, "vmax": limit}
+    return style, "both" if limit < largest else "neither"
+
+
+def arranged(model: BoltzmannMachine, cluster: bool) -> tuple[Floats, Any, Any]:
+    """Return the part of J worth showing, and the units of its rows and of its columns."""
+    visible, hidden = np.split(np.arange(model.n_units), [model.n_visible])
+    if model.graph.is_restricted:
+        block = visible_block(model, model.graph.hidden).T
+        if cluster:
+            visible, hidden = visible[_similar_first(block)], hidden[_similar_first(block.T)]
+        return block[np.ix_(visible, hidden - model.n_visible)], visible, hidden
+    J = model.couplings
+    if cluster:
+        # A unit's own entry is raised, so that strongly coupled units look alike.
+        profiles = J + np.diag(np.abs(J).max(axis=1))
+        visible, hidden = (units[_similar_first(profiles[units])] for units in (visible, hidden))
+    units = np.concatenate([visible, hidden])
+    return J[np.ix_(units, units)], units, units
+
+
+def visible_block(model: BoltzmannMachine, units: range) -> Floats:
+    """Extract the (units, n_visible) couplings to the visible units."""
+    return model.sparse_couplings[units.start : units.stop, : model.n_visible].toarray()
+
+
+def unit_names(model: BoltzmannMachine) -> list[object]:
+    """Name every unit: hidden ones as h0, h1, ..."""
+    return [*(model.names or range(model.n_visible)), *(f"h{j}" for j in range(model.n_hidden))]
+
+
+def label_matrix(ax: Axes, model: BoltzmannMachine, rows: Any, columns: Any, moved: bool) -> None:
+    """Name the rows and columns of `arranged`, and mark where the hidden units begin."""
+    names, restricted = unit_names(model), model.graph.is_restricted
+    for which, units, kind in (("y", rows, "visible "), ("x", columns, "hidden ")):
+        named = moved or (model.names is not None and not (restricted and which == "x"))
+        label = f"{kind if restricted else ''}unit{', in clustered order' if moved else ''}"
+        canvas.name_ticks(ax, which, [names[unit] for unit in units] if named else None, label)
+    if model.n_hidden and not restricted:
+        for line in (ax.axhline, ax.axvline):
+            line(model.n_visible - 0.5, color="black", linewidth=0.8)
+
+
+def _filters(model: BoltzmannMachine, n_filters: int) -> Floats:
+    values = visible_block(model, model.graph.hidden or model.graph.visible)
+    return values[np.argsort(-np.square(values).sum(axis=1), kind="stable")[:n_filters]]
+
+
+def _similar_first(profiles: Floats) -> Any:
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    if len(profiles) < 3:
+        return np.arange(len(profiles))
+    return leaves_list(linkage(profiles, "ward", optimal_ordering=len(profiles) <= 200))

@@ -1,0 +1,79 @@
+"""Where chains begin, and which of their units may move."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boltzmann.arguments import require_memory, whole_number
+from boltzmann.bits import Bits, mask_of, n_words, widen
+from boltzmann.data import Rows, read_rows
+from boltzmann.model import BoltzmannMachine
+from boltzmann.noise import Purpose, Stream
+from boltzmann.sampling.run import Run
+
+DEFAULT_CHAINS = 100
+#: Sweeps that draw hidden units which share edges, given the visible ones.
+CLAMPED_SWEEPS = 20
+
+
+class Start(NamedTuple):
+    """Packed states with the clamp applied."""
+
+    bits: Bits
+    free: Bits
+    #: The hidden units are still to be drawn, given the visible ones.
+    needs_hidden: bool
+
+
+def starting_point(
+    model: BoltzmannMachine, n_chains: int | None, start: Any, clamp: Any, seed: int
+) -> Start:
+    """Check the `n_chains`, `start` and `clamp` of `sample` against each other, and apply them."""
+    n = model.n_units
+    if isinstance(start, Run):
+        if (start.model.n_units, start.model.n_visible) != (n, model.n_visible):
+            raise ValueError(f"start is a run of {start.model}, whose units differ from {model}.")
+        given = Rows(start.bits, None, n, (start.n_chains,))
+    else:
+        given = _read(model, "start", start, "Use clamp= to leave units free.")
+    fixed = _read(model, "clamp", clamp, None)
+
+    counts = {"n_chains": whole_number("n_chains", n_chains)} if n_chains is not None else {}
+    if given and (len(given.on) > 1 or isinstance(start, Run)):
+        counts["start"] = len(given.on)
+    if fixed and len(fixed.on) > 1:
+        counts["clamp"] = len(fixed.on)
+    if len(set(counts.values())) > 1:
+        found = ", ".join(f"{name} gives {count:,}" for name, count in counts.items())
+        raise ValueError(f"The number of chains is unclear: {found}. Give one row, or one per chain.")
+    one_row_each = (given or fixed) and all(rows.shape == (1,) for rows in (given, fixed) if rows)
+    n_chains = next(iter(counts.values()), 1 if one_row_each else DEFAULT_CHAINS)
+    require_memory(f"{n_chains:,} chains of {n:,} units", 8 * n_chains * (n + 16), "Use fewer.")
+
+    everything = mask_of(range(n), n)
+    bits = random_states(n_chains, n, Stream.of(seed, Purpose.START))
+    free = everything
+    if given:
+        bits = (bits & ~mask_of(range(given.n_units), n)) | widen(given.on, n)
+    if fixed:
+        free = everything & ~mask_of(range(fixed.n_units), n)
+        if fixed.missing is not None:
+            free = free | widen(fixed.missing, n)
+        bits = (bits & free) | widen(fixed.on, n)
+    return Start(bits, free, needs_hidden=given is not None and given.n_units < n)
+
+
+def random_states(n_chains: int, n_units: int, stream: Stream) -> Bits:
+    """Toss a fair coin for every unit."""
+    words = stream.generator().integers(2**64, size=(n_chains, n_words(n_units)), dtype=np.uint64)
+    return words & mask_of(range(n_units), n_units)
+
+
+def _read(model: BoltzmannMachine, name: str, table: Any, no_missing: str | None) -> Rows | None:
+    if table is None:
+        return None
+    widths = [model.n_units, model.n_visible]
+    rows = read_rows(name, table, widths, model.coding, model.names, no_missing=no_missing)
+    if len(rows.shape) > 1:
+        raise ValueError(f"{name} must be one row or one row per chain, not {rows.shape} rows.")
+    return rows

@@ -1,0 +1,1 @@
+"""Fitting parameters to data: one loop for every graph and device."""

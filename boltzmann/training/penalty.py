@@ -1,0 +1,27 @@
+"""Regularisation."""
+
+from dataclasses import dataclass
+
+from boltzmann.arguments import real_number
+
+
+@dataclass(frozen=True, kw_only=True)
+class Penalty:
+    """What is subtracted from the mean log-likelihood: ½ weight_decay Σ J² + l1 Σ |J|.
+
+    The sums run over edges, each once. Biases are not penalised.
+
+    Parameters
+    ----------
+    weight_decay : float
+        The L2 penalty.
+    l1 : float
+        The L1 penalty.
+    """
+
+    weight_decay: float = 0.0
+    l1: float = 0.0
+
+    def __post_init__(self) -> None:
+        real_number("weight_decay", self.weight_decay, below=1e30)
+        real_number("l1", self.l1, below=1e30)

@@ -1,0 +1,50 @@
+"""The parameters at which training begins, and the frame in which it moves them."""
+
+import numpy as np
+
+from boltzmann import couplings
+from boltzmann.backends.interface import Frame
+from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.noise import Purpose, Stream
+
+_WEIGHT_SIZE = 0.05
+
+
+def frame_for(model: BoltzmannMachine, means: Floats, centred: bool) -> Frame:
+    """Choose the frame: the model's own, or one centred on the data's column means."""
+    if not centred:
+        return model.on_bits.frame
+    return Frame(model.coding.scale, np.concatenate([means, np.full(model.n_hidden, 0.5)]))
+
+
+def first_parameters(model: BoltzmannMachine, means: Floats, frame: Frame, seed: int) -> Floats:
+    """Return a trained model's parameters in the frame, or start an untrained one from the data."""
+    graph, scale = model.graph, model.coding.scale
+    if model.is_trained:
+        return _shift_biases(model, model.parameters, frame, +1)
+    parameters = np.zeros(graph.n_parameters)
+    parameters[: graph.n_visible] = np.log(means / (1 - means)) / scale
+    if graph.n_hidden:
+        # Noise tells hidden units apart. Edges between visible units need none.
+        generator = Stream.of(seed, Purpose.WEIGHTS).generator()
+        noise = generator.standard_normal(graph.n_edges, np.float32)
+        if graph.count_edges_among(graph.visible):
+            noise[graph.edges()[1] < graph.n_visible] = 0
+        size = min(_WEIGHT_SIZE, graph.n_units**-0.5) / scale**2
+        parameters[graph.n_units :] = size * noise
+    return parameters
+
+
+def model_from(model: BoltzmannMachine, parameters: Floats, frame: Frame) -> BoltzmannMachine:
+    """Make the model that parameters in a frame describe."""
+    plain = _shift_biases(model, parameters, frame, -1)
+    return model.with_parameters(plain, offset=model.offset)
+
+
+def _shift_biases(model: BoltzmannMachine, parameters: Floats, frame: Frame, sign: int) -> Floats:
+    """Measuring units from m, and not from 0, turns the biases b into b + J m."""
+    shifted = parameters.astype(np.float64)
+    origin = frame.scale * (frame.centres - model.coding.centre)
+    if origin.any():
+        shifted[: model.n_units] += sign * couplings.weighted_sums(model.graph, shifted, origin)
+    return shifted

@@ -1,0 +1,137 @@
+"""Other ways to do the same work, each as fast as we could make it."""
+
+import numba
+import numpy as np
+
+
+def float32(model):
+    arrays = model.weights, model.visible_biases, model.hidden_biases
+    return [np.array(array, np.float32) for array in arrays]
+
+
+def numpy_block_gibbs(model, visible, n_sweeps, clamp=None):
+    """In-place float32 products. A unit is on if u (1 + exp(-field)) < 1."""
+    W, b, c = float32(model)
+    scale, rng = np.float32(model.coding.scale), np.random.Generator(np.random.SFC64(0))
+    v, h = np.array(visible, np.float32), np.empty((len(visible), len(c)), np.float32)
+    layers = [
+        (v, -scale * W, -scale * c, h, np.empty_like(h)),
+        (h, np.ascontiguousarray(-scale * W.T), -scale * b, v, np.empty_like(v)),
+    ]
+    held = None if clamp is None else ~np.isnan(clamp)
+
+    @np.errstate(over="ignore")
+    def run():
+        for _ in range(n_sweeps):
+            for source, matrix, bias, out, noise in layers:
+                np.matmul(source, matrix, out=out)
+                out += bias
+                np.exp(out, out=out)
+                out += 1
+                out *= rng.random(out=noise, dtype=np.float32)
+                np.less(out, 1, out=out)
+                if scale == 2:
+                    out += out - 1
+            if held is not None:
+                np.copyto(v, clamp, where=held, casting="same_kind")
+
+    return run
+
+
+def jax_block_gibbs(model, visible, n_sweeps):
+    """One jitted scan. Threefry is JAX's fastest generator on a CPU."""
+    import jax
+
+    W, b, c = map(jax.numpy.asarray, float32(model))
+
+    def draw(key, field):
+        return (jax.random.uniform(key, field.shape) < jax.nn.sigmoid(field)).astype(field.dtype)
+
+    @jax.jit
+    def sweeps(v, keys, W):
+        return jax.lax.scan(lambda v, k: (draw(k[1], draw(k[0], v @ W + c) @ W.T + b), None), v, keys)
+
+    start = jax.numpy.asarray(visible, "float32")
+    keys = jax.random.split(jax.random.key(0), (n_sweeps, 2))
+    return lambda: sweeps(start, keys, W)[0].block_until_ready()
+
+
+def sklearn_block_gibbs(model, visible, n_sweeps):
+    from sklearn.neural_network import BernoulliRBM
+
+    rbm = BernoulliRBM(model.n_hidden, random_state=0)
+    W, rbm.intercept_visible_, rbm.intercept_hidden_ = float32(model)
+    rbm.components_ = np.ascontiguousarray(W.T)
+
+    def run():
+        v = visible
+        for _ in range(n_sweeps):
+            v = rbm.gibbs(v.astype(np.float32))
+
+    return run
+
+
+def sklearn_epoch(data, n_hidden, batch_size):
+    from sklearn.neural_network import BernoulliRBM
+
+    floats = data.astype(np.float32)
+    rbm = BernoulliRBM(n_hidden, learning_rate=0.05, batch_size=batch_size, n_iter=1, random_state=0)
+    return lambda: rbm.fit(floats)
+
+
+@numba.njit(parallel=True, fastmath=True)
+def _cached_field_sweeps(J, b, states, n_sweeps, off):
+    for chain in numba.prange(len(states)):
+        x, fields = states[chain], b.copy()
+        for i in range(len(b)):
+            if x[i]:
+                for j in range(len(b)):
+                    fields[j] += x[i] * J[i, j]
+        for _ in range(n_sweeps):
+            for i in range(len(b)):
+                odds_off = np.exp((off - np.float32(1)) * fields[i])
+                new = np.float32(1) if np.random.random() * (1 + odds_off) < 1 else off  # noqa: NPY002
+                if new != x[i]:
+                    change, x[i] = new - x[i], new
+                    for j in range(len(b)):
+                        fields[j] += change * J[i, j]
+
+
+def numba_sequential_gibbs(model, states, n_sweeps, beta=1.0):
+    """Chains in parallel, each caching its fields and adding a row of J per flip."""
+    J, b = (np.array(beta * array, np.float32) for array in (model.couplings, model.biases))
+    off = np.float32(model.coding.off)
+    return lambda: _cached_field_sweeps(J, b, np.array(states, np.float32), n_sweeps, off)
+
+
+def dwave_sequential_gibbs(model, n_chains, n_sweeps):
+    """Simulated annealing held at β = 1, with Gibbs acceptance. It uses one thread."""
+    import dimod
+    from dwave.samplers import SimulatedAnnealingSampler
+
+    quadratic = *model.graph.edges(), -model.parameters[model.n_units :]
+    bqm = dimod.BinaryQuadraticModel.from_numpy_vectors(-model.biases, quadratic, 0, model.units.upper())
+    return lambda: SimulatedAnnealingSampler().sample(
+        bqm,
+        num_reads=n_chains,
+        beta_schedule_type="custom",
+        beta_schedule=np.ones(n_sweeps),
+        proposal_acceptance_criteria="Gibbs",
+        seed=0,
+    )
+
+
+def rbms_model(model):
+    import torch
+    from rbms.bernoulli_bernoulli.classes import BBRBM
+
+    return BBRBM(*map(torch.from_numpy, float32(model)))
+
+
+def rbms_exact(model):
+    import torch
+    from rbms.partition_function.exact import compute_partition_function
+
+    n, rbm = model.n_hidden, rbms_model(model)
+    states = ((torch.arange(2**n)[:, None] >> torch.arange(n)) & 1).float()
+    return lambda: compute_partition_function(rbm, states)

@@ -1,0 +1,58 @@
+"""Time contestants side by side, and print the results as Markdown rows."""
+
+import time
+from dataclasses import dataclass, field
+
+# BLAS and OpenMP threads spin for a while after their work, which would slow the next contestant.
+SETTLE_SECONDS = 0.25
+
+
+@dataclass
+class Race:
+    """One piece of work, done by this package and by its rivals.
+
+    Each contestant is (function, how many `unit`s of work one call does). `targets` maps a
+    rival's name to the ratio to reach.
+    """
+
+    work: str
+    unit: str
+    ours: tuple
+    rivals: dict
+    targets: dict = field(default_factory=dict)
+    rounds: int = 7
+
+
+def best_times(contestants, rounds):
+    """Take turns, so that a busy spell hits everyone, and keep each contestant's best."""
+    best = dict.fromkeys(contestants, float("inf"))
+    for function, _ in contestants.values():
+        function()  # compiles, and warms caches
+    for _ in range(rounds):
+        for name, (function, amount) in contestants.items():
+            time.sleep(SETTLE_SECONDS)
+            started = time.perf_counter()
+            function()
+            best[name] = min(best[name], (time.perf_counter() - started) / amount)
+    return best
+
+
+def duration(seconds):
+    for name, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {name}"
+    return f"{seconds * 1e9:.3g} ns"
+
+
+def print_header():
+    print("| Work | Per | boltzmann | Rivals: time, ratio (target) |\n|---|---|---|---|")
+
+
+def run_race(race):
+    times = best_times({"boltzmann": race.ours} | race.rivals, race.rounds)
+    ours, cells = times.pop("boltzmann"), []
+    for name, seconds in times.items():
+        ratio, target = seconds / ours, race.targets.get(name)
+        verdict = "" if target is None else f" ({target:g}×{'' if ratio >= target else ', MISSED'})"
+        cells.append(f"{name} {duration(seconds)}, **{ratio:.1f}×**{verdict}")
+    print(f"| {race.work} | {race.unit} | {duration(ours)} | {'; '.join(cells)} |", flush=True)
