@@ -21,9 +21,29 @@ from boltzmann.training.optimizers import SGD, Adam
 from boltzmann.training.penalty import Penalty
 
 __all__ = [
-    "CD", "PCD", "RBM", "SGD", "Adam", "BoltzmannMachine", "Estimate", "Fit", "FullBM", "Gradient",
-    "Graph", "History", "Penalty", "Run", "TooLargeError", "get_num_threads", "gradient",
-    "log_likelihood", "log_partition", "pseudo_likelihood", "sample", "set_num_threads", "train",
+    "CD",
+    "PCD",
+    "RBM",
+    "SGD",
+    "Adam",
+    "BoltzmannMachine",
+    "Estimate",
+    "Fit",
+    "FullBM",
+    "Gradient",
+    "Graph",
+    "History",
+    "Penalty",
+    "Run",
+    "TooLargeError",
+    "get_num_threads",
+    "gradient",
+    "log_likelihood",
+    "log_partition",
+    "pseudo_likelihood",
+    "sample",
+    "set_num_threads",
+    "train",
 ]
 
 

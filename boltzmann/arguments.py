@@ -42,7 +42,7 @@ def is_sparse(values: Any) -> bool:
 def numeric_array(name: str, values: ArrayLike) -> NDArray[Any]:
     """View `values` as an array of bools, integers or floats, copying only if it must."""
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        values = values.astype(np.float32).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = np.asarray(values)
         if array.dtype == object:

@@ -149,7 +149,8 @@ def _cure(part: NDArray[Any], coding: Coding) -> str:
     for other in CODINGS.values():
         if set(seen.tolist()) <= {other.off, 1}:
             recode = "2 * x - 1" if coding.off else "(x + 1) / 2"
-            return f'For {other.label} data make the model with units="{other.name}", or pass {recode}.'
+            units = f'units="{other.name}"'
+            return f"For {other.label} data make the model with {units}, or pass {recode}."
     if len(seen) <= 2:
         return f"Say which value is on, as in x == {seen[-1]:g}."
     if seen[0] >= 0 and seen[-1] <= 1:

@@ -350,7 +350,9 @@ class BoltzmannMachine:
 
     def _read_states(self, states: ArrayLike) -> Rows:
         names = None if self.n_hidden else self.names
-        return read_rows("states", states, [self.n_units], self.coding, names, no_missing=_NO_MISSING)
+        return read_rows(
+            "states", states, [self.n_units], self.coding, names, no_missing=_NO_MISSING
+        )
 
     def _read_visible(self, visible: ArrayLike) -> tuple[Rows, Bits]:
         rows = read_visible(self, "visible", visible, no_missing=_NO_MISSING)
@@ -369,7 +371,9 @@ def read_visible(
 def require_model(model: Any) -> BoltzmannMachine:
     """Check the `model` argument of a public call."""
     if not isinstance(model, BoltzmannMachine):
-        cure = "Pass fit.model." if hasattr(model, "model") else "Make one with bz.RBM or bz.FullBM."
+        cure = (
+            "Pass fit.model." if hasattr(model, "model") else "Make one with bz.RBM or bz.FullBM."
+        )
         raise TypeError(f"model must be a Boltzmann machine, not {type(model).__name__}. {cure}")
     return model
 

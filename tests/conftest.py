@@ -17,7 +17,8 @@ def device(request):
 @pytest.fixture
 def threads(monkeypatch):
     """Set the thread count, with every request split however small it is."""
-    monkeypatch.setattr("boltzmann.backends.cpu.threads._WORK_PER_THREAD", 1)
+    for name in ("_WORK_PER_THREAD", "_WORK_PER_MEMBER"):
+        monkeypatch.setattr(f"boltzmann.backends.cpu.threads.{name}", 1)
     before = bz.get_num_threads()
     yield bz.set_num_threads
     bz.set_num_threads(before)

@@ -71,7 +71,9 @@ class Reference:
 
     def gradient(self, rows):
         """Gradient of the mean log-likelihood for b, and for J as if every pair were an edge."""
-        first, second = (np.mean(part, axis=0) for part in zip(*map(self.moments, rows), strict=True))
+        first, second = (
+            np.mean(part, axis=0) for part in zip(*map(self.moments, rows), strict=True)
+        )
         model_first, model_second = self.moments()
         return first - model_first, second - model_second
 
@@ -105,8 +107,12 @@ class Reference:
         if counts[expected == 0].any():
             return 0.0
         order = np.argsort(expected)
-        n_rare = max(np.count_nonzero(expected < 10), np.searchsorted(expected[order].cumsum(), 10) + 1)
-        counts, expected = ([x[order[:n_rare]].sum(), *x[order[n_rare:]]] for x in (counts, expected))
+        n_rare = max(
+            np.count_nonzero(expected < 10), np.searchsorted(expected[order].cumsum(), 10) + 1
+        )
+        counts, expected = (
+            [x[order[:n_rare]].sum(), *x[order[n_rare:]]] for x in (counts, expected)
+        )
         return stats.chisquare(counts, expected).pvalue if len(counts) > 1 else 1.0
 
 
@@ -139,7 +145,10 @@ def philox(counter, key):
     """Philox4x32-10 on Python integers."""
     (c0, c1, c2, c3), (k0, k1) = counter, key
     for _ in range(10):
-        (high0, low0), (high1, low1) = divmod(c0 * 0xD2511F53, 2**32), divmod(c2 * 0xCD9E8D57, 2**32)
+        (high0, low0), (high1, low1) = (
+            divmod(c0 * 0xD2511F53, 2**32),
+            divmod(c2 * 0xCD9E8D57, 2**32),
+        )
         c0, c1, c2, c3 = high1 ^ c1 ^ k0, low1, high0 ^ c3 ^ k1, low0
         k0, k1 = (k0 + 0x9E3779B9) % 2**32, (k1 + 0xBB67AE85) % 2**32
     return c0, c1, c2, c3

@@ -29,7 +29,7 @@ def test_log_z_at_every_split_of_lanes_and_steps(n, scale):
     assert_allclose(bz.log_partition(model).value, ref.log_z(), rtol=1e-12)
 
 
-@pytest.mark.parametrize("scale", [0, 0.2, 1000])
+@pytest.mark.parametrize("scale", [0, 0.2, 20, 90, 1000])
 def test_only_the_smaller_side_of_an_rbm_is_enumerated(scale):
     rng = np.random.default_rng(0)
     W, b, c = (scale * rng.normal(size=shape) for shape in ((1300, 12), 1300, 12))
@@ -54,3 +54,19 @@ def test_the_thread_count_does_not_change_log_z(threads):
         threads(n_threads)
         values.add(bz.log_partition(model_of(ref)).value)
     assert len(values) == 1
+
+
+@pytest.mark.parametrize("scale", [0.3, 30, 150, 1000])
+@pytest.mark.parametrize("n_hidden", [15, 16, 700])
+def test_pseudo_likelihood_of_a_wide_rbm_at_any_strength(scale, n_hidden):
+    model, _ = pair(("rbm", 67, n_hidden), scale=scale)
+    rows = coin_rows(35, 67)
+
+    def log_p(v):
+        return v @ model.visible_biases + np.logaddexp(
+            0, v @ model.weights + model.hidden_biases
+        ).sum(-1)
+
+    gains = log_p(abs(rows[:, None] - np.eye(67))) - log_p(rows)[:, None]
+    expected = -np.logaddexp(0, gains).sum(axis=1)
+    assert_allclose(bz.pseudo_likelihood(model, rows).per_row, expected, rtol=1e-9)

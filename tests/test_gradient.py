@@ -51,7 +51,15 @@ def test_cd_runs_k_sweeps_from_the_data_term(shape, k, device):
 
 @pytest.mark.parametrize(
     "shape",
-    [("rbm", 1, 1), ("rbm", 63, 65), ("rbm", 129, 17), ("full", 65, 0), ("full", 130, 1), ("semi", 70, 66), ("sparse", 150, 0)],
+    [
+        ("rbm", 1, 1),
+        ("rbm", 63, 65),
+        ("rbm", 129, 17),
+        ("full", 65, 0),
+        ("full", 130, 1),
+        ("semi", 70, 66),
+        ("sparse", 150, 0),
+    ],
     ids=str,
 )
 @both_units

@@ -36,7 +36,9 @@ def test_methods_match_enumeration(shape, units):
     if model.n_hidden:
         unknown = np.full(ref.n_visible, np.nan)
         means = [ref.moments(np.r_[unknown, row])[0][: ref.n_visible] for row in hidden]
-        assert_allclose(model.visible_probabilities(hidden), on_probability(means, ref.off), **EXACT)
+        assert_allclose(
+            model.visible_probabilities(hidden), on_probability(means, ref.off), **EXACT
+        )
 
 
 @given(

@@ -133,7 +133,7 @@ def test_a_hard_constraint_leaves_small_couplings_exact(device):
     assert ref.p_value(run.states, ref.probabilities()) > PASS
 
 
-@pytest.mark.parametrize("shape", [("rbm", 150, 70), ("full", 130, 7), ("sparse", 300, 0)])
+@pytest.mark.parametrize("shape", [("rbm", 290, 270), ("full", 130, 7), ("sparse", 300, 0)])
 def test_a_continued_run_equals_one_long_run(shape, device):
     model, ref = pair(shape, scale=0.3)
     clamp = np.where(np.arange(ref.n) % 9 == 0, 1, np.nan)
@@ -159,7 +159,7 @@ def test_a_run_continued_under_other_settings_forgets_its_cached_fields(device):
         assert ref.p_value(run.states, ref.probabilities()) > PASS
 
 
-@pytest.mark.parametrize("shape", [("rbm", 150, 70), ("full", 130, 7), ("sparse", 300, 0)])
+@pytest.mark.parametrize("shape", [("rbm", 290, 270), ("full", 130, 7), ("sparse", 300, 0)])
 def test_the_thread_count_does_not_change_a_run(shape, threads):
     model, _ = pair(shape, scale=0.3)
     runs = []

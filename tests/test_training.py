@@ -38,7 +38,9 @@ def test_training_recovers_a_planted_model(shape, units, options, device):
     truth, data, test = planted(shape, 5000, units)
     untrained = bz.BoltzmannMachine(truth.graph, units=units)
     fit = bz.train(untrained, data, seed=0, device=device, **options)
-    independent = score(bz.train(untrained, data, optimizer=bz.SGD(0), epochs=1, seed=0).model, test)
+    independent = score(
+        bz.train(untrained, data, optimizer=bz.SGD(0), epochs=1, seed=0).model, test
+    )
     assert score(truth, test) - independent > 0.15
     assert score(fit.model, test) > score(truth, test) - 0.03
 
@@ -80,7 +82,9 @@ def test_adam_follows_its_formula(device):
         rate = 0.1 * (1 - (t - 1) / 5)
         theta += rate * m / (1 - 0.8**t) / (np.sqrt(v / (1 - 0.9**t)) + 0.01)
     adam = bz.Adam(0.1, 0.8, 0.9, 0.01, centred=False)
-    assert_allclose(five_steps(model, data, adam, bz.Penalty(weight_decay=2), device), theta, atol=2e-5)
+    assert_allclose(
+        five_steps(model, data, adam, bz.Penalty(weight_decay=2), device), theta, atol=2e-5
+    )
 
 
 @both_units
@@ -91,7 +95,9 @@ def test_the_centred_gradient_follows_its_formula(units, device):
     on_J = np.zeros((5, 5))
     on_J[i, j] = on_J[j, i] = gradient[5:] - centre[i] * gradient[j] - centre[j] * gradient[i]
     expected = model.parameters + 5 * 0.1 * np.r_[gradient[:5] - on_J @ centre, on_J[i, j]]
-    assert_allclose(five_steps(model, data, bz.SGD(0.1, centred=True), None, device), expected, atol=3e-5)
+    assert_allclose(
+        five_steps(model, data, bz.SGD(0.1, centred=True), None, device), expected, atol=3e-5
+    )
 
 
 @classic
@@ -124,7 +130,7 @@ def test_each_epoch_uses_each_row_once_in_even_batches(resident, monkeypatch):
     assert_array_equal(in_order[12].on[:, 0], np.arange(91, 182))
 
 
-@pytest.mark.parametrize("model", [bz.RBM(130, 70), bz.FullBM(130), bz.FullBM(100, 30)], ids=repr)
+@pytest.mark.parametrize("model", [bz.RBM(400, 270), bz.FullBM(130), bz.FullBM(100, 30)], ids=repr)
 def test_the_thread_count_does_not_change_a_fit(model, threads):
     data, fits = coin_rows(500, model.n_visible), []
     for n_threads in (1, 2, 3):

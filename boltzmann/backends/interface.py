@@ -112,6 +112,14 @@ class Step(NamedTuple):
     averaging: np.float32
 
 
+class Ascent(NamedTuple):
+    """What moves the parameters. The step's penalties act on the couplings alone."""
+
+    gradient: Array
+    memory: tuple[Array, ...]  # velocities, squares, averages
+    step: Step
+
+
 class Machine(ABC):
     """A graph's parameters, laid out for one device's kernels."""
 
@@ -119,8 +127,11 @@ class Machine(ABC):
         self.graph, self.frame, self.dtype = graph, frame, np.dtype(dtype)
 
     @abstractmethod
-    def load(self, parameters: Array) -> None:
-        """Take new parameters: biases then couplings, in the machine's frame and dtype."""
+    def load(self, parameters: Array, ascent: Ascent | None = None) -> None:
+        """Take new parameters: biases then couplings, in the machine's frame and dtype.
+
+        With `ascent`, they are first moved by one optimiser step, in place.
+        """
 
     @abstractmethod
     def chains(self, bits: Array) -> Chains:
@@ -144,7 +155,7 @@ class Machine(ABC):
 
 
 class Backend(ABC):
-    """A device: its arrays, its machines and its optimiser step."""
+    """A device: its arrays and its machines."""
 
     #: The array library, NumPy or CuPy.
     xp: Any
@@ -166,9 +177,3 @@ class Backend(ABC):
     @abstractmethod
     def machine(self, graph: Graph, frame: Frame, dtype: DTypeLike) -> Machine:
         """Make a machine with no parameters loaded."""
-
-    @abstractmethod
-    def step(
-        self, parameters: Array, gradient: Array, memory: tuple[Array, ...], step: Step, part: range
-    ) -> None:
-        """Update some of the parameters. `memory` is (velocities, squares, averages)."""

@@ -14,11 +14,13 @@ _TINY = np.float32(1e-30)
 
 
 @register_jitable(forceinline=True)
-def update_parameter(i: int, parameters: Any, gradient: Any, memory: Any, step: Step) -> None:
+def update_parameter(
+    i: Any, parameters: Any, gradient: Any, memory: Any, step: Step, penalised: bool
+) -> None:
     """Take one ascent step on parameter i, as `Step` describes."""
     velocities, squares, averages = memory
     value, rate = parameters[i], step.rate
-    slope = gradient[i] - step.weight_decay * value
+    slope = gradient[i] - (step.weight_decay if penalised else _ZERO) * value
     direction = slope
     if step.momentum > _ZERO:
         direction = step.momentum * velocities[i] + slope
@@ -29,7 +31,7 @@ def update_parameter(i: int, parameters: Any, gradient: Any, memory: Any, step: 
         rate /= np.float32(math.sqrt(square * step.square_scale)) + step.epsilon
     value += rate * direction
     # The proximal step for L1, which leaves exact zeros.
-    threshold = rate * step.l1 + _TINY
+    threshold = rate * (step.l1 if penalised else _ZERO) + _TINY
     value = _ZERO if abs(value) <= threshold else value - math.copysign(threshold, value)
     parameters[i] = value
     if step.averaging > _ZERO:

@@ -6,7 +6,7 @@ import numpy as np
 
 from boltzmann import exact
 from boltzmann.backends.cpu.enumeration import sum_softplus
-from boltzmann.backends.cpu.state_sums import TERM_WORK
+from boltzmann.backends.cpu.state_sums import TABLE_WORK, flipped_sums
 from boltzmann.bits import Bits, unpack, widen
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.model import BoltzmannMachine, Floats, read_visible, require_model
@@ -42,6 +42,16 @@ def pseudo_likelihoods(model: BoltzmannMachine, bits: Bits) -> Floats:
     plan, n_visible, out = model.hidden_sum, model.n_visible, np.empty(len(bits))
     if model.n_hidden:
         to_hidden = exact.coupling_block(model.on_bits, model.graph.visible, plan.units)
+        tabulated = None if plan.n_enumerated else flipped_sums(to_hidden)
+
+    def one_by_one(signs: Floats, biases: Floats) -> Floats:
+        totals, step = np.empty(signs.shape), max(1, _BIASES_AT_ONCE // biases.size)
+        for first in range(0, n_visible, step):
+            units = slice(first, first + step)
+            flipped = signs[:, units, None] * to_hidden[units] + biases[:, None]
+            flipped = plan.sums.log_totals(flipped.reshape(-1, model.n_hidden))
+            totals[:, units] = flipped.reshape(len(biases), -1)
+        return totals
 
     def use(rows: slice, fields: Floats) -> None:
         signs = 1.0 - 2.0 * unpack(bits[rows], n_visible)
@@ -49,15 +59,9 @@ def pseudo_likelihoods(model: BoltzmannMachine, bits: Bits) -> Floats:
         if model.n_hidden:
             biases = fields.take(plan.units, axis=1)
             gains -= plan.sums.log_totals(biases)[:, None]
-            step = max(1, _BIASES_AT_ONCE // biases.size)
-            for first in range(0, n_visible, step):
-                units = slice(first, first + step)
-                flipped = signs[:, units, None] * to_hidden[units]
-                flipped += biases[:, None]
-                totals = plan.sums.log_totals(flipped.reshape(-1, model.n_hidden))
-                gains[:, units] += totals.reshape(len(biases), -1)
+            gains += tabulated(bits[rows], biases) if tabulated else one_by_one(signs, biases)
         sum_softplus(out[rows], gains)
 
-    work = n_visible * plan.n_terms * TERM_WORK
+    work = n_visible * plan.n_terms * TABLE_WORK
     exact.for_fields(model.on_bits, bits, range(model.n_units), use, work)
     return -out

@@ -49,7 +49,7 @@ def energy(
         sweeps = np.array([run.draw_sweeps[draw - 1] for draw in picked])
         low, middle, high = np.quantile(traces[label][:, picked - 1], [0.1, 0.5, 0.9], axis=0)
         ax.fill_between(sweeps, low, high, color=canvas.colour(i), alpha=0.2, linewidth=0)
-        lines.append((*ax.plot(sweeps, middle, color=canvas.colour(i), linewidth=1.2), label))
+        lines.append((ax.plot(sweeps, middle, color=canvas.colour(i), linewidth=1.2)[0], label))
     ax.set(xscale="log", xlabel="sweep", ylabel="energy (median and 10–90% of chains)")
     canvas.legend(ax, lines)
     return ax

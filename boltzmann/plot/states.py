@@ -34,7 +34,7 @@ def samples(
     names = rows.model.names if isinstance(rows, Run) else column_names(rows)
     levels = grey_levels(rows, whole_number("n_rows", n_rows))
     image = canvas.image_shape(levels.shape[1], shape, guess=names is None)
-    style = {"cmap": "gray_r", "vmin": 0, "vmax": 1}
+    style: dict[str, Any] = {"cmap": "gray_r", "vmin": 0, "vmax": 1}
     ax = canvas.axes_for(ax, (6.0, 6.0))
     if image is not None:
         canvas.draw_tiles(ax, levels, image, None, **style)
@@ -53,5 +53,7 @@ def grey_levels(rows: Any, n_rows: int) -> Any:
     values = values[None] if values.ndim == 1 else values[:n_rows]
     levels = np.asarray(values.toarray() if hasattr(values, "toarray") else values, float)
     if (np.abs(levels) > 1).any():
-        raise ValueError(f"rows must lie between -1 and 1, not reach {np.nanmax(np.abs(levels)):g}.")
+        raise ValueError(
+            f"rows must lie between -1 and 1, not reach {np.nanmax(np.abs(levels)):g}."
+        )
     return (levels + 1) / 2 if (levels < 0).any() else levels

@@ -1,14 +1,12 @@
 """Gibbs sampling on any graph and device."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from boltzmann.arguments import finite_array, require_memory, whole_number
+from boltzmann.arguments import finite_array, whole_number
 from boltzmann.backends import get_backend
-from boltzmann.backends.interface import Backend, Chains, Sweeps
-from boltzmann.bits import mask_of, n_words
+from boltzmann.backends.interface import Backend, Sweeps
+from boltzmann.bits import mask_of
 from boltzmann.graph import Graph
 from boltzmann.model import BoltzmannMachine, require_model
 from boltzmann.noise import Purpose, Stream, resolve_seed

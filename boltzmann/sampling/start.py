@@ -30,6 +30,7 @@ def starting_point(
 ) -> Start:
     """Check the `n_chains`, `start` and `clamp` of `sample` against each other, and apply them."""
     n = model.n_units
+    given: Rows | None
     if isinstance(start, Run):
         if (start.model.n_units, start.model.n_visible) != (n, model.n_visible):
             raise ValueError(f"start is a run of {start.model}, whose units differ from {model}.")
@@ -45,7 +46,9 @@ def starting_point(
         counts["clamp"] = len(fixed.on)
     if len(set(counts.values())) > 1:
         found = ", ".join(f"{name} gives {count:,}" for name, count in counts.items())
-        raise ValueError(f"The number of chains is unclear: {found}. Give one row, or one per chain.")
+        raise ValueError(
+            f"The number of chains is unclear: {found}. Give one row, or one per chain."
+        )
     one_row_each = (given or fixed) and all(rows.shape == (1,) for rows in (given, fixed) if rows)
     n_chains = next(iter(counts.values()), 1 if one_row_each else DEFAULT_CHAINS)
     require_memory(f"{n_chains:,} chains of {n:,} units", 8 * n_chains * (n + 16), "Use fewer.")

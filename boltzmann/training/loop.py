@@ -8,7 +8,7 @@ import numpy as np
 
 from boltzmann import exact
 from boltzmann.backends import get_backend
-from boltzmann.backends.interface import Backend
+from boltzmann.backends.interface import Ascent, Backend
 from boltzmann.data import Rows, column_means, column_names
 from boltzmann.model import BoltzmannMachine, require_model
 from boltzmann.noise import resolve_seed
@@ -143,15 +143,12 @@ class Trainer:
 
     def update(self) -> None:
         """Take one step."""
-        recipe, n_units = self.recipe, self.template.n_units
+        recipe, penalty = self.recipe, self.recipe.penalty
         self.phases.estimate(self.n_done, self.gradient)
-        for part, penalties in (
-            (range(n_units), (0.0, 0.0)),
-            (range(n_units, len(self.parameters)), (recipe.penalty.weight_decay, recipe.penalty.l1)),
-        ):
-            step = recipe.optimizer.step(self.n_done, recipe.n_updates, *penalties)
-            self.backend.step(self.parameters, self.gradient, self.memory, step, part)
-        self.machine.load(self.parameters)
+        step = recipe.optimizer.step(
+            self.n_done, recipe.n_updates, penalty.weight_decay, penalty.l1
+        )
+        self.machine.load(self.parameters, Ascent(self.gradient, self.memory, step))
         self.n_done += 1
 
     def model(self) -> BoltzmannMachine:

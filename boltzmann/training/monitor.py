@@ -1,22 +1,22 @@
 """Scores that are cheap enough to take during training."""
 
 from boltzmann import exact
-from boltzmann.backends.cpu.state_sums import TERM_WORK
+from boltzmann.backends.cpu.state_sums import TABLE_WORK
 from boltzmann.bits import Bits, widen
 from boltzmann.data import Rows
 from boltzmann.likelihood.pseudo import pseudo_likelihoods
 from boltzmann.model import BoltzmannMachine
 
 _MOST_ROWS, _FEWEST_ROWS = 2000, 32
-_SHARE_OF_WORK = 0.1
+_SHARE_OF_WORK = 0.03
 _FREE_TERMS = 2**22
 
 
 class Monitor:
-    """Scores fixed rows, with at most about a tenth of the training work between two records."""
+    """Scores fixed rows, with at most about 3% of the training work between two records."""
 
     def __init__(self, model: BoltzmannMachine, sets: dict[str, Rows], work: float) -> None:
-        budget = max(_FREE_TERMS, _SHARE_OF_WORK * work / TERM_WORK)
+        budget = max(_FREE_TERMS, _SHARE_OF_WORK * work / TABLE_WORK)
         per_row = max(model.hidden_sum.n_terms, model.n_units)
         self._is_exact = exact.Elimination(model.on_bits, range(model.n_units)).n_terms <= budget
         if not self._is_exact and model.n_hidden:

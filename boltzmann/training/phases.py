@@ -61,7 +61,9 @@ class Phases:
     def new_chains(self, n_chains: int) -> Chains:
         """Allocate chains with every unit off."""
         n = self.machine.graph.n_units
-        require_memory(f"{n_chains:,} chains of {n:,} units", 12 * n_chains * (n + 64), "Use fewer.")
+        require_memory(
+            f"{n_chains:,} chains of {n:,} units", 12 * n_chains * (n + 64), "Use fewer."
+        )
         return self.machine.chains(self.backend.xp.zeros((n_chains, n_words(n)), np.uint64))
 
     def chains_from_data(self, n_chains: int) -> Chains:

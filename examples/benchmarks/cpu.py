@@ -17,7 +17,9 @@ def peak_megabytes(folder, cache):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("data", type=Path, help="folder with mnist_static.npz and rbm_mnist_cd25_500.npz")
+parser.add_argument(
+    "data", type=Path, help="folder with mnist_static.npz and rbm_mnist_cd25_500.npz"
+)
 parser.add_argument("--only", nargs="+", choices=[*GROUPS, "memory"], default=[*GROUPS, "memory"])
 arguments = parser.parse_args()
 

@@ -63,7 +63,10 @@ def sequential(folder):
             sampling(model, start, n_sweeps),
             {
                 "Numba": (rivals.numba_sequential_gibbs(model, start, n_sweeps), 256 * n_sweeps),
-                "dwave-samplers": (rivals.dwave_sequential_gibbs(model, 8, 10 * n_sweeps), 80 * n_sweeps),
+                "dwave-samplers": (
+                    rivals.dwave_sequential_gibbs(model, 8, 10 * n_sweeps),
+                    80 * n_sweeps,
+                ),
             },
             {"Numba": 2, "dwave-samplers": 8},
             rounds=5,

@@ -49,7 +49,9 @@ def jax_block_gibbs(model, visible, n_sweeps):
 
     @jax.jit
     def sweeps(v, keys, W):
-        return jax.lax.scan(lambda v, k: (draw(k[1], draw(k[0], v @ W + c) @ W.T + b), None), v, keys)
+        return jax.lax.scan(
+            lambda v, k: (draw(k[1], draw(k[0], v @ W + c) @ W.T + b), None), v, keys
+        )
 
     start = jax.numpy.asarray(visible, "float32")
     keys = jax.random.split(jax.random.key(0), (n_sweeps, 2))
@@ -75,7 +77,9 @@ def sklearn_epoch(data, n_hidden, batch_size):
     from sklearn.neural_network import BernoulliRBM
 
     floats = data.astype(np.float32)
-    rbm = BernoulliRBM(n_hidden, learning_rate=0.05, batch_size=batch_size, n_iter=1, random_state=0)
+    rbm = BernoulliRBM(
+        n_hidden, learning_rate=0.05, batch_size=batch_size, n_iter=1, random_state=0
+    )
     return lambda: rbm.fit(floats)
 
 
@@ -105,12 +109,14 @@ def numba_sequential_gibbs(model, states, n_sweeps, beta=1.0):
 
 
 def dwave_sequential_gibbs(model, n_chains, n_sweeps):
-    """Simulated annealing held at β = 1, with Gibbs acceptance. It uses one thread."""
+    """Hold simulated annealing at β = 1, with Gibbs acceptance. It uses one thread."""
     import dimod
     from dwave.samplers import SimulatedAnnealingSampler
 
     quadratic = *model.graph.edges(), -model.parameters[model.n_units :]
-    bqm = dimod.BinaryQuadraticModel.from_numpy_vectors(-model.biases, quadratic, 0, model.units.upper())
+    bqm = dimod.BinaryQuadraticModel.from_numpy_vectors(
+        -model.biases, quadratic, 0, model.units.upper()
+    )
     return lambda: SimulatedAnnealingSampler().sample(
         bqm,
         num_reads=n_chains,

@@ -5,18 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from boltzmann.backends.cpu.compiler import kernel
-from boltzmann.backends.cpu.threads import for_ranges
 from boltzmann.backends.cpu.tiled import TiledMachine
-from boltzmann.backends.interface import Backend, Frame, Step
-from boltzmann.backends.rules import update_parameter
+from boltzmann.backends.interface import Backend, Frame
 from boltzmann.graph import Graph
-
-
-@kernel
-def _update(parameters: Any, gradient: Any, memory: Any, step: Step, first: int, last: int) -> None:
-    for i in range(np.uint64(first), np.uint64(last)):
-        update_parameter(i, parameters, gradient, memory, step)
 
 
 class CpuBackend(Backend):
@@ -39,11 +30,3 @@ class CpuBackend(Backend):
     def machine(self, graph: Graph, frame: Frame, dtype: DTypeLike) -> TiledMachine:
         """Make a machine with no parameters loaded."""
         return TiledMachine(graph, frame, dtype)
-
-    def step(self, parameters: Any, gradient: Any, memory: Any, step: Step, part: range) -> None:
-        """Update some of the parameters."""
-
-        def run(first: int, last: int) -> None:
-            _update(parameters, gradient, memory, step, part.start + first, part.start + last)
-
-        for_ranges(run, len(part), 12 if step.square_decay else 5)

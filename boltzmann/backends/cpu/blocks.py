@@ -1,13 +1,29 @@
 """Copy couplings between the parameter vector and 64 x 64 blocks."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from boltzmann.backends.cpu.ascent import prefetch_range, update_range
 from boltzmann.backends.cpu.compiler import inline, kernel
 from boltzmann.backends.cpu.simd import count_ones, interleave, load, lowest_one, splat, store
+from boltzmann.backends.cpu.team import part_of, shared
 from boltzmann.backends.cpu.tiling import TILE, Patches, Tiles
 from boltzmann.backends.cpu.words import ALL, ONE
+
+_AHEAD = 8
+
+
+class Layout(NamedTuple):
+    """A graph's parameters as the kernels read them."""
+
+    blocks: Any  # (blocks, 64, 64)
+    biases: Any  # (tiles, 64)
+    shifts: Any  # (blocks, 64), or no rows if all centres are zero
+    tiles: Tiles
+    patches: Patches
+    scale: float
+    centres: Any  # (tiles, 64)
 
 
 @inline
@@ -72,29 +88,34 @@ def _weigh_rows(shifts: Any, blocks: Any, k: int, centres: Any) -> None:
     store(shifts, (k, 0), shift)
 
 
-@kernel
-def fill_blocks(
-    blocks: Any,
-    shifts: Any,
-    spare_block: Any,
-    tiles: Tiles,
-    patches: Patches,
+@shared
+def _fill_blocks(
+    share: int,
+    n_shares: int,
+    layout: Layout,
+    spares: Any,
     parameters: Any,
-    scale: float,
-    centres: Any,
-    first: int,
-    last: int,
+    ascent: Any,
 ) -> None:
     """Fill the blocks of some patches, and each block's share of J · centres."""
+    blocks, _, shifts, tiles, patches, scale, centres = layout
+    first, last = part_of(0, len(patches.block), share, n_shares)
     for p in range(first, last):
         k, mirror = patches.block[p], patches.mirror[p]
         for r in range(TILE):
             mask, offset = patches.masks[p, r], patches.offsets[p, r]
+            if ascent is not None:
+                # A patch's rows lie far apart, so the processor cannot guess the next ones.
+                ahead = patches.offsets[
+                    min(p + (r + _AHEAD) // TILE, last - 1), (r + _AHEAD) % TILE
+                ]
+                prefetch_range(ahead, TILE, parameters, ascent)
+                update_range(offset, offset + count_ones(mask), parameters, ascent, True)
             _expand_row(blocks[k, r], mask, parameters, offset, blocks.dtype.type(scale * scale))
-        _transpose(spare_block if k == mirror else blocks[mirror], blocks[k])
+        _transpose(spares[share] if k == mirror else blocks[mirror], blocks[k])
         if k == mirror:
             for r in range(TILE):
-                both = load(blocks, (k, r, 0), TILE) + load(spare_block, (r, 0), TILE)
+                both = load(blocks, (k, r, 0), TILE) + load(spares, (share, r, 0), TILE)
                 store(blocks, (k, r, 0), both)
         if len(shifts):
             _weigh_rows(shifts, blocks, k, centres[tiles.sources[k]])
@@ -102,8 +123,16 @@ def fill_blocks(
 
 
 @kernel
-def fill_biases(biases: Any, shifts: Any, tiles: Tiles, parameters: Any, scale: float) -> None:
-    """Compute the biases on bits: scale · b - J · centres."""
+def fill(board: Any, layout: Layout, spares: Any, parameters: Any, ascent: Any) -> None:
+    """Lay out the parameters, after moving them by `ascent` unless that is None.
+
+    The thread that wrote a patch's gradient also moves and lays out its couplings. The biases on
+    bits are scale · b - J · centres.
+    """
+    _, biases, shifts, tiles, _, scale, _ = layout
+    if ascent is not None:
+        update_range(0, tiles.starts[-1], parameters, ascent, False)
+    _fill_blocks(board, (layout, spares, parameters, ascent))
     for t in range(len(biases)):
         for c in range(tiles.starts[t + 1] - tiles.starts[t]):
             bias = np.float64(parameters[tiles.starts[t] + c]) * scale

@@ -38,3 +38,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call, into its callers."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call, and that is too large to copy into each."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)

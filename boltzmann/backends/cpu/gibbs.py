@@ -13,52 +13,65 @@ from boltzmann.backends.cpu.annealing import score_change, summed_out_weight
 from boltzmann.backends.cpu.compiler import inline, kernel
 from boltzmann.backends.cpu.philox import LANES, fill_logistic
 from boltzmann.backends.cpu.request import Request, beta_at, draw_number
-from boltzmann.backends.cpu.row_sums import SIGNS, add_blocks, split_into_tiles
+from boltzmann.backends.cpu.row_sums import SIGNS, add_blocks, join_tiles, split_into_tiles
 from boltzmann.backends.cpu.simd import aligned_empty, count_ones, load, lowest_one, store
+from boltzmann.backends.cpu.team import part_of, shared
 from boltzmann.backends.cpu.tiling import TILE, Tiles
-from boltzmann.backends.cpu.words import NONE, ONE, read_word, toggle_word
+from boltzmann.backends.cpu.words import NONE, ONE, read_word
 
 #: Fields are summed afresh at multiples of this sweep number, before rounding errors can add up.
 REFRESH = 64
 # Chains whose in-order updates are interleaved, to hide the latency from one flip to the next.
 _CREW = 16
 _STATE, _PENDING, _FLIPPING = range(3)
+_STATES, _FLIPS = range(2)
+#: Chains that pass through a block while it is in cache.
+TOGETHER = 256
 
 
 class Scratch(NamedTuple):
-    """Working space for one range of chains."""
+    """One thread's working space, for a range of at most `TOGETHER` chains."""
 
     sums: Any  # (chains, 64): the fields of the current tile
-    states: Any  # (tiles, chains)
     terms: Any  # (tiles, chains): the rows of each source that the current tile has to add
+    states: Any  # (tiles, chains): a copy of the sources' states, beside `terms`
     afresh: Any  # (chains,): whether those rows start from the biases or from the cache
     thresholds: Any  # (crew, 64)
     fields: Any  # (crew, 64): the fields as a tile's own flips change them
     words: Any  # (3, crew)
 
 
-def scratch_for(n_chains: int, n_tiles: int, dtype: np.dtype[Any]) -> Scratch:
-    """Allocate working space."""
-    floats = aligned_empty((n_chains + 2 * _CREW, TILE), dtype)
-    floats[n_chains:] = 0
-    states, terms = np.empty((2, n_tiles, n_chains), np.uint64)
-    sums, thresholds, fields = floats[:n_chains], floats[n_chains:-_CREW], floats[-_CREW:]
-    words = np.empty((3, _CREW), np.uint64)
-    return Scratch(sums, states, terms, np.empty(n_chains, np.bool_), thresholds, fields, words)
+def space_for(n_threads: int, n_chains: int, n_tiles: int, dtype: np.dtype[Any]) -> tuple[Any, ...]:
+    """Allocate each thread's `Scratch`, and the states and flips that all of them share."""
+    together = -(-min(n_chains, TOGETHER) // _CREW) * _CREW
+    floats = aligned_empty((n_threads, together + 2 * _CREW, TILE), dtype)
+    words = aligned_empty((n_threads, 2 * n_tiles + 4, together), np.uint64)
+    return floats, words, aligned_empty((2, n_tiles, n_chains), np.uint64)
 
 
 @inline
-def _choose_terms(scratch: Scratch, t: int, tiles: Tiles, flips: Any, refresh: bool) -> None:
+def _scratch_in(floats: Any, words: Any, n_chains: int) -> Scratch:
+    n = (len(words) - 4) // 2
+    thresholds, fields = floats[-2 * _CREW : -_CREW], floats[-_CREW:]
+    lists = words[:n], words[n : 2 * n], words[2 * n]
+    return Scratch(floats[:n_chains], *lists, thresholds, fields, words[-3:])
+
+
+@inline
+def _choose_terms(
+    scratch: Scratch, t: int, tiles: Tiles, latest: Any, first: int, refresh: bool
+) -> None:
     """For each chain, list the neighbours' flips or their on units, whichever are fewer."""
     sources = tiles.sources[tiles.first_block[t] : tiles.first_block[t + 1]].view(np.uint64)
     for c in range(np.uint64(len(scratch.sums))):
-        saving = -1 if refresh else 0
-        if not refresh:
-            for s in sources:
-                scratch.terms[s, c] = term = NONE if s == np.uint64(t) else flips[c, s]
-                saving += count_ones(scratch.states[s, c]) - count_ones(term)
-        scratch.afresh[c] = saving < 0
-        if saving < 0:
+        saving, chain = 0, np.uint64(first) + c
+        for s in sources:
+            scratch.states[s, c] = state = latest[_STATES, s, chain]
+            if not refresh:
+                scratch.terms[s, c] = term = NONE if s == np.uint64(t) else latest[_FLIPS, s, chain]
+                saving += count_ones(state) - count_ones(term)
+        scratch.afresh[c] = refresh or saving < 0
+        if refresh or saving < 0:
             for s in sources:
                 scratch.terms[s, c] = scratch.states[s, c]
 
@@ -100,7 +113,9 @@ def _flip_in_order(scratch: Scratch, busy: Any, inner: Any) -> None:
 @inline
 def _draw_tile(
     scratch: Scratch,
-    crew: Any,
+    sums: Any,
+    states: Any,
+    first: int,
     t: int,
     step: int,
     tiles: Tiles,
@@ -108,26 +123,26 @@ def _draw_tile(
     request: Request,
     ledger: Any,
 ) -> None:
-    """Draw tile t of some chains, leaving the result in the scratch's words and fields."""
+    """Draw tile t of a crew, leaving the result in the scratch's words and fields."""
     start, size = tiles.starts[t], tiles.starts[t + 1] - tiles.starts[t]
     words, busy = scratch.words, NONE
-    for m in range(np.uint64(crew[1] - crew[0])):
-        c = crew[0] + np.int64(m)
+    for m in range(np.uint64(len(sums))):
+        c = first + np.int64(m)
         chain, sweep = request.first_chain + c, request.first_sweep + step
         fill_logistic(scratch.thresholds[m], size, t * TILE, chain, sweep, request.stream)
         noise, beta = load(scratch.thresholds, (m, 0), TILE), beta_at(request, step, c)
         free = read_word(request.free, min(c, len(request.free) - 1), start, size)
-        state = scratch.states[t, c]
+        state = states[c]
         if ledger is not None:
             noise -= load(ledger.base, (t, 0), TILE)
             if t >= ledger.first_summed:
                 last_beta, beta = beta, beta_at(request, step + 1, c)
                 ledger.log_weights[c] += summed_out_weight(
-                    scratch.sums[c], ledger.base[t], state, free, size, last_beta, beta
+                    sums[m], ledger.base[t], state, free, size, last_beta, beta
                 )
         # The floor keeps the noise's sign, which breaks ties, however large β is.
         thresholds = noise * max(1.0 / beta, 1e-30)
-        fields = load(scratch.sums, (c, 0), TILE)
+        fields = load(sums, (m, 0), TILE)
         store(scratch.fields, (m, 0), fields)
         flipping = ((fields > thresholds) ^ state) & free
         if tiles.inner_block[t] < 0:
@@ -155,56 +170,99 @@ def _weigh_scores(ledger: Any, request: Request, step: int) -> None:
         ledger.log_weights[c] += change * ledger.scores[c]
 
 
+@shared
+def _sweep_group(
+    share: int,
+    n_shares: int,
+    group: int,
+    step: int,
+    fields: Any,
+    blocks: Any,
+    biases: Any,
+    tiles: Tiles,
+    space: Any,
+    request: Request,
+    ledger: Any,
+) -> None:
+    """Update one thread's share of a group: some tiles of a wide block, or else some chains."""
+    floats, words, latest = space
+    some_tiles, some_chains = (tiles.groups[group], tiles.groups[group + 1]), (0, len(fields))
+    is_block = tiles.inner_block[some_tiles[0]] < 0
+    for t in range(some_tiles[0] + 1, some_tiles[1]):
+        is_block &= tiles.like_previous[t]
+    if ledger is None and is_block and some_tiles[1] - some_tiles[0] >= 2 * n_shares:
+        some_tiles = part_of(*some_tiles, share, n_shares)
+    else:
+        some_chains = part_of(*some_chains, share, n_shares)
+    refresh = (request.first_sweep + step) % REFRESH == 0 or (step == 0 and not request.resume)
+    for first in range(some_chains[0], some_chains[1], TOGETHER):
+        last = min(first + TOGETHER, some_chains[1])
+        scratch, terms_chosen = _scratch_in(floats[share], words[share], last - first), False
+        for t in range(some_tiles[0], some_tiles[1]):
+            start, size = tiles.starts[t], tiles.starts[t + 1] - tiles.starts[t]
+            states, flips = latest[_STATES, t], latest[_FLIPS, t]
+            free = request.free if len(request.free) == 1 else request.free[first:last]
+            if _is_clamped(free, start, size):
+                for c in range(first, last):
+                    flips[c] = NONE
+                terms_chosen = False
+                continue
+            if not (terms_chosen and tiles.like_previous[t]):
+                _choose_terms(scratch, t, tiles, latest, first, refresh)
+                terms_chosen = True
+            _catch_up(scratch, t, tiles, blocks, biases, fields[first:last])
+
+            for crew in range(first, last, _CREW):
+                sums = scratch.sums[crew - first : crew - first + _CREW]
+                _draw_tile(scratch, sums, states, crew, t, step, tiles, blocks, request, ledger)
+                for m in range(np.uint64(len(sums))):
+                    c = np.uint64(crew) + m
+                    old, new = states[c], scratch.words[_STATE, m]
+                    states[c], flips[c] = new, old ^ new
+                    for at in range(0, size, LANES):
+                        kept = load(scratch.fields, (m, at), LANES)
+                        store(fields, (c, tiles.columns[t] + at), kept)
+                    if ledger is not None:
+                        ledger.scores[c] += score_change(sums[m], scratch.fields[m], old, new, size)
+
+
 @kernel
 def run_sweeps(
+    board: Any,
     bits: Any,
     cache: Any,
     blocks: Any,
     biases: Any,
     tiles: Tiles,
-    scratch: Scratch,
+    space: Any,
     request: Request,
     ledger: Any,
 ) -> None:
     """Sweep a range of chains. `ledger` is an `annealing.Ledger` or None."""
-    fields, flips = cache
-    split_into_tiles(scratch.states, tiles, bits)
+    (fields, flips), latest = cache, space[2]
+    states = latest[_STATES]
+    split_into_tiles(states, tiles, bits)
+    if request.resume:
+        _copy_transposed(latest[_FLIPS], flips)
     for step in range(request.n_sweeps):
-        refresh = (request.first_sweep + step) % REFRESH == 0 or (step == 0 and not request.resume)
-        terms_chosen = False
-        for t in range(len(biases)):
-            if ledger is not None and t == ledger.first_summed:
+        for group in range(len(tiles.groups)):
+            if ledger is not None and tiles.groups[group] == ledger.first_summed:
                 _weigh_scores(ledger, request, step)
-            start, size = tiles.starts[t], tiles.starts[t + 1] - tiles.starts[t]
-            if _is_clamped(request.free, start, size):
-                for c in range(len(bits)):
-                    flips[c, t] = NONE
-                terms_chosen = False
-                continue
-            if not (terms_chosen and tiles.like_previous[t]):
-                _choose_terms(scratch, t, tiles, flips, refresh)
-                terms_chosen = True
-            _catch_up(scratch, t, tiles, blocks, biases, fields)
-
-            for first in range(0, len(bits), _CREW):
-                last = min(first + _CREW, len(bits))
-                _draw_tile(scratch, (first, last), t, step, tiles, blocks, request, ledger)
-                for m in range(np.uint64(last - first)):
-                    c = np.uint64(first) + m
-                    old, new = scratch.states[t, c], scratch.words[_STATE, m]
-                    scratch.states[t, c], flips[c, t] = new, old ^ new
-                    toggle_word(bits, c, start, old ^ new)
-                    for at in range(0, size, LANES):
-                        kept = load(scratch.fields, (m, at), LANES)
-                        store(fields, (c, tiles.columns[t] + at), kept)
-                    if ledger is not None:
-                        before, after = scratch.sums[c], scratch.fields[m]
-                        ledger.scores[c] += score_change(before, after, old, new, size)
-
-        if ledger is not None and ledger.first_summed == len(biases):
-            _weigh_scores(ledger, request, step)
+            if group + 1 < len(tiles.groups):
+                _sweep_group(
+                    board, (group, step, fields, blocks, biases, tiles, space, request, ledger)
+                )
         draw = draw_number(request, step)
         if draw >= 0:
             for c in range(len(bits)):
-                for w in range(bits.shape[1]):
-                    request.draws[c, draw, w] = bits[c, w]
+                join_tiles(request.draws[c, draw], tiles, states, c)
+    for c in range(len(bits)):
+        join_tiles(bits[c], tiles, states, c)
+    _copy_transposed(flips, latest[_FLIPS])
+
+
+@inline
+def _copy_transposed(out: Any, words: Any) -> None:
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            out[i, j] = words[j, i]

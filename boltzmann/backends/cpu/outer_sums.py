@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boltzmann.backends.cpu.blocks import compress_row
+from boltzmann.backends.cpu.blocks import Layout, compress_row
 from boltzmann.backends.cpu.compiler import inline, kernel
 from boltzmann.backends.cpu.philox import LANES
 from boltzmann.backends.cpu.row_sums import SPAN, add_rows
-from boltzmann.backends.cpu.simd import convert, load, select, splat, store
-from boltzmann.backends.cpu.tiling import TILE, Patches, Tiles
+from boltzmann.backends.cpu.simd import convert, count_ones, load, select, splat, store
+from boltzmann.backends.cpu.team import part_of, shared
+from boltzmann.backends.cpu.tiling import TILE
 from boltzmann.backends.cpu.vector_math import exp32, minus_abs
 from boltzmann.backends.cpu.words import NONE, read_word, transpose_words
 
@@ -24,7 +25,7 @@ class Tally(NamedTuple):
 
     histories: Any  # (tiles, bundles, 64): bit c of a word is the unit's state in chain c
     means: Any  # (tiles, bundles, 64, 64): weight times a unit's state or probability
-    totals: Any  # (tiles, 64): the sum of `means` over chains
+    totals: Any  # (tiles, 64), float64: the sum of `means` over chains
 
 
 @inline
@@ -33,61 +34,73 @@ def _sigmoid(x: Any) -> Any:
     return select(x > 0.0, 1.0, small) / (1.0 + small)
 
 
-@kernel
-def tally_tiles(
-    tally: Tally, phases: Any, summed: Any, tiles: Tiles, first: int, last: int
+@inline
+def _fill_means(
+    means: Any, totals: Any, states: Any, fields: Any, column: int, soft: Any, chain_weight: float
+) -> None:
+    weight = splat(np.float32(chain_weight), LANES)
+    for at in range(0, TILE, LANES):
+        subtotal, is_soft = splat(np.float32(0), LANES), soft >> np.uint64(at)
+        for c in range(len(means)):
+            mean = select(states[c] >> np.uint64(at), weight, 0.0)
+            if is_soft:
+                field = convert(load(fields, (c, column + at), LANES), np.float32)
+                mean = select(is_soft, _sigmoid(field) * weight, mean)
+            store(means, (c, at), mean)
+            subtotal += mean
+        store(totals, (at,), load(totals, (at,), LANES) + convert(subtotal, np.float64))
+
+
+@shared
+def _tally_group(
+    share: int, n_shares: int, group: int, tally: Tally, phases: Any, summed: Any, layout: Layout
 ) -> None:
     """Fill the tally for some tiles. `summed` flags the units that enter as probabilities."""
+    tiles, first_patch = layout.tiles, layout.patches.first_patch
+    first, last = part_of(tiles.groups[group], tiles.groups[group + 1], share, n_shares)
     for t in range(first, last):
         start, size = tiles.starts[t], tiles.starts[t + 1] - tiles.starts[t]
         soft = read_word(summed, 0, start, size)
-        totals = splat(0.0, TILE)
+        needs_means = soft != NONE or first_patch[t] < first_patch[t + 1]
+        totals = tally.totals[t]
+        store(totals, (0,), splat(0.0, TILE))
         bundle = 0
-        for bits, fields, chain_weight in phases:
-            weight = splat(np.float32(chain_weight), LANES)
+        for bits, fields, weight in phases:
             for base in range(0, len(bits), 64):
-                history, means = tally.histories[t, bundle], tally.means[t, bundle]
-                n_chains = min(64, len(bits) - base)
-                for c in range(n_chains):
-                    history[c] = word = read_word(bits, base + c, start, size)
-                    for at in range(0, TILE, LANES):
-                        mean = select(word >> np.uint64(at), weight, 0.0)
-                        if soft >> np.uint64(at):
-                            field = load(fields, (base + c, tiles.columns[t] + at), LANES)
-                            expected = _sigmoid(convert(field, np.float32)) * weight
-                            mean = select(soft >> np.uint64(at), expected, mean)
-                        store(means, (c, at), mean)
-                subtotals = load(means, (0, 0), TILE)
-                for c in range(1, n_chains):
-                    subtotals += load(means, (c, 0), TILE)
-                totals += convert(subtotals, np.float64)
-                for c in range(n_chains, 64):
-                    history[c] = NONE
+                history, n_chains = tally.histories[t, bundle], min(64, len(bits) - base)
+                for c in range(64):
+                    history[c] = read_word(bits, base + c, start, size) if c < n_chains else NONE
+                if needs_means:
+                    means = tally.means[t, bundle, :n_chains]
+                    _fill_means(
+                        means, totals, history, fields[base:], tiles.columns[t], soft, weight
+                    )
                 transpose_words(history)
+                if not needs_means:
+                    for r in range(TILE):
+                        totals[r] += weight * count_ones(history[r])
                 bundle += 1
-        store(tally.totals, (t, 0), totals)
 
 
-@kernel
-def write_moments(
-    out: Any,
-    tally: Tally,
-    sums: Any,
-    tiles: Tiles,
-    patches: Patches,
-    scale: float,
-    centres: Any,
-    first: int,
-    last: int,
+@shared
+def _write_patches(
+    share: int, n_shares: int, out: Any, tally: Tally, spares: Any, layout: Layout
 ) -> None:
-    """Write the moments of some patches' edges to `out`, in the frame (scale, centres)."""
-    n_bundles = tally.histories.shape[1]
+    """Write the moments of some patches' edges to `out`, in the layout's frame."""
+    _, _, _, tiles, patches, scale, centres = layout
+    n_bundles, sums = tally.histories.shape[1], spares[share]
+    first, last = part_of(0, len(patches.block), share, n_shares)
     for p in range(first, last):
         s, t = tiles.sources[patches.block[p]], tiles.sources[patches.mirror[p]]
         # Σ w (x_i - m_i)(x_j - m_j) = Σ w x_i x_j - m_i Σ w x_j - m_j Σ w x_i, as Σ w = 0.
+        target_totals = convert(load(tally.totals, (t, 0), TILE), np.float32)
         for r in range(TILE):
-            shift = load(tally.totals, (t, 0), TILE) * -centres[s, r]
-            store(sums, (r, 0), shift - load(centres, (t, 0), TILE) * tally.totals[s, r])
+            shift = target_totals * -centres[s, r]
+            store(
+                sums,
+                (r, 0),
+                shift - convert(load(centres, (t, 0), TILE), np.float32) * tally.totals[s, r],
+            )
         for span in range(0, n_bundles, SPAN):
             for r in range(tiles.starts[s + 1] - tiles.starts[s]):
                 row = load(sums, (r, 0), TILE)
@@ -99,3 +112,17 @@ def write_moments(
             if patches.masks[p, r]:
                 row = load(sums, (r, 0), TILE) * (scale * scale)
                 compress_row(out, patches.offsets[p, r], patches.masks[p, r], row, sums[r])
+
+
+@kernel
+def write_moments(
+    board: Any, out: Any, phases: Any, summed: Any, tally: Tally, spares: Any, layout: Layout
+) -> None:
+    """Write the phases' weighted moments to `out`."""
+    starts = layout.tiles.starts
+    for group in range(len(layout.tiles.groups) - 1):
+        _tally_group(board, (group, tally, phases, summed, layout))
+    _write_patches(board, (out, tally, spares, layout))
+    for t in range(len(starts) - 1):
+        for r in range(starts[t + 1] - starts[t]):
+            out[starts[t] + r] = tally.totals[t, r] * layout.scale

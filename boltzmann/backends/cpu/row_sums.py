@@ -6,9 +6,18 @@ import numpy as np
 
 from boltzmann.backends.cpu.compiler import inline, kernel
 from boltzmann.backends.cpu.philox import LANES
-from boltzmann.backends.cpu.simd import convert, load, lowest_one, prefetch, select, splat, store, total
+from boltzmann.backends.cpu.simd import (
+    convert,
+    load,
+    lowest_one,
+    prefetch,
+    select,
+    splat,
+    store,
+    total,
+)
 from boltzmann.backends.cpu.tiling import TILE, Tiles
-from boltzmann.backends.cpu.words import ONE, read_word
+from boltzmann.backends.cpu.words import NONE, ONE, merge_word, read_word
 
 #: Blocks applied to all chains before the next ones are touched, so that they stay in L1.
 SPAN = 2
@@ -61,6 +70,15 @@ def split_into_tiles(words: Any, tiles: Tiles, bits: Any) -> None:
         start, size = tiles.starts[t], tiles.starts[t + 1] - tiles.starts[t]
         for c in range(len(bits)):
             words[t, c] = read_word(bits, c, start, size)
+
+
+@inline
+def join_tiles(row: Any, tiles: Tiles, words: Any, c: int) -> None:
+    """Pack chain c's tiles into a row."""
+    for w in range(len(row)):
+        row[w] = NONE
+    for t in range(len(words)):
+        merge_word(row, tiles.starts[t], words[t, c])
 
 
 @inline

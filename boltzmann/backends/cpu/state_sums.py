@@ -1,21 +1,26 @@
 """Run the enumeration kernels: split the work, and put the pieces together in a fixed order."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.backends.cpu import enumeration
-from boltzmann.backends.cpu.enumeration import LANE_UNITS, Tallies
+from boltzmann.backends.cpu.enumeration import Tallies
 from boltzmann.backends.cpu.philox import LANES
 from boltzmann.backends.cpu.threads import for_ranges
+from boltzmann.bits import Bits, unpack
 
 Floats = NDArray[np.float64]
 
 #: What one float64 exponential costs, in couplings added.
 TERM_WORK = 25
-_TERMS_PER_PIECE = 2**21
+#: The same for a term whose exponential is tabulated.
+TABLE_WORK = 5
+_TERMS_PER_PIECE = 2**23
 _PIECES_IN_MEMORY = 64
+_ROWS_IN_CACHE = 16
 
 
 class StateSums:
@@ -30,7 +35,7 @@ class StateSums:
     def __init__(self, couplings: Floats) -> None:
         self._n_enumerated, self._n = couplings.shape
         self._terms = enumeration.terms_for(couplings)
-        self._n_steps = 2 ** max(0, self._n_enumerated - LANE_UNITS)
+        self._n_steps = 2 ** (self._n_enumerated - len(self._terms.lane_states))
         self._step_terms = LANES * (self._n - self._n_enumerated + 4)
 
     def log_totals(self, biases: Floats) -> Floats:
@@ -72,7 +77,7 @@ class StateSums:
         n_rows = max(1, _TERMS_PER_PIECE // (steps * self._step_terms))
         per_row = -(-self._n_steps // steps)
         n_pieces = per_row * -(-len(biases) // n_rows)
-        work = min(n_rows, len(biases)) * steps * self._step_terms * TERM_WORK
+        work = min(n_rows, len(biases)) * steps * self._step_terms * TABLE_WORK
         results: dict[int, Any] = {}
 
         def run(start: int, stop: int) -> None:
@@ -80,8 +85,9 @@ class StateSums:
                 row, first = piece // per_row * n_rows, piece % per_row * steps
                 rows, last = slice(row, row + n_rows), min(first + steps, self._n_steps)
                 out, tallies = np.empty(len(biases[rows])), tallies_for(rows)
+                space = np.zeros((3, self._n + LANES))
                 enumeration.enumerate_states(
-                    out, biases[rows], self._terms, np.empty(self._n), first, last, tallies
+                    out, biases[rows], self._terms, space, first, last, tallies
                 )
                 results[piece] = rows, out, tallies
 
@@ -89,3 +95,24 @@ class StateSums:
             for_ranges(run, min(_PIECES_IN_MEMORY, n_pieces - done), work)
             for piece in sorted(results):
                 yield results.pop(piece)
+
+
+def flipped_sums(couplings: Floats) -> Callable[[Bits, Floats], Floats] | None:
+    """Prepare Σ_j softplus(a_j ± w_ij), with + where bit i is off, for an (i, j) array w.
+
+    The result maps packed rows and their a to those sums. It is None if w is too large to tabulate.
+    """
+    if np.abs(couplings).max() >= enumeration.LOG_RANGE - 1:
+        return None
+    table, run = enumeration.padded(np.exp(couplings)), enumeration.run_length(couplings)
+    totals = couplings.sum(axis=1)
+
+    def sums(bits: Bits, biases: Floats) -> Floats:
+        out, fields = np.empty((len(bits), len(table))), enumeration.padded(biases)
+        for start in range(0, len(bits), _ROWS_IN_CACHE):
+            rows = slice(start, start + _ROWS_IN_CACHE)
+            space = np.empty((_ROWS_IN_CACHE, 2, table.shape[1]))
+            enumeration.sum_flipped_softplus(out[rows], bits[rows], fields[rows], table, run, space)
+        return out - unpack(bits, len(table)) * totals
+
+    return sums

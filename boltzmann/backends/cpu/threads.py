@@ -5,17 +5,21 @@ these survive a fork and calls from several threads at once.
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
 
 import numba
 
 from boltzmann.arguments import whole_number
+from boltzmann.backends.cpu.team import LEAVE, Board, new_board, serve
 
 # Work is counted in couplings added. Below this, waking a thread costs more than it saves.
 _WORK_PER_THREAD = 1.5e6
+# The same for a member of a team, who is awake already.
+_WORK_PER_MEMBER = 2e5
 # A piece is kept to about 20 ms, so that Ctrl-C is heard and threads finish together.
 _WORK_PER_PIECE = 4e8
 
@@ -25,12 +29,21 @@ _n_threads: int = numba.config.NUMBA_NUM_THREADS
 _sharing = ContextVar("sharing", default=False)
 
 
+class _Team(threading.local):
+    """Each calling thread leads a team of its own."""
+
+    def __init__(self) -> None:
+        self.board = new_board(0)
+        self.helpers: dict[int, Future[None]] = {}
+
+
 def _renew_pool() -> None:
-    global _pool
-    _pool = ThreadPoolExecutor(_MOST_THREADS, "boltzmann")
+    global _pool, _team
+    _pool, _team = ThreadPoolExecutor(_MOST_THREADS, "boltzmann"), _Team()
 
 
 _pool: ThreadPoolExecutor
+_team: _Team
 _renew_pool()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_pool)
@@ -49,6 +62,26 @@ def set_num_threads(n_threads: int) -> None:
     """Set the number of threads that CPU kernels use. Results do not depend on it."""
     global _n_threads
     _n_threads = whole_number("n_threads", n_threads, maximum=_MOST_THREADS)
+
+
+def team_for(work: float) -> Board:
+    """Wake as many helpers as one shared step of `work` can use, and return their board."""
+    n_members = 1 if _sharing.get() else max(1, min(_n_threads, int(work / _WORK_PER_MEMBER)))
+    if len(_team.board) < n_members:
+        _dismiss_team()
+        _team.board = new_board(_n_threads)
+    for member in range(1, n_members):
+        if member not in _team.helpers or _team.helpers[member].done():
+            _team.board[member, LEAVE] = False
+            _team.helpers[member] = _pool.submit(serve, _team.board[member], member)
+    return _team.board[:n_members]
+
+
+def _dismiss_team() -> None:
+    if _team.helpers:
+        _team.board[:, LEAVE] = True
+        wait(_team.helpers.values())
+        _team.helpers.clear()
 
 
 def for_ranges(
@@ -73,6 +106,8 @@ def for_ranges(
                 return
             task(piece * n_items // n_pieces, (piece + 1) * n_items // n_pieces)
 
+    if n_threads > 1:
+        _dismiss_team()
     helpers = [_pool.submit(copy_context().run, drain) for _ in range(n_threads - 1)]
     try:
         copy_context().run(drain)

@@ -28,6 +28,7 @@ class Tiles(NamedTuple):
     sources: NDArray[np.int64]  # ascending within a tile
     inner_block: NDArray[np.int64]  # the block that joins a tile to itself, or -1
     like_previous: NDArray[np.bool_]  # no inner block, and the same sources as the tile before
+    groups: NDArray[np.int64]  # first tile of each group, then the number of tiles
 
 
 class Patches(NamedTuple):
@@ -55,7 +56,7 @@ def cut(graph: Graph) -> tuple[Tiles, Patches]:
         parts.append((source, target, offsets + where.start, masks))
     source, target, offsets, masks = (np.concatenate(part) for part in zip(*parts, strict=True))
     order = np.lexsort((source, target))
-    order = order[masks.any(axis=1)[order]]
+    order = order[np.count_nonzero(masks[order], axis=1) > 0]
     source, target = source[order], target[order]
 
     forward, backward = target * n_tiles + source, source * n_tiles + target
@@ -69,7 +70,8 @@ def cut(graph: Graph) -> tuple[Tiles, Patches]:
     neighbours = pairwise(np.split(sources, first_block[1:-1]))
     alike = np.array([False, *(np.array_equal(a, b) for a, b in neighbours)])
     alike[1:] &= (inner_block[1:] < 0) & (inner_block[:-1] < 0)
-    tiles = Tiles(starts, columns, first_block, sources, inner_block, alike)
+    groups = starts.searchsorted([*(group.start for group in graph.groups), graph.n_units])
+    tiles = Tiles(starts, columns, first_block, sources, inner_block, alike, groups)
     mirror = pairs.searchsorted(backward)
     return tiles, Patches(target.searchsorted(bounds), block, mirror, offsets[order], masks[order])
 

@@ -28,12 +28,12 @@ def read_word(bits: Any, row: int, start: int, count: int) -> Any:
 
 
 @inline
-def toggle_word(bits: Any, row: int, start: int, word: Any) -> None:
-    """Flip the units of a packed row that are set in `word`, whose bit 0 is unit `start`."""
+def merge_word(bits: Any, start: int, word: Any) -> None:
+    """Set the units of one packed row that are set in `word`, whose bit 0 is unit `start`."""
     index, shift = start >> 6, start & 63
-    bits[row, index] ^= word << np.uint64(shift)
+    bits[index] |= word << np.uint64(shift)
     if shift and word >> np.uint64(64 - shift):
-        bits[row, index + 1] ^= word >> np.uint64(64 - shift)
+        bits[index + 1] |= word >> np.uint64(64 - shift)
 
 
 @inline

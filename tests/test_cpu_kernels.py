@@ -1,0 +1,56 @@
+import numba
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import philox
+
+from boltzmann.backends.cpu import philox as noise
+from boltzmann.backends.cpu.simd import load, store
+from boltzmann.backends.cpu.vector_math import exp32, exp64, log32
+
+
+def lane_by_lane(function, values, dtype=None):
+    @numba.njit
+    def run(out, values):
+        for at in range(0, len(values), 16):
+            store(out, (at,), function(load(values, (at,), 16)))
+
+    out = np.empty(len(values), dtype or values.dtype)
+    run(out, values)
+    return out
+
+
+def test_the_reference_philox_gives_the_published_answer():
+    counter, key = (0x243F6A88, 0x85A308D3, 0x13198A2E, 0x03707344), (0xA4093822, 0x299F31D0)
+    assert philox(counter, key) == (0xD16CFE09, 0x94FDCCEB, 0x5001E420, 0x24126EA1)
+
+
+def logistic_of(words):
+    uniform = ((words >> 1) + 0.5) / 2**32
+    return np.log((1 - uniform) / uniform) * np.where(words & 1, -1, 1)
+
+
+def test_noise_is_philox_of_unit_chain_sweep_and_purpose():
+    out, key = np.empty(64, np.float32), 0x0123456789ABCDEF
+    numba.njit(lambda *a: noise.fill_logistic(*a))(out, 64, 128, 5, 2**32 + 9, (np.uint64(key), 3))
+    words = [philox((32 + i, 5, 9, 3 + 256), (key % 2**32, key >> 32)) for i in range(16)]
+    assert_allclose(np.sort(out), np.sort(logistic_of(np.ravel(words))), rtol=1e-6, atol=1e-6)
+
+
+def test_the_extreme_words_give_finite_noise_with_both_signs():
+    words = np.resize(np.array([0, 1, 2**32 - 2, 2**32 - 1], np.uint32), 16)
+    got = lane_by_lane(noise.logistic, words, np.float32)
+    assert_allclose(got, logistic_of(words.astype(np.int64)), atol=1e-5)
+    assert_array_equal(np.signbit(got), words & 1)
+
+
+@pytest.mark.parametrize(
+    ("function", "truth", "values", "tolerance"),
+    [
+        (exp32, np.exp, np.linspace(-20, 0, 2**14, dtype=np.float32), 1.5e-6),
+        (exp64, np.exp, np.linspace(-700, 0, 2**14), 1e-13),
+        (log32, np.log, np.geomspace(1e-30, 1e30, 2**14, dtype=np.float32), 3e-7),
+    ],
+)
+def test_vector_functions_are_accurate(function, truth, values, tolerance):
+    assert_allclose(lane_by_lane(function, values), truth(values.astype(float)), rtol=tolerance)
