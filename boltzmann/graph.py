@@ -146,6 +146,12 @@ class Graph:
         """Whether this is the graph of a full machine."""
         return self.links == (Within(range(self.n_units)),)
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the edges are listed and so few that a sweep goes colour by colour."""
+        mean_degree = 2 * self.n_edges / self.n_units
+        return isinstance(self.links[0], Listed) and mean_degree <= max(8, self.n_units / 16)
+
     @cached_property
     def last_block(self) -> range:
         """The last group if it has no inner edge, and otherwise no units."""

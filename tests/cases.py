@@ -1,5 +1,9 @@
 """Pairs of a package model and its reference."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from reference import random_reference
@@ -38,3 +42,23 @@ def pair(shape, units="binary", scale=1.5, seed=0):
 
 def coin_rows(n_rows, n_units, off=0, seed=0):
     return np.random.default_rng(seed).choice([float(off), 1.0], (n_rows, n_units))
+
+
+def visiting_order(model):
+    """Each unit's turn in a sweep: its number, or on a sparse graph its greedy colour."""
+    if not model.graph.is_sparse:
+        return np.arange(model.n_units)
+    colours = []
+    for row in model.couplings:
+        taken = {colours[j] for j in np.flatnonzero(row[: len(colours)])}
+        colours.append(min(set(range(len(taken) + 1)) - taken))
+    return np.array(colours)
+
+
+def run_python(code, timeout=300, **environment):
+    """Run code in a new interpreter, and return what it printed."""
+    options = {"env": os.environ | environment, "timeout": timeout, "text": True}
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, **options)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return done.stdout

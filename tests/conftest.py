@@ -1,16 +1,35 @@
+from contextlib import suppress
+from functools import cache
+
 import matplotlib
 import pytest
-from hypothesis import settings
 
 import boltzmann as bz
+from boltzmann.backends import get_backend
 
 matplotlib.use("Agg")
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
-settings.load_profile("seeded")
+# Optional, so that the GPU tests run where only pytest is installed.
+with suppress(ImportError):
+    from hypothesis import settings
+
+    settings.register_profile(
+        "seeded", derandomize=True, deadline=None, max_examples=40, database=None
+    )
+    settings.load_profile("seeded")
 
 
-@pytest.fixture(params=["cpu"])
+@cache
+def why_no_gpu():
+    try:
+        get_backend("cuda")
+    except (ImportError, RuntimeError) as error:
+        return str(error)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
+    if request.param == "cuda" and why_no_gpu():
+        pytest.skip(why_no_gpu())
     return request.param
 
 

@@ -152,3 +152,8 @@ def philox(counter, key):
         c0, c1, c2, c3 = high1 ^ c1 ^ k0, low1, high0 ^ c3 ^ k1, low0
         k0, k1 = (k0 + 0x9E3779B9) % 2**32, (k1 + 0xBB67AE85) % 2**32
     return c0, c1, c2, c3
+
+
+def logistic_of(words):
+    uniform = ((words >> 1) + 0.5) / 2**32
+    return np.log((1 - uniform) / uniform) * np.where(words & 1, -1, 1)

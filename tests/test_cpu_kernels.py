@@ -2,9 +2,9 @@ import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import philox
+from reference import logistic_of, philox
 
-from boltzmann.backends.cpu import philox as noise
+from boltzmann.backends.cpu import thresholds as noise
 from boltzmann.backends.cpu.simd import load, store
 from boltzmann.backends.cpu.vector_math import exp32, exp64, log32
 
@@ -23,11 +23,6 @@ def lane_by_lane(function, values, dtype=None):
 def test_the_reference_philox_gives_the_published_answer():
     counter, key = (0x243F6A88, 0x85A308D3, 0x13198A2E, 0x03707344), (0xA4093822, 0x299F31D0)
     assert philox(counter, key) == (0xD16CFE09, 0x94FDCCEB, 0x5001E420, 0x24126EA1)
-
-
-def logistic_of(words):
-    uniform = ((words >> 1) + 0.5) / 2**32
-    return np.log((1 - uniform) / uniform) * np.where(words & 1, -1, 1)
 
 
 def test_noise_is_philox_of_unit_chain_sweep_and_purpose():

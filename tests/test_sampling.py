@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from cases import both_units, coin_rows, every_topology, model_of, pair
+from cases import both_units, coin_rows, every_topology, model_of, pair, visiting_order
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import Reference
 from scipy import stats
@@ -94,10 +94,6 @@ def test_updates_follow_their_conditionals_at_ragged_sizes(shape, units, device)
     temperature = (surprise * fields).sum() / np.sqrt((variance * fields**2).sum())
     assert abs(per_unit).max() < 4.8
     assert abs(temperature) < 4
-
-
-def visiting_order(model):
-    return np.arange(model.n_units)
 
 
 @ragged

@@ -7,13 +7,17 @@ from boltzmann.backends.interface import Backend
 
 def get_backend(device: str) -> Backend:
     """Return the back end for a ``device=`` argument."""
-    if not isinstance(device, str) or device != "cpu":
-        raise ValueError(f'device must be "cpu", not {device!r}.')
-    return _cpu()
+    if not isinstance(device, str) or device not in ("cpu", "cuda"):
+        raise ValueError(f'device must be "cpu" or "cuda", not {device!r}.')
+    return _backend(device)
 
 
 @cache
-def _cpu() -> Backend:
+def _backend(device: str) -> Backend:
+    if device == "cuda":
+        from boltzmann.backends.cuda.backend import CudaBackend
+
+        return CudaBackend()
     from boltzmann.backends.cpu.backend import CpuBackend
 
     return CpuBackend()

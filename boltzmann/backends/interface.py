@@ -7,7 +7,7 @@ energy, plus a constant that makes the score of the all-off state zero.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,6 +85,18 @@ class Sweeps:
     first_draw: int = 0
     annealing: Annealing | None = None
 
+    def rows(self, chains: slice) -> "Sweeps":
+        """Cut out the part that concerns some of the chains."""
+        annealing = self.annealing
+        return replace(
+            self,
+            first_chain=self.first_chain + chains.start,
+            betas=self.betas if self.betas.shape[1] == 1 else self.betas[:, chains].copy(),
+            free=self.free if len(self.free) == 1 else self.free[chains],
+            draws=None if self.draws is None else self.draws[chains],
+            annealing=annealing and Annealing(annealing.base, annealing.log_weights[chains]),
+        )
+
 
 class Phase(NamedTuple):
     """Chains that were just swept at β = 1, and the weight of each one in a gradient."""
@@ -161,6 +173,8 @@ class Backend(ABC):
     xp: Any
     #: Roughly how many couplings it adds per second, to keep each call short enough for Ctrl-C.
     speed: float
+    #: What any sweep costs on top of that, in the same unit.
+    sweep_overhead: float
 
     @abstractmethod
     def to_device(self, array: NDArray[Any]) -> Array:

@@ -147,7 +147,7 @@ def sample(
 
 def sweeps_per_call(backend: Backend, graph: Graph, n_chains: int) -> int:
     """Choose how many sweeps to ask of a kernel at once, so that Ctrl-C is heard soon."""
-    work = n_chains * (graph.n_edges / 2 + 60 * graph.n_units + 3000)
+    work = n_chains * (graph.n_edges / 2 + 60 * graph.n_units + 3000) + backend.sweep_overhead
     return max(1, int(_SECONDS_PER_CALL * backend.speed / work))
 
 

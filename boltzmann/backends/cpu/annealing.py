@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boltzmann.backends.cpu.compiler import inline
-from boltzmann.backends.cpu.philox import LANES
 from boltzmann.backends.cpu.simd import convert, load, maximum, select, splat, total
+from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.vector_math import exp32, log32, minus_abs
 
 

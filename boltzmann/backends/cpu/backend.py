@@ -15,6 +15,7 @@ class CpuBackend(Backend):
 
     xp = np
     speed = 2e10
+    sweep_overhead = 5e3
 
     def to_device(self, array: NDArray[Any]) -> NDArray[Any]:
         """Return the array in the one layout that kernels are compiled for."""

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boltzmann.backends.cpu.compiler import inline, kernel
-from boltzmann.backends.cpu.philox import LANES
 from boltzmann.backends.cpu.simd import (
     convert,
     largest,
@@ -29,6 +28,7 @@ from boltzmann.backends.cpu.simd import (
     store,
     total,
 )
+from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.vector_math import exp64, minus_abs
 from boltzmann.backends.cpu.words import ONE, low_ones, read_word
 

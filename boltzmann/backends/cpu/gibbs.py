@@ -11,11 +11,11 @@ import numpy as np
 
 from boltzmann.backends.cpu.annealing import score_change, summed_out_weight
 from boltzmann.backends.cpu.compiler import inline, kernel
-from boltzmann.backends.cpu.philox import LANES, fill_logistic
 from boltzmann.backends.cpu.request import Request, beta_at, draw_number
 from boltzmann.backends.cpu.row_sums import SIGNS, add_blocks, join_tiles, split_into_tiles
 from boltzmann.backends.cpu.simd import aligned_empty, count_ones, load, lowest_one, store
 from boltzmann.backends.cpu.team import part_of, shared
+from boltzmann.backends.cpu.thresholds import LANES, fill_logistic
 from boltzmann.backends.cpu.tiling import TILE, Tiles
 from boltzmann.backends.cpu.words import NONE, ONE, read_word
 

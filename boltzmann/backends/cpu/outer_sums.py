@@ -11,10 +11,10 @@ import numpy as np
 
 from boltzmann.backends.cpu.blocks import Layout, compress_row
 from boltzmann.backends.cpu.compiler import inline, kernel
-from boltzmann.backends.cpu.philox import LANES
 from boltzmann.backends.cpu.row_sums import SPAN, add_rows
 from boltzmann.backends.cpu.simd import convert, count_ones, load, select, splat, store
 from boltzmann.backends.cpu.team import part_of, shared
+from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.tiling import TILE
 from boltzmann.backends.cpu.vector_math import exp32, minus_abs
 from boltzmann.backends.cpu.words import NONE, read_word, transpose_words

@@ -11,7 +11,7 @@ _NO_DRAWS = np.empty((0, 0, 0), np.uint64)
 
 
 class Request(NamedTuple):
-    """The part of a `Sweeps` that concerns one range of chains."""
+    """A `Sweeps` without its annealing."""
 
     stream: tuple[Any, int]
     first_sweep: int
@@ -25,17 +25,17 @@ class Request(NamedTuple):
     first_draw: int
 
 
-def request_for(sweeps: Sweeps, start: int, stop: int) -> Request:
-    """Cut out the chains from `start` to `stop`."""
+def request_for(sweeps: Sweeps) -> Request:
+    """Restate a request with one type for each field."""
     return Request(
         (np.uint64(sweeps.stream.key), sweeps.stream.purpose),
         sweeps.first_sweep,
         sweeps.count,
-        sweeps.first_chain + start,
-        sweeps.betas if sweeps.betas.shape[1] == 1 else sweeps.betas[:, start:stop].copy(),
-        sweeps.free if len(sweeps.free) == 1 else sweeps.free[start:stop],
+        sweeps.first_chain,
+        sweeps.betas,
+        sweeps.free,
         sweeps.resume,
-        _NO_DRAWS if sweeps.draws is None else sweeps.draws[start:stop],
+        _NO_DRAWS if sweeps.draws is None else sweeps.draws,
         sweeps.draw_every,
         sweeps.first_draw,
     )

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from boltzmann.backends.cpu.compiler import inline, kernel
-from boltzmann.backends.cpu.philox import LANES
 from boltzmann.backends.cpu.simd import (
     convert,
     load,
@@ -16,6 +15,7 @@ from boltzmann.backends.cpu.simd import (
     store,
     total,
 )
+from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.tiling import TILE, Tiles
 from boltzmann.backends.cpu.words import NONE, ONE, merge_word, read_word
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from boltzmann.backends.cpu import enumeration
 from boltzmann.backends.cpu.enumeration import Tallies
-from boltzmann.backends.cpu.philox import LANES
 from boltzmann.backends.cpu.threads import for_ranges
+from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.bits import Bits, unpack
 
 Floats = NDArray[np.float64]

@@ -74,7 +74,9 @@ class TiledMachine(Machine):
                 *chains.rows(slice(start, stop)),
                 *self._weights,
                 gibbs.space_for(len(board), stop - start, self._n_tiles, self.dtype),
-                request_for(sweeps, start, stop),
+                request_for(
+                    sweeps if stop - start == n_chains else sweeps.rows(slice(start, stop))
+                ),
                 ledger,
             )
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.backends.cpu.philox import LANES
+from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.graph import Graph
 from boltzmann.links import Link, Listed
 

@@ -7,27 +7,11 @@ import numpy as np
 from boltzmann.backends.cpu.compiler import inline
 from boltzmann.backends.cpu.simd import convert, lane_numbers, reinterpret, splat, store
 from boltzmann.backends.cpu.vector_math import log32
+from boltzmann.backends.philox import LOW, philox, sweep_words
 
 #: Lanes in the vectors that do arithmetic: a quarter of a tile.
 LANES = 16
 _HALF = LANES // 2
-_LOW = 0xFFFFFFFF
-
-
-@inline
-def philox(c0: Any, c1: Any, c2: Any, c3: Any, key: Any) -> Any:
-    """Compute Philox4x32-10 (Salmon et al. 2011) on 32-bit values held in 64-bit lanes.
-
-    Wide lanes let one multiplication give both halves of a product. The upper halves of the
-    results are left-overs, and callers drop them.
-    """
-    k0, k1 = key, key >> np.uint64(32)
-    for _ in range(10):
-        p0, p1 = (c0 & _LOW) * 0xD2511F53, (c2 & _LOW) * 0xCD9E8D57
-        c0, c1, c2, c3 = (p1 >> 32) ^ c1 ^ k0, p1, (p0 >> 32) ^ c3 ^ k1, p0
-        k0 += np.uint64(0x9E3779B9)
-        k1 += np.uint64(0xBB67AE85)
-    return c0, c1, c2, c3
 
 
 @inline
@@ -41,7 +25,7 @@ def logistic(words: Any) -> Any:
 
 @inline
 def _paired(a: Any, b: Any) -> Any:
-    return reinterpret((a & _LOW) | (b << 32), np.uint32)
+    return reinterpret((a & LOW) | (b << 32), np.uint32)
 
 
 @inline
@@ -52,8 +36,8 @@ def fill_logistic(out: Any, count: int, first: int, chain: int, sweep: int, stre
     """
     key, purpose = stream
     c1 = splat(np.uint64(chain), _HALF)
-    c2 = splat(np.uint64(sweep), _HALF)
-    c3 = splat(np.uint64(purpose | (sweep >> 32 << 8)), _HALF)
+    low, high = sweep_words(sweep, purpose)
+    c2, c3 = splat(low, _HALF), splat(high, _HALF)
     for at in range(0, count, 2 * LANES):
         c0 = convert(lane_numbers(_HALF) + ((first + at) >> 2), np.uint64)
         r0, r1, r2, r3 = philox(c0, c1, c2, c3, key)

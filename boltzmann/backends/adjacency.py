@@ -1,0 +1,51 @@
+"""A sparse graph's neighbour lists, with its units sorted into sets that share no edge."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boltzmann.backends.cpu.compiler import kernel
+from boltzmann.graph import Graph
+
+
+class Adjacency(NamedTuple):
+    """Unit i's entries run from ``first_entry[i]`` to ``first_entry[i + 1]``."""
+
+    first_entry: NDArray[np.int64]
+    neighbours: NDArray[np.int32]
+    places: NDArray[np.int64]  # of each entry's coupling in the parameter vector
+    order: NDArray[np.int32]  # the units, colour by colour
+    first_of_colour: NDArray[np.int64]  # positions in `order`, then the number of units
+
+
+def adjacency_of(graph: Graph) -> Adjacency:
+    """List the neighbours, and colour each unit with the first colour that none of them has."""
+    n, (lower, higher) = graph.n_units, graph.edges()
+    degrees = np.bincount(lower, minlength=n) + np.bincount(higher, minlength=n)
+    first_entry = np.concatenate([[0], np.cumsum(degrees)])
+    neighbours, places = np.empty(2 * len(lower), np.int32), np.empty(2 * len(lower), np.int64)
+    colours, seen_by = np.zeros(n, np.int32), np.full(degrees.max() + 1, -1)
+    _list_entries(neighbours, places, first_entry.copy(), lower, higher)
+    _colour(colours, seen_by, first_entry, neighbours)
+    order = np.argsort(colours, kind="stable").astype(np.int32)
+    first_of_colour = np.concatenate([[0], np.cumsum(np.bincount(colours))])
+    return Adjacency(first_entry, neighbours, places, order, first_of_colour)
+
+
+@kernel
+def _list_entries(neighbours: Any, places: Any, ends: Any, lower: Any, higher: Any) -> None:
+    for edge in range(len(lower)):
+        for unit, other in ((lower[edge], higher[edge]), (higher[edge], lower[edge])):
+            neighbours[ends[unit]], places[ends[unit]] = other, len(ends) - 1 + edge
+            ends[unit] += 1
+
+
+@kernel
+def _colour(colours: Any, seen_by: Any, first_entry: Any, neighbours: Any) -> None:
+    for unit in range(len(colours)):
+        for other in neighbours[first_entry[unit] : first_entry[unit + 1]]:
+            if other < unit:
+                seen_by[colours[other]] = unit
+        while seen_by[colours[unit]] == unit:
+            colours[unit] += 1

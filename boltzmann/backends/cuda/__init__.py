@@ -1,0 +1,1 @@
+"""The CUDA back end: Numba kernels, with CuPy for arrays and matrix products."""
