@@ -1,0 +1,97 @@
+"""What the text of one cell means, and how text is kept from becoming a formula."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+#: A cell without its spelling: a number, a word in lower case, or None if it is missing.
+Value = float | str | None
+#: The values for on and for off.
+Pair = tuple[Value, Value]
+
+#: The codings that need no option, with their usual spellings.
+STANDARD: dict[Pair, tuple[str, str]] = {
+    (1.0, 0.0): ("1", "0"),
+    (1.0, -1.0): ("1", "-1"),
+    ("y", "n"): ("y", "n"),
+    ("true", "false"): ("true", "false"),
+}
+
+_STANDARD_VALUES = frozenset(value for pair in STANDARD for value in pair)
+_MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"})
+_SYNONYMS = {"yes": "y", "no": "n"}
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+
+
+@lru_cache(maxsize=4096)
+def value_of(text: str) -> Value:
+    """Reduce a cell to its value, so that ``1``, ``1.0`` and ``1,0`` are equal."""
+    text = unicodedata.normalize("NFKC", text).strip().casefold().replace("−", "-")
+    if text.startswith("'") and _is_formula(text[1:]):
+        text = text[1:]
+    if text in _MISSING:
+        return None
+    if _NUMBER.fullmatch(text):
+        return float(text.replace(",", "."))
+    return _SYNONYMS.get(text, text)
+
+
+def text_of(item: Any) -> str:
+    """Write a number or any other item as a cell, a whole number without its point."""
+    return str(item).removesuffix(".0") if isinstance(item, float | np.floating) else str(item)
+
+
+class Lexicon:
+    """The values that one file may use: the standard ones and those that the caller names."""
+
+    def __init__(self, pairs: Iterable[Pair] = (), missing: Iterable[str] = ()) -> None:
+        self._pairs = {*pairs, *STANDARD}
+        self._missing = {value_of(text) for text in missing}
+        self.binary = {value for pair in self._pairs for value in pair}
+
+    def value(self, text: str) -> Value:
+        """Return the value of a cell, which is None if it is missing."""
+        value = value_of(text)
+        return None if value in self._missing else value
+
+    def is_word(self, text: str) -> bool:
+        """Tell whether a cell is text with no meaning as a number, a state or a gap."""
+        value = self.value(text)
+        return isinstance(value, str) and value not in self.binary
+
+    def with_partners(self, values: set[Value]) -> set[Value]:
+        """Return both values of every coding that one of `values` belongs to."""
+        return {value for pair in self._pairs if not values.isdisjoint(pair) for value in pair}
+
+
+def escape(text: str, *, as_name: bool = False) -> str:
+    """Put an apostrophe before text that a spreadsheet would run or the reader would alter.
+
+    With `as_name`, text that could pass for a value gets one too.
+    """
+    # Text that already looks escaped is escaped again, so that `unescape` is an exact inverse.
+    bare = text.lstrip("'")
+    return f"'{text}" if _is_fragile(bare, as_name or bare != text) else text
+
+
+def unescape(text: str) -> str:
+    """Undo `escape`, or else remove the padding around the text."""
+    if text.startswith("'") and _is_fragile(text.lstrip("'"), as_name=True):
+        return text[1:]
+    return text.strip()
+
+
+def _is_formula(text: str) -> bool:
+    return text.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(text)
+
+
+def _is_fragile(text: str, as_name: bool) -> bool:
+    if _is_formula(text) or text != text.strip() or re.match(r"#+\s", text):
+        return True
+    value = value_of(text)
+    return as_name and (not isinstance(value, str) or value in _STANDARD_VALUES)

@@ -1,0 +1,393 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from boltzmann.tables.reading import load_table, read_table
+from boltzmann.tables.writing import csv_text, to_coding, with_dropped
+
+NAN = np.nan
+NAMES = ["a", "b", "c"]
+STATES = [[1, 0, 1], [0, NAN, 1], [0, 1, 0]]
+CLEAN = "a,b,c\n1,0,1\n0,NA,1\n0,1,0\n"
+BODY = CLEAN.removeprefix("a,b,c\n")
+SHEET = [NAMES, [1, 0, 1], [0, None, 1], [0, 1, 0]]
+
+states = arrays(
+    np.float32, array_shapes(min_dims=2, max_dims=2), elements=st.sampled_from([0, 1, NAN])
+)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("tables")
+
+
+@pytest.fixture(scope="module")
+def saved(folder):
+    def save(content, name="table.csv"):
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return folder / name
+
+    return save
+
+
+@pytest.fixture
+def workbook(folder):
+    def save(**sheets):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for title, rows in sheets.items():
+            sheet = book.create_sheet(title)
+            for row in rows:
+                sheet.append(row)
+        book.save(folder / "table.xlsx")
+        return folder / "table.xlsx"
+
+    return save
+
+
+def check(frame, values=STATES, names=NAMES):
+    np.testing.assert_array_equal(frame.to_numpy(), np.array(values, np.float32), strict=True)
+    if names is None:
+        assert isinstance(frame.columns, pd.RangeIndex)
+    assert list(frame.columns) == (names or list(range(len(values[0]))))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\r\r\n"),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", " "),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("NA", ""),
+        CLEAN.replace("NA", "?"),
+        CLEAN.replace("\n", "\n  \n"),
+        CLEAN.replace("\n", ",\n"),
+        "a,b,c\n" + BODY.replace("\n", ",\n"),
+        "a,b,c,\n" + BODY,
+        "a,b,c\n\n" + BODY,
+        CLEAN + ",,\n,,\n",
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Votes\n\n" + CLEAN,
+        "Votes of 1984,,\n,,\n" + CLEAN,
+        "Votes; by member, 1984\n" + CLEAN,
+        "Votes, by member, 1984\n\n" + CLEAN,
+        "# Exported: today\n# by me, with care, twice\n" + CLEAN,
+        "# " + CLEAN,
+        "# " + CLEAN.replace(",", " "),
+        "Run 1 of the votes\n" + CLEAN.replace(",", " "),
+        ",,,\n,a,b,c\n,1,0,1\n,0,,1\n,0,1,0\n",
+        '"a" , "b" , "c" \n"1","0","1"\n"0","","1"\n"0","1","0"\n',
+        "a;b;c\n1,0;0,0;1,0\n0,0;;1,0\n0,0;1,0;0,0\n",
+        "a b c\n1,0 0,0 1,0\n0,0 NA 1,0\n0,0 1,0 0,0\n",
+        "   a   b\tc\n  1.0  -1 1e0\n -1.0 nan  +1\n −1    1 -1\n",
+        "a,b,c\nYES,n,True\nno,?,TRUE\nN,Y,false\n",
+    ],
+)
+def test_saved_forms_give_the_clean_result(saved, text):
+    check(read_table(saved(text)))
+
+
+@pytest.mark.parametrize(
+    "top", ["", "Votes\n", "Votes,,\n,,\n", "# Source: me\n", "0,1,2\n", "My votes, 1984\n\n"]
+)
+def test_no_header_gives_numbered_columns(saved, top):
+    check(read_table(saved(top + BODY)), names=None)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "values", "names"),
+    [
+        ("x,y\n1,0\n0,1\n", {}, [[1, 0], [0, 1]], ["x", "y"]),
+        ("x,y\ny,n\nn,y\n", {"header": True}, [[1, 0], [0, 1]], ["x", "y"]),
+        ("0,1\n1,1\n", {"header": True}, [[1, 1]], None),
+        ("1,2,3\n0,1,1\n", {}, [[0, 1, 1]], ["1", "2", "3"]),
+        ("NA,EU\n0,1\n", {}, [[0, 1]], ["NA", "EU"]),
+        ("1,0,1\n", {}, [[1, 0, 1]], None),
+        ('a\n1\n""\n0\n', {}, [[1], [NAN], [0]], ["a"]),
+        ("a\n1,0\n0,0\n", {}, [[1], [0]], ["a"]),
+        ("a\nat home\naway\n", {"on": "at home", "off": "away"}, [[1], [0]], ["a"]),
+        ("a,b\n,\n1,0\nNA,NA\n", {}, [[NAN, NAN], [1, 0], [NAN, NAN]], ["a", "b"]),
+        ("a,b\n1,\n0,\n", {}, [[1, NAN], [0, NAN]], ["a", "b"]),
+        ("a,b\n1,-9\n0,1\n", {"missing": -9}, [[1, NAN], [0, 1]], ["a", "b"]),
+        ("a,b\n1,2.0\n1,1\n", {"on": 2, "off": 1}, [[0, 1], [0, 0]], ["a", "b"]),
+        ("a,b\n2,no\n1,yes\n", {"on": 2, "off": 1}, [[1, 0], [0, 1]], ["a", "b"]),
+        ("a,b\ny,n\n", {"on": "N", "off": "Y"}, [[0, 1]], ["a", "b"]),
+        ("rep,y,n\ndem,n,n\n", {"drop": [0]}, [[1, 0], [0, 0]], None),
+        ("rep,y,n\ndem,n,n\n", {"drop": "0"}, [[1, 0], [0, 0]], None),
+        ("ann,?,?\nbob,n,y\n", {"drop": 0}, [[NAN, NAN], [0, 1]], None),
+        ("ann,,\nbob,n,y\n", {"drop": 0, "header": False}, [[NAN, NAN], [0, 1]], None),
+        ("id,a,b\nann,,\nbob,n,y\n", {"drop": "id"}, [[NAN, NAN], [0, 1]], ["a", "b"]),
+        (",a\n0,1\n1,1\n2,0\n", {"drop": ["Unnamed: 0"]}, [[1], [1], [0]], ["a"]),
+        (",0,1,2\n0,1,0,0\n1,0,1,0\n2,0,0,1\n", {"drop": 0}, np.eye(3), None),
+        ('"a" "b"\n"r1" 1 0\n"r2" 0 0\n', {"drop": 0}, [[1, 0], [0, 0]], ["a", "b"]),
+        ('a,b\n"no, no\nno",1\nsay no,0\n', {"drop": "a"}, [[1], [0]], ["b"]),
+        ("id\tb\nA 1\t1\nA 0\t0\n", {"drop": "id"}, [[1], [0]], ["b"]),
+        ("ID,b\nx,1\n", {"drop": "id"}, [[1]], ["b"]),
+        ("#,b\n7,1\n8,0\n", {"drop": "#"}, [[1], [0]], ["b"]),
+        ("# On: Monday\n# By: me\n1 0 1\n", {}, [[1, 0, 1]], None),
+        ('My votes\n""\n1 0 1\n0 0 1\n', {}, [[1, 0, 1], [0, 0, 1]], None),
+        ("Run,1\na,b\n1,0\n", {"skip": 1, "separator": ","}, [[1, 0]], ["a", "b"]),
+    ],
+)
+def test_particular_tables(saved, text, options, values, names):
+    check(read_table(saved(text), **options), values, names)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("", {}, "is empty"),
+        ("a,b\n", {}, "no rows of data"),
+        ("a,b\n1,2\n2,1\n", {}, "on='2', off='1'"),
+        ("a,b\nagree,disagree\ndisagree,agree\nagree,agree\n", {}, "on='disagree', off='agree'"),
+        ("id,b\nx,1\nz,0\nw,0\n", {}, r"'id' is not binary.*drop=\['id'\]"),
+        (CLEAN + "\n0,7,1\n", {}, r"'b' is not binary: it has '7' in line 6.*missing=\['7'\]"),
+        ('a,b\n"x\nz",1\nw,0\nw,7\n', {"drop": "a"}, "'7' in line 5"),
+        (CLEAN + CLEAN, {}, "'a' in line 5"),
+        ("a\n1\n0\n-1\n", {}, "not binary"),
+        ("a\n1\n0.9999999\n0\n", {}, "not binary"),
+        ("a,b\n2,0\n1,1\n", {"on": 2, "off": 1}, "'b' is not binary.*'0' in line 2"),
+        ('a,b\n"1,000",1\n0,0\n', {}, "one or a thousand"),
+        (CLEAN + "0,1\n", {}, "Line 5 has 2 cells, but the table has 3"),
+        (CLEAN + "0,1,1,1\n", {}, "Line 5 has 4 cells"),
+        ("1,0\n" + BODY, {}, "Line 1 has 2 cells"),
+        ("a,b\n" + BODY, {}, "header on line 1 has 2 cells"),
+        ('a,b\n1,"open\n0,x\n', {"drop": "b"}, "starts on line 2"),
+        ("a,b,c\nkg,m,s\n" + BODY, {}, "Both line 1 .* and line 2"),
+        ("a,b,c\n7,8,9\n" + BODY, {}, "line 2"),
+        ("1,oops,0\n" + BODY, {}, "header or data"),
+        ("2\n0\n1\n", {}, "header or data"),
+        ("x,y\ny,n\nn,y\n", {}, "header=True"),
+        ("a,a\n1,0\n", {}, "'a' appear more than once"),
+        (CLEAN, {"drop": ["d"]}, "no column 'd'"),
+        ("Class,b\nx,1\n", {"drop": ["Clas"]}, "Did you mean 'Class'"),
+        (CLEAN, {"drop": NAMES}, "leaves no column"),
+        (CLEAN, {"on": 1}, "together"),
+        (CLEAN, {"on": 1, "off": "1.0"}, "same value"),
+        (CLEAN, {"on": "x", "off": ""}, "marks a missing cell"),
+        (CLEAN, {"key": "train"}, "does not apply"),
+        (CLEAN.encode("utf-16"), {}, "not UTF-8"),
+        ("é,b\n1,0\n".encode("latin-1"), {}, "not UTF-8"),
+    ],
+)
+def test_faults_are_named(saved, text, options, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        read_table(saved(text), **options)
+    assert "\n" not in str(caught.value)
+
+
+@settings(max_examples=150)
+@given(
+    states,
+    st.sampled_from([("1", "0"), ("1", "-1"), ("Yes", "No"), ("y", "n"), ("TRUE", "FALSE")]),
+    st.sampled_from([",", ";", "\t", " ", ", "]),
+    st.sampled_from(["\n", "\r\n", "\n\n"]),
+    st.sampled_from(["NA", "?"]),
+    st.sampled_from(["{}", '"{}"']),
+    st.booleans(),
+    st.booleans(),
+)
+def test_any_shape_in_any_dialect(saved, values, pair, separator, end, gap, quote, named, labelled):
+    values = np.where(np.arange(len(values))[:, None] == len(values) - 1, 1, values)
+    rows = [[gap if np.isnan(x) else pair[int(1 - x)] for x in row] for row in values]
+    names = [f"q{i}" for i in range(values.shape[1])] if named else None
+    rows = [names, *rows] if named else rows
+    labelled = labelled and len(rows) > 1
+    if labelled:
+        rows = [[f"row{i}", *row] for i, row in enumerate(rows)]
+    text = end.join(separator.join(map(quote.format, row)) for row in rows)
+    check(read_table(saved(text), drop=[0] if labelled else []), values, names)
+
+
+@settings(max_examples=300)
+@given(st.text('01,;\t \n\r"#ay?-', max_size=30), st.sampled_from([None, True, False]))
+def test_any_text_is_read_or_refused(saved, text, header):
+    try:
+        frame = read_table(saved(text), header=header)
+    except ValueError as error:
+        assert str(error).startswith("Cannot read table.csv. ") and str(error).endswith((".", "?"))
+    else:
+        assert frame.size and set(frame.fillna(0).to_numpy().ravel()) <= {0, 1}
+
+
+def test_rows_past_the_sample_are_read_and_checked(saved):
+    values = np.random.default_rng(0).integers(0, 2, (700, 3))
+    text = "id,a,b,c\n" + "".join(f"{i},{a},{b},{c}\n" for i, (a, b, c) in enumerate(values))
+    check(read_table(saved(text), drop="id"), values)
+    with pytest.raises(ValueError, match="'2' in line 702"):
+        read_table(saved(text + "7,0,2,1\n"), drop="id")
+
+
+def test_coding_has_each_columns_spelling(saved):
+    frame = read_table(saved("a,b,c,d,e\nYes,1,1,TRUE,Y\nNo,-1,1,TRUE,Y\n"))
+    pairs = [("Yes", "No"), ("1", "-1"), ("1", "-1"), ("TRUE", "FALSE"), ("Y", "N")]
+    assert json.loads(json.dumps(frame.iloc[:1].attrs["coding"])) == {
+        name: {"on": on, "off": off} for name, (on, off) in zip("abcde", pairs, strict=True)
+    }
+
+
+def test_a_stored_coding_reads_later_files(saved):
+    first = read_table(saved("id,a,b\nx,2,no\nz,1,yes\n"), on=2, off=1, drop="id")
+    coding = json.loads(json.dumps(first.attrs["coding"]))
+    later = read_table(saved("b,a\nNA,1\n"), coding=coding, drop="id")
+    check(later, [[NAN, 0]], ["b", "a"])
+    assert later.attrs["coding"] == coding
+    check(read_table(saved("1,yes\n"), coding=coding), [[0, 1]], None)
+    with pytest.raises(ValueError, match="'a' is not binary"):
+        read_table(saved("a,b\n0,no\n1,no\n"), coding=coding)
+    with pytest.raises(ValueError, match="3 columns, but the coding has 2"):
+        read_table(saved("1,no,no\n"), coding=coding)
+
+
+def test_workbooks(workbook):
+    check(read_table(workbook(data=SHEET)))
+    check(read_table(workbook(data=SHEET[1:])), names=None)
+    shifted = [[None, *row] for row in [[], ["Votes"], [], *SHEET[:2], [], *SHEET[2:]]]
+    check(read_table(workbook(empty=[], data=shifted, notes=[["Read me"]])))
+    flags = read_table(workbook(data=[["a", "b"], [True, "no"], [False]]))
+    check(flags, [[1, 0], [0, NAN]], ["a", "b"])
+    path = workbook(notes=[["Read me"]], data=SHEET)
+    check(read_table(path, key="data"))
+    with pytest.raises(ValueError, match="key= picks one of 'notes', 'data'"):
+        read_table(path)
+    with pytest.raises(ValueError, match="formula in cell B5"):
+        read_table(workbook(data=[*SHEET, [1, "=A5", 0]]))
+
+
+def test_a_row_of_gaps_saved_by_pandas_stays(folder):
+    values = [[1, 0, 1], [NAN] * 3, [0, 1, NAN]]
+    pd.DataFrame(values, columns=NAMES).to_excel(folder / "gaps.xlsx", index=False)
+    check(read_table(folder / "gaps.xlsx"), values)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, ">i4", np.float16, "U5"])
+def test_arrays_of_any_type(folder, dtype):
+    values = [[1, 0, 1], [0, 0, 1]]
+    np.save(folder / "x.npy", np.array(values, dtype, order="F"))
+    check(read_table(folder / "x.npy"), values, None)
+
+
+def test_archives(folder):
+    np.savez_compressed(folder / "x.npz", spins=2 * np.array(STATES) - 1)
+    frame = read_table(folder / "x.npz")
+    check(frame, names=None)
+    assert frame.attrs["coding"]["2"] == {"on": "1", "off": "-1"}
+    np.savez(folder / "x.npz", train=STATES, flat=[0, 1], objects=np.array([[{}]]))
+    check(read_table(folder / "x.npz", key="train"), names=None)
+    for key, message in [(None, "'train', 'flat'"), ("flat", "reshape"), ("objects", "object")]:
+        with pytest.raises(ValueError, match=message):
+            read_table(folder / "x.npz", key=key)
+
+
+@pytest.mark.parametrize("name", ["x.npy", "x.npz", "x.xlsx"])
+@pytest.mark.parametrize("content", [b"", CLEAN.encode(), b"PK\x05\x06" + bytes(18)])
+def test_damaged_files(saved, name, content):
+    with pytest.raises(ValueError, match=f"Cannot read {name}. It (is not|holds no)"):
+        read_table(saved(content, name))
+
+
+@pytest.mark.parametrize(("shape", "message"), [((10**12, 9), "limit"), ((99, 9), "too short")])
+def test_an_arrays_claimed_size_is_checked_first(saved, folder, shape, message):
+    file = io.BytesIO()
+    header = {"descr": "<f8", "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    with zipfile.ZipFile(folder / "x.npz", "w") as archive:
+        archive.writestr("x.npy", file.getvalue())
+    for path in (saved(file.getvalue(), "x.npy"), folder / "x.npz"):
+        with pytest.raises(ValueError, match=message):
+            read_table(path)
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        "cells.MAX_COLUMNS",
+        "cells.MAX_DISTINCT",
+        "delimited.MAX_LINE",
+        "workbook.MAX_UNPACKED",
+        "workbook.MAX_SHEET_CELLS",
+    ],
+)
+def test_limits(saved, workbook, monkeypatch, limit):
+    monkeypatch.setattr(f"boltzmann.tables.{limit}", 2)
+    with pytest.raises(ValueError, match="limit"):
+        read_table(workbook(data=SHEET) if "workbook" in limit else saved(CLEAN))
+
+
+def test_filled_cells_go_back_beside_the_dropped_columns(saved):
+    text = 'a,who,b,age\ny,"Lee, A",?,007\n?,=1+1,n,-3\n'
+    table = load_table(saved(text), drop=["age", "who"])
+    filled = pd.DataFrame({"b": [1, 0], "a": [1, NAN]})
+    whole = with_dropped(to_coding(filled, table.frame.attrs["coding"]), table)
+    written = csv_text(whole)
+    assert written == 'a,who,b,age\ny,"Lee, A",y,007\nNA,\'=1+1,n,-3\n'
+    again = load_table(saved(written), drop=["age", "who"])
+    assert again.dropped.to_dict("list") == {"who": ["Lee, A", "=1+1"], "age": ["007", "-3"]}
+
+
+def test_a_file_without_a_header_is_answered_without_one(saved):
+    text = "1,ann,-1\n-1,bob,NA\n"
+    table = load_table(saved(text), drop=[1])
+    assert csv_text(with_dropped(to_coding(table.frame), table)) == text
+
+
+def test_only_states_have_a_spelling():
+    with pytest.raises(ValueError, match=r"'a' has 0\.3"):
+        to_coding(pd.DataFrame({"a": [0.3]}), {"a": {"on": "y", "off": "n"}})
+
+
+def test_text_stays_text_and_numbers_stay_numbers():
+    frame = pd.DataFrame(
+        {"=a": ["=1+1", "+x", "@a", "-x", "\t=1"], "b": [-1, -0.25, 1e-9, NAN, 2]},
+    ).assign(c=[-1, "-1", True, None, "x;=1"])
+    assert list(csv.reader(io.StringIO(csv_text(frame)))) == [
+        ["'=a", "b", "c"],
+        ["'=1+1", "-1", "-1"],
+        ["'+x", "-0.25", "-1"],
+        ["'@a", "1e-09", "True"],
+        ["'-x", "NA", "NA"],
+        ["'\t=1", "2", "x;=1"],
+    ]
+    assert '"x;=1"' in csv_text(frame)
+
+
+awkward_names = st.text("=+-@'\" ,;#\t\n\rané12", max_size=4) | st.sampled_from(
+    ["y", "NA", "TRUE", "1994", "sep=", "# a", "<b>"]
+)
+
+
+@settings(max_examples=200)
+@given(states, st.sampled_from([("1", "0"), ("1", "-1"), ("y", "n"), ("+", "-")]), st.data())
+def test_our_csv_reads_back(saved, values, pair, data):
+    width = values.shape[1]
+    named = st.lists(awkward_names, min_size=width, max_size=width, unique=True)
+    names = data.draw(st.none() | named)
+    frame = pd.DataFrame(values, columns=names)
+    coding = {str(name): {"on": pair[0], "off": pair[1]} for name in frame.columns}
+    check(read_table(saved(csv_text(to_coding(frame, coding))), coding=coding), values, names)
+
+
+def test_importing_the_reader_does_not_import_pandas():
+    code = (
+        "import sys, boltzmann.tables.writing; assert not {'pandas', 'openpyxl'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
