@@ -63,3 +63,10 @@ def count_set(bits: Bits, n_units: int) -> NDArray[np.int64]:
     for start in range(0, len(bits), step):
         counts += unpack(bits[start : start + step], n_units).sum(axis=0, dtype=np.uint16)
     return counts
+
+
+def distinct_rows(bits: Bits) -> tuple[Bits, NDArray[np.intp]]:
+    """Return the distinct packed rows, and which of them each row is."""
+    keys = np.ascontiguousarray(bits).view(np.dtype((np.void, 8 * bits.shape[1]))).ravel()
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    return bits[first], which

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from boltzmann.arguments import finite_array, is_sparse
 from boltzmann.graph import Graph
-from boltzmann.links import as_slice
+from boltzmann.links import Between, as_slice
 
 Floats = NDArray[np.float64]
 
@@ -70,14 +70,19 @@ def on_edges(graph: Graph, matrix: Any) -> Floats:
     return values
 
 
+def require_dense(n: int) -> None:
+    """Refuse an (n, n) matrix that is too large."""
+    if n > MAX_DENSE_UNITS:
+        raise MemoryError(
+            f"A dense matrix for {n:,} units would take {8 * n * n / 1e9:,.1f} GB, and the limit "
+            f"is {MAX_DENSE_UNITS:,} units. A model's .sparse_couplings has no such limit."
+        )
+
+
 def dense_matrix(graph: Graph, parameters: Floats) -> Floats:
     """Build the symmetric (n, n) matrix J."""
     n = graph.n_units
-    if n > MAX_DENSE_UNITS:
-        raise MemoryError(
-            f"A dense coupling matrix for {n:,} units would take {8 * n * n / 1e9:,.1f} GB, and "
-            f"the limit is {MAX_DENSE_UNITS:,} units. Use .sparse_couplings."
-        )
+    require_dense(n)
     upper = np.zeros((n, n))
     for source, target, part in _link_matrices(graph, parameters):
         upper[source, target] = part.toarray() if is_sparse(part) else part
@@ -101,6 +106,19 @@ def multiply(graph: Graph, parameters: Floats, rows: Floats) -> Floats:
         out[:, target] += rows[:, source] @ part
         out[:, source] += rows[:, target] @ part.T
     return out
+
+
+def edge_products(graph: Graph, left: Floats, right: Floats) -> Floats:
+    """Compute Σ over rows of left_i · right_j for each edge (i, j)."""
+    parts = []
+    for link in graph.links:
+        if graph.is_sparse:
+            lower, higher = link.edges()
+            parts.append(sum(a[lower] * b[higher] for a, b in zip(left, right, strict=True)))
+            continue
+        products = left[:, as_slice(link.source)].T @ right[:, as_slice(link.target)]
+        parts.append(products.ravel() if isinstance(link, Between) else products[link.edges()])
+    return np.concatenate(parts)
 
 
 def weighted_sums(graph: Graph, parameters: Floats, weights: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.arguments import is_sparse, numeric_array
-from boltzmann.bits import Bits, count_set, n_words, pack
+from boltzmann.bits import Bits, mask_of, n_words, pack, widen
 from boltzmann.units import CODINGS, Coding
 
 Names = tuple[Hashable, ...]
@@ -33,8 +33,23 @@ class Rows(NamedTuple):
     def spread(self, most: int) -> "Rows":
         """Pick at most `most` rows at even intervals, since data is often sorted."""
         picked = np.linspace(0, len(self.on) - 1, min(most, len(self.on))).round().astype(int)
+        return self.take(picked)
+
+    def take(self, picked: NDArray[np.intp]) -> "Rows":
+        """Pick rows by number."""
         missing = None if self.missing is None else self.missing[picked]
         return Rows(self.on[picked], missing, self.n_units, (len(picked),))
+
+
+def unknown_units(rows: Rows, n_units: int) -> tuple[Bits, Bits]:
+    """Widen visible rows to whole states, and flag their hidden units and missing cells.
+
+    The flags have one row if no cell is missing.
+    """
+    free = mask_of(range(rows.n_units, n_units), n_units)
+    return widen(rows.on, n_units), free if rows.missing is None else free | widen(
+        rows.missing, n_units
+    )
 
 
 def column_names(table: Any) -> Names | None:
@@ -123,12 +138,6 @@ def read_rows(
     return Rows(on, missing, width, shape)
 
 
-def column_means(rows: Rows) -> NDArray[np.float64]:
-    """Estimate each unit's probability of being on, with one imaginary row on and one off."""
-    n_seen = len(rows.on) - (0 if rows.missing is None else count_set(rows.missing, rows.n_units))
-    return (count_set(rows.on, rows.n_units) + 1) / (n_seen + 2)
-
-
 def check_shape(name: str, shape: tuple[int, ...], widths: Sequence[int]) -> None:
     """Check that there is at least one row, and one value per unit in each."""
     if 0 in shape[:-1] or (shape == (0,) and 0 not in widths):
@@ -154,7 +163,7 @@ def _cure(part: NDArray[Any], coding: Coding) -> str:
     if len(seen) <= 2:
         return f"Say which value is on, as in x == {seen[-1]:g}."
     if seen[0] >= 0 and seen[-1] <= 1:
-        return "Threshold grey levels, as in x > 0.5."
+        return "Threshold grey levels, as in x > 0.5, or train with grey_levels=True."
     if seen[0] >= 0 and 127 < seen[-1] <= 255:
         return "Threshold 0-255 grey levels, as in x > 127."
     return f"Its values run from {seen[0]:g} to {seen[-1]:g}: threshold them, as in x > t."

@@ -16,8 +16,6 @@ from boltzmann.links import Indices, as_slice
 
 Floats = NDArray[np.float64]
 
-#: The most terms that an exact sum may have: a minute or two on two cores.
-MAX_TERMS = 2**38
 _MAX_ENUMERATED = 36
 _FIELDS_AT_ONCE = 2**17
 
@@ -75,6 +73,9 @@ class Elimination:
     In every method, `bits` are whole states whose free units are off.
     """
 
+    #: The most terms that an exact sum may have: a few minutes on two cores.
+    MAX_TERMS = 2**38
+
     def __init__(self, model: BitModel, free: range | Indices) -> None:
         self.model = model
         free = np.arange(free.start, free.stop) if isinstance(free, range) else free
@@ -102,13 +103,18 @@ class Elimination:
 
     def require(self, n_rows: float, what: str, cure: str) -> None:
         """Raise unless the sum can be done for so many rows."""
-        if n_rows * self.n_terms > MAX_TERMS:
+        if n_rows * self.n_terms > self.MAX_TERMS:
             states = f"2^{self.n_enumerated}" if np.isfinite(self.n_terms) else "over 2^36"
             rows = f" for each of {n_rows:,.0f} cases" if n_rows > 1 else ""
-            raise TooLargeError(
-                f"Computing {what} exactly means enumerating {states} states{rows}, which is too "
-                f"large to finish (the limit is 2^38 terms). {cure}"
-            )
+            raise self.too_large(f"{what} ({states} states{rows})", cure)
+
+    @staticmethod
+    def too_large(what: str, cure: str, limit: float = MAX_TERMS) -> TooLargeError:
+        """Word the refusal of a sum."""
+        return TooLargeError(
+            f"The enumeration for {what} is too large to finish: the limit is "
+            f"2^{np.log2(limit):.0f} terms. {cure}"
+        )
 
     def log_sums(self, bits: Bits) -> Floats:
         """Compute log Σ exp(score) over the free units, for each row."""
@@ -131,10 +137,20 @@ class Elimination:
         ascending = slice(None) if self._in_order else np.argsort(self.units)
 
         def use(rows: slice, biases: Floats) -> None:
-            out[rows] = self.sums.moments(biases, np.ones(len(biases)))[0][:, ascending]
+            out[rows] = self.sums.moments(biases, np.ones(len(biases)))[1][:, ascending]
 
         self.for_biases(bits, use)
         return out
+
+    def moments(self, bits: Bits, row_weights: Floats) -> tuple[Floats, Floats, Floats]:
+        """Compute `log_sums`, each row's means, and Σ row weight · ⟨x_e x_j⟩ for enumerated e.
+
+        The last two are in the order of `units`.
+        """
+        biases = np.empty((len(bits), len(self.units)))
+        self.for_biases(bits, biases.__setitem__)
+        log_totals, means, pairs = self.sums.moments(biases, row_weights, with_totals=True)
+        return scores(self.model, bits) + log_totals, means, pairs
 
     def for_biases(self, bits: Bits, use: Callable[[slice, Floats], None]) -> None:
         """Call ``use(rows, biases)`` with the fields that the given units put on `units`."""

@@ -1,9 +1,10 @@
 """Which units a machine has and which pairs are joined."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,11 +28,14 @@ class Graph:
         The units of each group.
     links : tuple
         The edges, as links between or within groups.
+    labels : tuple or None
+        A label for each unit, if the graph came from labelled nodes.
     """
 
     n_visible: int
     groups: tuple[range, ...]
     links: tuple[Link, ...]
+    labels: tuple[Hashable, ...] | None = field(default=None, hash=False)
 
     @classmethod
     def full(cls, n_visible: int, n_hidden: int = 0) -> Self:
@@ -94,6 +98,13 @@ class Graph:
                 return semi
         link = Listed(units, lower.astype(np.int32), higher.astype(np.int32))
         return cls(n_visible, (units,), (link,))
+
+    def with_labels(self, labels: Any) -> Self:
+        """Make a graph like this one whose units have these labels, or none."""
+        labels = None if labels is None else tuple(labels)
+        if labels is not None and not len(labels) == len(set(labels)) == self.n_units:
+            raise ValueError(f"Give {self.n_units} different labels, one per unit.")
+        return replace(self, labels=labels)
 
     @property
     def n_units(self) -> int:

@@ -1,5 +1,6 @@
 """The Boltzmann machine on any graph."""
 
+import hashlib
 from functools import cached_property
 from typing import Any, Self
 
@@ -61,7 +62,8 @@ class BoltzmannMachine:
                 "BoltzmannMachine.from_couplings; for sizes use bz.RBM or bz.FullBM."
             )
         require_memory(f"The parameters of {graph}", 8 * graph.n_parameters, "Use fewer units.")
-        state = graph, np.zeros(graph.n_parameters), coding_named(units), 0.0, None, False
+        names = graph.labels and graph.labels[: graph.n_visible]
+        state = graph, np.zeros(graph.n_parameters), coding_named(units), 0.0, names, False
         self.__setstate__(dict(zip(_STATE, state, strict=True)))
 
     @classmethod
@@ -108,10 +110,18 @@ class BoltzmannMachine:
         return None
 
     @classmethod
-    def _assemble(cls, graph: Graph, parts: list[Floats], units: str, offset: float) -> Self:
+    def on_graph(cls, graph: Graph, units: str = "binary") -> Self:
+        """Make an untrained model of this class on a graph that the class allows."""
+        own = cls._own_graph(graph.n_visible, graph.n_hidden)
+        if own and own.links != graph.links:
+            raise ValueError(f"{graph} is not the graph of {cls.__name__}.")
         model = cls.__new__(cls)
         BoltzmannMachine.__init__(model, graph, units=units)
-        return model.with_parameters(np.concatenate(parts), offset=offset)
+        return model
+
+    @classmethod
+    def _assemble(cls, graph: Graph, parts: list[Floats], units: str, offset: float) -> Self:
+        return cls.on_graph(graph, units).with_parameters(np.concatenate(parts), offset=offset)
 
     def with_parameters(self, parameters: ArrayLike, *, offset: float = 0.0) -> Self:
         """Make a model like this one with another vector of biases and couplings."""
@@ -212,6 +222,13 @@ class BoltzmannMachine:
     def on_bits(self) -> BitModel:
         """The form that kernels use. Not part of the public interface."""
         return BitModel(self.graph, self.parameters, self.coding, self.offset)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the energy function. Not part of the public interface."""
+        digest = hashlib.sha256(repr((self.graph, self.units, self.offset)).encode())
+        digest.update(self.parameters.data)
+        return digest.hexdigest()
 
     def to_spin(self) -> Self:
         """Convert to -1/+1 units, so that s = 2x - 1 has exactly the energy that x had."""

@@ -21,6 +21,13 @@ class Purpose(IntEnum):
     MODEL_TERM = 3
     WEIGHTS = 4
     SHUFFLE = 5
+    PROBES = 6
+    FORWARD = 7
+    REVERSE = 8
+    ROWS = 9
+    SWAPS = 10
+    GREY_LEVELS = 11
+    REPEATS = 12
 
 
 class Stream(NamedTuple):
@@ -33,6 +40,10 @@ class Stream(NamedTuple):
     def of(cls, seed: int, purpose: Purpose) -> "Stream":
         """Derive the stream from a user's seed."""
         return cls(int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]), int(purpose))
+
+    def round(self, number: int) -> "Stream":
+        """Derive an independent stream for one of several passes."""
+        return Stream(int(self.generator(number).integers(2**64, dtype=np.uint64)), self.purpose)
 
     def generator(self, position: int = 0) -> np.random.Generator:
         """Make a NumPy generator for draws on the host, a new one for each `position`."""

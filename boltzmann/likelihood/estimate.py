@@ -1,10 +1,15 @@
 """A number, with how it was obtained and how far it can be trusted."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+import warnings
+from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+class ReliabilityWarning(UserWarning):
+    """An estimate or a run failed one of its checks."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +33,13 @@ class Estimate:
         Each row's value, for a likelihood.
     seed : int or None
         The seed that was given or drawn, if random numbers were used.
+    n_temperatures : int
+        Steps of the final AIS run; 0 if there was none.
+    per_chain : dict of ndarray
+        For log Z by AIS, each chain's own estimate: under "forward", and under the name of each
+        kind of start for reverse runs.
+    log_partition : Estimate or None
+        The log Z behind a likelihood.
     """
 
     value: float
@@ -40,6 +52,10 @@ class Estimate:
     problems: tuple[str, ...] = ()
     per_row: NDArray[np.float64] | None = None
     seed: int | None = None
+    n_temperatures: int = 0
+    per_chain: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    log_partition: "Estimate | None" = None
+    of_model: str = ""
 
     @property
     def low(self) -> float:
@@ -79,3 +95,16 @@ class Estimate:
             notes.append(f"standard error over rows {self.row_stderr:.3f}")
         text = f"{self.value:.4f} ({'; '.join(notes)})"
         return text if self.reliable else f"{text} UNRELIABLE: {' '.join(self.problems)}"
+
+
+def warned(estimate: Estimate, what: str) -> Estimate:
+    """Warn the caller of a public function if its result is unreliable."""
+    if not estimate.reliable:
+        warnings.warn(
+            f"{what} is unreliable after {estimate.n_temperatures:,} temperatures. "
+            f"{' '.join(estimate.problems)} Allow a longer run with "
+            "method=bz.AIS(max_temperatures=...), or train with a stronger penalty.",
+            ReliabilityWarning,
+            stacklevel=3,
+        )
+    return estimate

@@ -1,26 +1,185 @@
-"""The partition function and the log-likelihood."""
+"""The partition function and the log-likelihood: exact where that is cheap, else estimated."""
 
+import math
+from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any
 
-from boltzmann.bits import widen
+import numpy as np
+
+from boltzmann.bits import distinct_rows, mask_of
+from boltzmann.data import Rows, unknown_units
 from boltzmann.exact import Elimination
-from boltzmann.likelihood.estimate import Estimate
+from boltzmann.likelihood import patterns
+from boltzmann.likelihood.ais import AIS, WORK_BUDGET, estimate_log_total
+from boltzmann.likelihood.clamped import estimate_log_sums
+from boltzmann.likelihood.estimate import Estimate, warned
 from boltzmann.model import BoltzmannMachine, read_visible, require_model
-
-_CURE = "Use a smaller model, or bz.pseudo_likelihood."
-
-
-def log_partition(model: BoltzmannMachine) -> Estimate:
-    """Compute log Z = log Σ_x exp(-E(x)), enumerating only what has no closed form."""
-    plan = Elimination(require_model(model).on_bits, range(model.n_units))
-    plan.require(1, "log Z", _CURE)
-    return Estimate(plan.log_total() - model.on_bits.constant, "exact")
+from boltzmann.sampling.engine import Setting
 
 
-def log_likelihood(model: BoltzmannMachine, data: Any) -> Estimate:
-    """Compute the mean of log p(v) = -F(v) - log Z over rows, in nats."""
-    rows = read_visible(require_model(model), "data", data, no_missing="Give complete rows.")
-    model.hidden_sum.require(len(rows.on), "the likelihood", _CURE)
-    log_total = log_partition(model).value + model.on_bits.constant
-    per_row = model.hidden_sum.log_sums(widen(rows.on, model.n_units)) - log_total
-    return Estimate(float(per_row.mean()), "exact", per_row=per_row)
+def log_partition(
+    model: BoltzmannMachine,
+    data: Any = None,
+    *,
+    method: AIS | str | None = None,
+    seed: int | None = None,
+    device: str = "cpu",
+    progress: bool | None = None,
+    executor: Executor | None = None,
+) -> Estimate:
+    """Compute or estimate log Z = log Σ_x exp(-E(x)).
+
+    An estimate is checked by reverse runs. If a check fails, `ReliabilityWarning` says which.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine
+    data : array_like, shape (n_rows, n_visible), optional
+        Rows that the model should find likely. They guide AIS, and reverse runs start from them.
+    method : AIS or "exact", optional
+        By default exact if that takes at most 2^32 terms, and otherwise ``AIS()``. "exact" goes
+        up to 2^38 terms. It enumerates only what has no closed form: an RBM's smaller side.
+    seed : int, optional
+    device : {"cpu", "cuda"}
+        Where AIS runs. Exact sums use the CPU.
+    progress : bool, optional
+    executor : concurrent.futures.Executor, optional
+        Spreads the chains over its workers. The result is the same.
+
+    Returns
+    -------
+    Estimate
+    """
+    rows = None if data is None else read_visible(require_model(model), "data", data)
+    setting = Setting.checked(seed, device, progress, executor)
+    return warned(partition(require_model(model), rows, method, setting), "log Z")
+
+
+def log_likelihood(
+    model: BoltzmannMachine,
+    data: Any,
+    *,
+    method: AIS | str | Estimate | None = None,
+    seed: int | None = None,
+    device: str = "cpu",
+    progress: bool | None = None,
+    executor: Executor | None = None,
+) -> Estimate:
+    """Compute or estimate the mean of log p(v) = -F(v) - log Z over rows, in nats.
+
+    Each row's sum over hidden units and missing cells is exact where that is cheap. Otherwise it
+    is estimated by AIS with the known cells clamped, and checked in reverse.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine
+    data : array_like, shape (n_rows, n_visible)
+        A row with NaN gets the likelihood of its observed cells.
+    method : AIS, "exact" or Estimate, optional
+        How to get log Z, as for `log_partition`; or this model's log Z from an earlier call.
+        With "exact" the rows' sums are exact too.
+    seed, device, progress, executor
+        As for `log_partition`.
+
+    Returns
+    -------
+    Estimate
+        With ``.per_row``, ``.row_stderr`` and ``.log_partition``.
+    """
+    rows = read_visible(require_model(model), "data", data)
+    setting = Setting.checked(seed, device, progress, executor)
+    most_terms = Elimination.MAX_TERMS if method == "exact" else patterns.CHEAP_TERMS
+    log_z = partition(model, rows, method, setting)
+    sums = log_sums(model, rows, setting, most_terms, must_be_exact=method == "exact")
+    return warned(normalised(model, sums, log_z), "The log-likelihood")
+
+
+def partition(
+    model: BoltzmannMachine, rows: Rows | None, method: Any, setting: Setting
+) -> Estimate:
+    """Do the work of `log_partition`, without a warning."""
+    if isinstance(method, Estimate):
+        if method.of_model != model.fingerprint:
+            raise ValueError("method is not an estimate of this model's log Z.")
+        return method
+    if not (method is None or isinstance(method, AIS) or method == "exact"):
+        raise TypeError(f'method must be bz.AIS(...), "exact" or None, not {method!r}.')
+    estimate = None
+    if not isinstance(method, AIS):
+        plan = Elimination(model.on_bits, range(model.n_units))
+        if method == "exact" or plan.n_terms <= patterns.CHEAP_TERMS:
+            plan.require(1, "log Z", "Use method=bz.AIS().")
+            estimate = Estimate(plan.log_total(), "exact")
+    if estimate is None:
+        estimate = estimate_log_total(model, rows, method or AIS(), setting)
+    shift = -model.on_bits.constant
+    per_chain = {name: values + shift for name, values in estimate.per_chain.items()}
+    return replace(
+        estimate, value=estimate.value + shift, per_chain=per_chain, of_model=model.fingerprint
+    )
+
+
+def log_sums(
+    model: BoltzmannMachine,
+    rows: Rows,
+    setting: Setting,
+    most_terms: float,
+    *,
+    must_be_exact: bool = False,
+    work_budget: float = WORK_BUDGET,
+) -> Estimate:
+    """Compute or estimate log Σ exp(score) over each row's unknown units; NaN for empty rows."""
+    given, free = unknown_units(rows, model.n_units)
+    per_row, which = np.full(len(given), np.nan), np.arange(len(given))
+    if rows.missing is None and model.hidden_sum.n_enumerated:
+        given, which = distinct_rows(given)
+    sums = per_row[: len(given)]
+    for members, plan in patterns.cheap_groups(model, free, len(given), most_terms / len(given)):
+        sums[members] = plan.log_sums(given[members])
+    is_empty = (free == mask_of(range(model.n_units), model.n_units)).all(axis=1)
+    left = np.flatnonzero(np.isnan(sums) & ~is_empty)
+    result = Estimate(0.0, "exact")
+    if len(left):
+        free = free if len(free) == 1 else free[left]
+        if must_be_exact:
+            raise Elimination.too_large(
+                "each row's sum over its unknown units", "Leave method out."
+            )
+        result = estimate_log_sums(model, given[left], free, setting, work_budget)
+        sums[left] = result.per_row
+        # Repeated rows repeat their errors.
+        counts = np.bincount(which)[left]
+        share, noise = (
+            counts.sum() / len(which),
+            math.sqrt(len(left) * (counts @ counts)) / len(which),
+        )
+        bias = result.above - result.below
+        result = replace(
+            result,
+            stderr=result.stderr * noise,
+            below=result.below * noise,
+            above=result.below * noise + bias * share,
+            seed=setting.seed,
+        )
+    return replace(result, per_row=np.where(is_empty, np.nan, sums)[which])
+
+
+def normalised(model: BoltzmannMachine, sums: Estimate, log_z: Estimate) -> Estimate:
+    """Turn the rows' sums into likelihoods. A row with nothing observed has probability 1."""
+    assert sums.per_row is not None
+    per_row = np.nan_to_num(sums.per_row - log_z.value - model.on_bits.constant, nan=0.0)
+    methods = dict.fromkeys(each.method for each in (sums, log_z) if each.method != "exact")
+    return Estimate(
+        float(per_row.mean()),
+        " and ".join(methods) or "exact",
+        stderr=math.hypot(sums.stderr, log_z.stderr),
+        below=math.hypot(sums.below, log_z.above),
+        above=math.hypot(sums.below, log_z.below) + sums.above - sums.below,
+        ess=log_z.ess if math.isfinite(log_z.ess) else sums.ess,
+        problems=log_z.problems + sums.problems,
+        per_row=per_row,
+        seed=log_z.seed if sums.seed is None else sums.seed,
+        n_temperatures=log_z.n_temperatures or sums.n_temperatures,
+        log_partition=log_z,
+    )

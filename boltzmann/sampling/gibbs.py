@@ -5,17 +5,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from boltzmann.arguments import finite_array, whole_number
 from boltzmann.backends import get_backend
-from boltzmann.backends.interface import Backend, Sweeps
+from boltzmann.backends.interface import Sweeps
 from boltzmann.bits import mask_of
-from boltzmann.graph import Graph
 from boltzmann.model import BoltzmannMachine, require_model
 from boltzmann.noise import Purpose, Stream, resolve_seed
 from boltzmann.progress import progress_bar
+from boltzmann.sampling.engine import sweeps_per_call
 from boltzmann.sampling.recorder import Recorder, draw_sweeps
 from boltzmann.sampling.run import Resumable, Run
 from boltzmann.sampling.start import CLAMPED_SWEEPS, starting_point
 
-_SECONDS_PER_CALL = 0.1
 _MAX_SWEEPS = 2**48
 
 
@@ -110,7 +109,7 @@ def sample(
 
     stream, free = Stream.of(seed, Purpose.GIBBS), backend.to_device(begin.free)
     per_call = min(sweeps_per_call(backend, graph, len(begin.bits)), recorder.longest_call)
-    with progress_bar(progress, n_sweeps, "sampling", "sweep") as bar:
+    with progress_bar(progress, "sampling", n_sweeps, "sweep") as bar:
         for done in range(0, n_sweeps, per_call):
             count = min(per_call, n_sweeps - done)
             due = recorder.due(first_sweep + done + count)
@@ -143,12 +142,6 @@ def sample(
         recorder.draws,
         Resumable(cache, begin.free, kernel) if resume else None,
     )
-
-
-def sweeps_per_call(backend: Backend, graph: Graph, n_chains: int) -> int:
-    """Choose how many sweeps to ask of a kernel at once, so that Ctrl-C is heard soon."""
-    work = n_chains * (graph.n_edges / 2 + 60 * graph.n_units + 3000) + backend.sweep_overhead
-    return max(1, int(_SECONDS_PER_CALL * backend.speed / work))
 
 
 def _schedule(beta: ArrayLike, n_sweeps: int) -> NDArray[np.float64]:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.backends.interface import Array, Backend
-from boltzmann.data import Rows
 from boltzmann.noise import Purpose, Stream
+from boltzmann.training.examples import Examples, draw_grey
 
 # Batches are gathered a slab at a time, so that a device sees few transfers.
 _SLAB_WORDS = 2**20
@@ -26,18 +26,20 @@ class Batches:
     """The batches of successive epochs.
 
     An epoch's batches differ in size by one row at most. A last batch of a few left-over rows
-    would take a full-sized step on a very noisy gradient.
+    would take a full-sized step on a very noisy gradient. Weighted rows appear in an epoch as
+    often as their weight asks, rounded up or down at random.
     """
 
     def __init__(
-        self, backend: Backend, rows: Rows, batch_size: int, seed: int, shuffle: bool = True
+        self, backend: Backend, examples: Examples, batch_size: int, seed: int, shuffle: bool = True
     ) -> None:
-        self.n_rows = len(rows.on)
+        self.examples, self.n_rows, rows = examples, len(examples), examples.rows
         self.per_epoch = -(-self.n_rows // batch_size)
         self.largest = -(-self.n_rows // self.per_epoch)
         self._backend, self._shuffle = backend, shuffle
         self._stream = Stream.of(seed, Purpose.SHUFFLE)
-        self._is_resident = rows.on.nbytes <= RESIDENT_BYTES
+        self._grey_stream = Stream.of(seed, Purpose.GREY_LEVELS)
+        self._is_resident = rows.on.nbytes <= RESIDENT_BYTES and not examples.grey
         self._source = [
             backend.to_device(bits) if self._is_resident else bits
             for bits in (rows.on, rows.missing)
@@ -52,19 +54,27 @@ class Batches:
         first = self._position(number * self._per_slab)
         if number != self._slab_number:
             last = self._position((number + 1) * self._per_slab)
-            self._slab_number, self._slab = number, self.gather(self._indices(first, last))
+            self._slab = self._gather(self._indices(first, last), number + 2)
+            self._slab_number = number
         rows = slice(self._position(update) - first, self._position(update + 1) - first)
         on, missing = self._slab
         return Batch(on[rows], None if missing is None else missing[rows])
 
+    def size_of(self, update: int) -> int:
+        """Count the rows of an update's batch."""
+        return self._position(update + 1) - self._position(update)
+
     def random(self, n_rows: int, generator: np.random.Generator) -> Batch:
         """Draw rows with replacement."""
-        return self.gather(generator.integers(self.n_rows, size=n_rows))
+        return self._gather(generator.choice(self.n_rows, n_rows, p=self.examples.shares), 1)
 
-    def gather(self, indices: NDArray[np.int64]) -> Batch:
-        """Fetch rows by number."""
+    def _gather(self, indices: NDArray[np.int64], use: int) -> Batch:
         to_device = self._backend.to_device
-        if self._is_resident:
+        if self.examples.grey:
+            levels, numbers = self.examples.grey
+            drawn = draw_grey("data", levels, numbers[indices], self._grey_stream.generator(use))
+            parts = [to_device(bits) for bits in (drawn.on, drawn.missing) if bits is not None]
+        elif self._is_resident:
             parts = [bits.take(to_device(indices), axis=0) for bits in self._source]
         else:
             parts = [to_device(bits[indices]) for bits in self._source]
@@ -78,9 +88,12 @@ class Batches:
         parts = []
         for epoch in range(first // self.n_rows, (last - 1) // self.n_rows + 1):
             if epoch != self._epoch:
-                self._epoch, self._order = epoch, np.arange(self.n_rows)
+                generator, order = self._stream.generator(epoch), np.arange(self.n_rows)
+                if self.examples.shares is not None:
+                    order = self.examples.evenly(self.n_rows, generator.random())
                 if self._shuffle:
-                    self._stream.generator(epoch).shuffle(self._order)
+                    generator.shuffle(order)
+                self._epoch, self._order = epoch, order
             passed = epoch * self.n_rows
             parts.append(self._order[max(0, first - passed) : last - passed])
         return np.concatenate(parts)

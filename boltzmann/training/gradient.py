@@ -12,9 +12,11 @@ from boltzmann.model import BoltzmannMachine, Floats, require_model
 from boltzmann.noise import resolve_seed
 from boltzmann.progress import progress_bar
 from boltzmann.training.batches import Batches
+from boltzmann.training.examples import read_examples
 from boltzmann.training.methods import PCD
+from boltzmann.training.objectives import DeterministicMethod
 from boltzmann.training.phases import Phases
-from boltzmann.training.recipe import check_method, read_examples
+from boltzmann.training.recipe import check_method
 
 _BATCH = 4096
 
@@ -61,8 +63,8 @@ def gradient(
     ----------
     model : BoltzmannMachine
     data : array_like, shape (n_rows, n_visible)
-    method : CD or PCD, optional
-        By default ``PCD(k=100, n_chains=1024)``.
+    method : CD, PCD, Tempering, Exact or PseudoLikelihood, optional
+        By default ``PCD(k=100, n_chains=1024)``. The last gives its own objective's gradient.
     seed : int, optional
     device : {"cpu", "cuda"}
     progress : bool, optional
@@ -74,12 +76,15 @@ def gradient(
     backend, seed = get_backend(device), resolve_seed(seed)
     bit_model = require_model(model).on_bits
     method = check_method(PCD(100, 1024) if method is None else method)
-    batches = Batches(backend, read_examples(model, "data", data), _BATCH, seed, shuffle=False)
+    examples = read_examples(model, "data", data)
+    if isinstance(method, DeterministicMethod):
+        return Gradient(model.graph, method.objective(model, examples)(model)[1], seed)
+    batches = Batches(backend, examples, _BATCH, seed, shuffle=False)
     machine = backend.machine(model.graph, bit_model.frame, bit_model.sampling_dtype(1.0))
     machine.load(backend.to_device(model.parameters.astype(machine.dtype)))
     phases = Phases(backend, machine, method, batches, seed)
     total, part = np.zeros(model.n_parameters), backend.xp.empty(model.n_parameters, np.float32)
-    with progress_bar(progress, batches.per_epoch, "gradient", "batch") as bar:
+    with progress_bar(progress, "gradient", batches.per_epoch, "batch") as bar:
         for update in range(batches.per_epoch):
             phases.estimate(update, part)
             total += backend.to_host(part) * np.float64(len(phases.latest[0].bits) / batches.n_rows)

@@ -1,10 +1,14 @@
-"""What training recorded along the way."""
+"""What training returns, and what it recorded along the way."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from boltzmann.model import BoltzmannMachine
+from boltzmann.training.recipe import Recipe
 
 
 class History(Mapping[str, NDArray[np.float64]]):
@@ -20,6 +24,18 @@ class History(Mapping[str, NDArray[np.float64]]):
         Exact, in nats per row, on a fixed subset of the rows, where that is cheap.
     ``train_pseudo_likelihood``, ``validation_pseudo_likelihood``
         In their place otherwise, where that is cheap.
+    ``validation_score``
+        What the stopping point is chosen by: the validation log-likelihood, exact or from a short
+        AIS run, less half the distance to the low end of its interval. NaN where not taken.
+    ``hidden_activity``
+        The share of hidden units that are on in the data term.
+    ``chain_overlap``
+        How little persistent chains moved since the last record: 1 if not at all, and 0 if as far
+        as two rows of the data lie apart.
+    ``swap_rate``
+        For `Tempering`, the lowest rate between two rungs.
+    ``objective``
+        For a deterministic method, the penalised objective. An iteration counts as an epoch.
     """
 
     def __init__(self, records: list[dict[str, float]]) -> None:
@@ -50,3 +66,43 @@ class History(Mapping[str, NDArray[np.float64]]):
 
     def _names(self) -> dict[str, None]:
         return dict.fromkeys(name for record in self.records for name in record)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The result of training.
+
+    Attributes
+    ----------
+    model : BoltzmannMachine
+        The trained model, of the class that was given.
+    history : History
+        Of the final run. If a trial run scored better on the validation rows, `model` and
+        `recipe` are that trial's.
+    recipe : Recipe
+        The settings used, defaults included.
+    seed : int
+        The seed that was given or drawn.
+    trials : tuple of dict
+        The ``weight_decay``, ``l1`` and held-out ``score`` of each run that chose the penalty.
+    problems : tuple of str
+        What the warnings said, if there were any.
+    """
+
+    model: BoltzmannMachine
+    history: History
+    recipe: Recipe
+    seed: int
+    trials: tuple[dict[str, float], ...] = ()
+    problems: tuple[str, ...] = ()
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during training. ``.fit`` is the `Fit` so far."""
+
+    def __init__(self, fit: Fit) -> None:
+        super().__init__(fit)
+        self.fit = fit
+
+    def __str__(self) -> str:
+        return "Training stopped. The fit so far is this exception's .fit: sys.last_value.fit."

@@ -1,43 +1,75 @@
-"""Scores that are cheap enough to take during training."""
+"""Scores taken during training, at a cost that is small beside the training's own."""
 
 from boltzmann import exact
 from boltzmann.backends.cpu.state_sums import TABLE_WORK
-from boltzmann.bits import Bits, widen
-from boltzmann.data import Rows
+from boltzmann.bits import widen
+from boltzmann.likelihood.ais import AIS
+from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.pseudo import pseudo_likelihoods
+from boltzmann.likelihood.scores import log_sums, normalised, partition
 from boltzmann.model import BoltzmannMachine
+from boltzmann.sampling.engine import Setting, sweep_work
+from boltzmann.training.examples import Examples
 
-_MOST_ROWS, _FEWEST_ROWS = 2000, 32
+_MOST_ROWS, _FEWEST_ROWS, _MOST_JUDGED_ROWS, _MOST_ANNEALED_ROWS = 2000, 8, 10_000, 1000
 _SHARE_OF_WORK = 0.03
-_FREE_TERMS = 2**22
+_FREE_TERMS, _JUDGING_TERMS = 2**23, 2**28
+_CHAINS, _FEWEST_TEMPERATURES, _MOST_TEMPERATURES = 64, 200, 4000
 
 
 class Monitor:
-    """Scores fixed rows, with at most about 3% of the training work between two records."""
+    """Scores fixed rows at each record: by likelihood if cheap, else by pseudo-likelihood."""
 
-    def __init__(self, model: BoltzmannMachine, sets: dict[str, Rows], work: float) -> None:
+    def __init__(self, model: BoltzmannMachine, sets: dict[str, Examples], work: float) -> None:
         budget = max(_FREE_TERMS, _SHARE_OF_WORK * work / TABLE_WORK)
         per_row = max(model.hidden_sum.n_terms, model.n_units)
-        self._is_exact = exact.Elimination(model.on_bits, range(model.n_units)).n_terms <= budget
-        if not self._is_exact and model.n_hidden:
+        is_complete = all(each.rows.missing is None for each in sets.values())
+        n_terms = exact.Elimination(model.on_bits, range(model.n_units)).n_terms
+        self.is_exact = n_terms <= budget and per_row * _MOST_ROWS <= 8 * budget
+        if not self.is_exact and model.n_hidden:
             per_row *= model.n_visible
-        n_rows = int(min(_MOST_ROWS, budget / per_row))
-        if 4 * n_rows >= _FEWEST_ROWS:
-            n_rows = max(n_rows, _FEWEST_ROWS)
-        self._sets: dict[str, Bits] = {}
-        for name, rows in sets.items():
-            if n_rows >= _FEWEST_ROWS:
-                self._sets[name] = widen(rows.spread(n_rows).on, model.n_units)
+        n_rows = _MOST_ROWS if self.is_exact else int(min(_MOST_ROWS, budget / per_row))
+        self.rows = {
+            name: each.typical(n_rows) for name, each in sets.items() if n_rows >= _FEWEST_ROWS
+        }
+        if not is_complete:
+            self.rows, self.is_exact = {}, False
 
     def scores(self, model: BoltzmannMachine) -> dict[str, float]:
         """Score each set of rows."""
-        if not self._is_exact:
+        sets = {name: widen(rows.on, model.n_units) for name, rows in self.rows.items()}
+        if not self.is_exact:
             return {
-                f"{name}_pseudo_likelihood": float(pseudo_likelihoods(model, bits).mean())
-                for name, bits in self._sets.items()
+                f"{name}_pseudo_likelihood": pseudo_likelihoods(model, bits).mean()
+                for name, bits in sets.items()
             }
         log_total = exact.Elimination(model.on_bits, range(model.n_units)).log_total()
         return {
-            f"{name}_log_likelihood": float(model.hidden_sum.log_sums(bits).mean() - log_total)
-            for name, bits in self._sets.items()
+            f"{name}_log_likelihood": model.hidden_sum.log_sums(bits).mean() - log_total
+            for name, bits in sets.items()
         }
+
+
+class Judge:
+    """The log-likelihood of fixed rows: exact where that is quick, and otherwise by a short AIS."""
+
+    def __init__(
+        self, model: BoltzmannMachine, examples: Examples, work: float, setting: Setting
+    ) -> None:
+        is_quick = examples.rows.missing is None and not model.hidden_sum.n_enumerated
+        self.rows = examples.typical(_MOST_JUDGED_ROWS if is_quick else _MOST_ANNEALED_ROWS)
+        self._setting, self._method = Setting(setting.seed, setting.device), None
+        n_terms = exact.Elimination(model.on_bits, range(model.n_units)).n_terms
+        #: Roughly what one score costs, in couplings added.
+        self.work = n_terms * TABLE_WORK
+        if n_terms > _JUDGING_TERMS:
+            per_step = 2 * _CHAINS * sweep_work(model.graph)
+            steps = int(min(max(work / per_step, _FEWEST_TEMPERATURES), _MOST_TEMPERATURES))
+            self._method, self.work = AIS(_CHAINS, max_temperatures=steps), per_step * steps
+        self.work += len(self.rows.on) * sweep_work(model.graph) * (1 if is_quick else 500)
+
+    def __call__(self, model: BoltzmannMachine) -> Estimate:
+        """Score a model."""
+        log_z = partition(model, self.rows, self._method, self._setting)
+        sums = log_sums(model, self.rows, self._setting, _JUDGING_TERMS, work_budget=4 * self.work)
+        return normalised(model, sums, log_z)

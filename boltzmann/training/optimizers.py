@@ -9,6 +9,7 @@ import numpy as np
 
 from boltzmann.arguments import real_number
 from boltzmann.backends.interface import Step
+from boltzmann.training.penalty import Penalty
 
 Schedule = str | Callable[[float], float]
 
@@ -53,7 +54,7 @@ class Optimizer(ABC):
         """Count the updates in the parameter average once `n_done` are done."""
         return max(0, n_done - n_updates + math.ceil(self.average * n_updates))
 
-    def step(self, update: int, n_updates: int, weight_decay: float, l1: float) -> Step:
+    def step(self, update: int, n_updates: int, penalty: Penalty) -> Step:
         """Compute the coefficients of an update."""
         gain, momentum, square_decay, square_scale, epsilon = self._coefficients(update + 1)
         n_averaged = self.n_averaged(update + 1, n_updates)
@@ -63,9 +64,9 @@ class Optimizer(ABC):
             square_decay,
             square_scale,
             epsilon,
-            weight_decay,
+            penalty.weight_decay,
             # A steady gradient builds this much velocity, so the penalty has to match it.
-            l1 * (1 - momentum ** (update + 1)) / (1 - momentum),
+            penalty.l1 * (1 - momentum ** (update + 1)) / (1 - momentum),
             1 / n_averaged if n_averaged else 0.0,
         )
         return Step(*np.array(values, np.float32))

@@ -2,15 +2,19 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from boltzmann.arguments import require_memory, whole_number
 from boltzmann.backends.interface import Array, Backend, Chains, Machine, Phase, Sweeps
-from boltzmann.bits import mask_of, n_words
+from boltzmann.bits import mask_of, n_words, pack
 from boltzmann.noise import Purpose, Stream
+from boltzmann.sampling.ladder import Ladder
 from boltzmann.sampling.start import CLAMPED_SWEEPS
 from boltzmann.training.batches import Batch, Batches
+
+_MOST_GUESSES = 1024
 
 
 @dataclass(frozen=True)
@@ -20,18 +24,27 @@ class SampledMethod(ABC):
     k: int
     _: KW_ONLY
     clamped_sweeps: int = CLAMPED_SWEEPS
+    is_persistent: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         whole_number("k", self.k)
         whole_number("clamped_sweeps", self.clamped_sweeps)
 
-    @abstractmethod
-    def begin(self, phases: "Phases") -> Chains:
-        """Make the method's chains."""
+    def n_sampled(self, batch_rows: int) -> int:
+        """Count the chains whose states make up the model term."""
+        return batch_rows
+
+    def sweeps_per_update(self, batch_rows: int) -> int:
+        """Count the sweeps of all chains in one update."""
+        return self.k * self.n_sampled(batch_rows)
 
     @abstractmethod
-    def advance(self, phases: "Phases", data: Chains, update: int) -> Chains:
-        """Move ``phases.chains`` on, and return those that make up the model term."""
+    def begin(self, phases: "Phases") -> Chains:
+        """Make the method's chains, with those of the model term first."""
+
+    @abstractmethod
+    def advance(self, phases: "Phases", data: Chains, update: int) -> None:
+        """Move ``phases.chains`` on."""
 
 
 class Phases:
@@ -41,6 +54,8 @@ class Phases:
     ----------
     chains : Chains
         The method's chains.
+    ladder : Ladder or None
+        Their temperatures, if the method has several.
     latest : tuple of Chains
         The states behind the last estimate: the data term's, then the model term's.
     """
@@ -55,8 +70,29 @@ class Phases:
         self._everything = backend.to_device(mask_of(range(graph.n_units), graph.n_units))
         self._beta_one = backend.to_device(np.ones((1, 1)))
         self._data = self.new_chains(batches.largest)
+        # Unknown units start from these independent draws, and are then swept.
+        means = np.r_[batches.examples.means, np.full(graph.n_hidden, 0.5)]
+        self._is_sampled = (
+            batches.examples.rows.missing is not None or not graph.hidden_are_independent
+        )
+        shape = (min(2 * batches.largest, _MOST_GUESSES) if self._is_sampled else 1), graph.n_units
+        guesses = self.streams[Purpose.DATA_TERM].generator().random(shape) < means
+        self._guesses = backend.to_device(pack(guesses))
+        self.ladder: Ladder | None = None
         self.chains = method.begin(self)
-        self.latest = self._data, self.chains
+        self.point_at(0)
+
+    def arrays(self) -> list[Array]:
+        """List the arrays that one update hands on to the next, or to a record."""
+        return [self._data.bits, self.chains.bits, *([self.ladder.tallies] if self.ladder else [])]
+
+    def point_at(self, update: int) -> None:
+        """Let `latest` show the chains that an update uses."""
+        n_rows = self.batches.size_of(update)
+        n_chains = self.method.n_sampled(
+            self.batches.largest if self.method.is_persistent else n_rows
+        )
+        self.latest = self._data.rows(slice(n_rows)), self.chains.rows(slice(n_chains))
 
     def new_chains(self, n_chains: int) -> Chains:
         """Allocate chains with every unit off."""
@@ -85,27 +121,35 @@ class Phases:
 
     def estimate(self, update: int, out: Array) -> None:
         """Write the gradient for an update's batch. Each term is a mean over its own rows."""
-        batch = self.batches[update]
-        data = self._data.rows(slice(len(batch.on)))
-        self._clamp(data, batch, self.streams[Purpose.DATA_TERM], update)
-        model = self.method.advance(self, data, update)
-        phases = Phase(data, 1 / len(data.bits)), Phase(model, -1 / len(model.bits))
-        self.machine.moments(phases, out)
-        self.latest = data, model
+        self.point_at(update)
+        data, model = self.latest
+        self._clamp(data, self.batches[update], self.streams[Purpose.DATA_TERM], update)
+        self.method.advance(self, data, update)
+        self.machine.moments(
+            [Phase(data, 1 / len(data.bits)), Phase(model, -1 / len(model.bits))], out
+        )
 
     def _clamp(self, chains: Chains, batch: Batch, stream: Stream, update: int) -> None:
-        """Hold the visible units at the batch's rows, and draw the rest."""
-        graph, width = self.machine.graph, batch.on.shape[1]
-        chains.bits[:, :width] = batch.on
-        if not graph.n_hidden:
+        """Hold the known units at the batch's rows, and draw the rest."""
+        xp, width, free = self.backend.xp, batch.on.shape[1], self._hidden
+        if batch.missing is not None:
+            free = xp.repeat(free, len(batch.on), axis=0)
+            free[:, :width] |= batch.missing
+        elif not self.machine.graph.n_hidden:
+            chains.bits[...] = batch.on
             return
-        chains.bits[:, width:] = 0
+        if self._is_sampled:
+            picked = (xp.arange(len(batch.on)) + 101 * update) % len(self._guesses)
+            chains.bits[...] = self._guesses.take(picked, axis=0) & free
+        else:
+            chains.bits[...] = 0
+        chains.bits[:, :width] |= batch.on
         sweeps = Sweeps(
             stream=stream,
             first_sweep=update * self.method.clamped_sweeps,
             # One sweep gives independent hidden units their exact conditional means.
-            count=1 if graph.hidden_are_independent else self.method.clamped_sweeps,
+            count=self.method.clamped_sweeps if self._is_sampled else 1,
             betas=self._beta_one,
-            free=self._hidden,
+            free=free,
         )
         self.machine.sweep(chains, sweeps)

@@ -1,19 +1,52 @@
 """The settings of a training run: checked, with defaults filled in."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from boltzmann.arguments import real_number, whole_number
-from boltzmann.data import Rows
-from boltzmann.model import BoltzmannMachine, read_visible
+from boltzmann.backends.cpu.state_sums import TERM_WORK
+from boltzmann.model import BoltzmannMachine
+from boltzmann.sampling.engine import sweep_work
+from boltzmann.training.examples import Examples
 from boltzmann.training.methods import PCD
+from boltzmann.training.objectives import DeterministicMethod, Exact
 from boltzmann.training.optimizers import Adam, Optimizer
 from boltzmann.training.penalty import Penalty
 from boltzmann.training.phases import SampledMethod
+from boltzmann.training.search import penalty_for
 
 _BATCH_SIZE = 256
-_N_UPDATES = 3000
+_USUAL_METHOD = PCD(5, _BATCH_SIZE, clamped_sweeps=10)
+_CHEAP_TERMS = 2**22
+_EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES, _FEWEST_IN_BUDGET = 600, 1500, 15_000, 500
+#: The work of the longest default run, in couplings added: about two minutes on two cores.
+_WORK_BUDGET = 6e12
+_TRIAL_SHARE, _SHORTEST_TRIAL, _TRIAL_ITERATIONS = 0.1, 600, 150
+# With no validation rows, this many make the usual penalty safe; too few cannot be split.
+_PLENTY_OF_ROWS, _FEWEST_TO_SPLIT = 20_000, 20
+
+
+class Wishes(NamedTuple):
+    """The arguments of `train` that make up a recipe, as they were given."""
+
+    method: Any = None
+    optimizer: Any = None
+    penalty: Any = None
+    epochs: Any = None
+    batch_size: Any = None
+    shuffle: bool = True
+
+    @property
+    def need_batches(self) -> bool:
+        """Whether some wish makes sense only for a sampled method."""
+        given = (
+            self.optimizer,
+            self.epochs,
+            self.batch_size,
+            getattr(self.penalty, "sparsity_target", None),
+        )
+        return any(each is not None for each in given)
 
 
 @dataclass(frozen=True)
@@ -23,66 +56,110 @@ class Recipe:
     Attributes
     ----------
     method, optimizer, penalty, batch_size, shuffle
-        As for `train`.
+        As for `train`. A deterministic method has no optimizer and no batch size.
     n_updates : int
+        Updates, or the most iterations of a deterministic method.
+    chooses_penalty : bool
+        Whether the penalty comes from trial runs.
+    is_in_epochs : bool
+        Whether the length was given in epochs.
     """
 
-    method: SampledMethod
-    optimizer: Optimizer
+    method: Any
+    optimizer: Optimizer | None
     penalty: Penalty
     n_updates: int
-    batch_size: int
+    batch_size: int | None
     shuffle: bool
+    chooses_penalty: bool
+    is_in_epochs: bool = False
+
+    def shortened(self) -> "Recipe":
+        """Make the recipe of a trial run."""
+        wanted = max(_SHORTEST_TRIAL, int(_TRIAL_SHARE * self.n_updates))
+        n_updates = min(self.n_updates, wanted if self.batch_size else _TRIAL_ITERATIONS)
+        return replace(self, n_updates=n_updates, is_in_epochs=False)
+
+    def work_per_update(self, model: BoltzmannMachine, examples: Examples) -> float:
+        """Estimate the cost of an update, in couplings added."""
+        if self.batch_size is None:
+            return len(examples) * (model.graph.n_edges + TERM_WORK * model.n_units)
+        rows = min(self.batch_size, len(examples))
+        return (2 * rows + self.method.sweeps_per_update(rows)) * sweep_work(model.graph)
+
+    def outline(self) -> str:
+        """Describe the recipe in a way that is the same in every process."""
+        optimizer = self.optimizer
+        if optimizer is None or not callable(optimizer.schedule):
+            return repr(self)
+        rates = [optimizer.rate(update, 100) for update in range(100)]
+        return repr((replace(self, optimizer=replace(optimizer, schedule="constant")), rates))
+
+
+def usual_method(model: BoltzmannMachine, examples: Examples, wishes: Wishes, device: str) -> Any:
+    """Choose the method that `train` uses by default."""
+    if wishes.need_batches or examples.grey or device != "cpu":
+        return _USUAL_METHOD
+    return (
+        Exact() if Exact.n_terms(model, examples, _CHEAP_TERMS) <= _CHEAP_TERMS else _USUAL_METHOD
+    )
 
 
 def make_recipe(
-    model: BoltzmannMachine,
-    n_rows: int,
-    method: Any,
-    optimizer: Any,
-    penalty: Any,
-    epochs: float | None,
-    batch_size: int | None,
-    shuffle: bool,
+    model: BoltzmannMachine, examples: Examples, has_validation: bool, wishes: Wishes, device: str
 ) -> Recipe:
     """Check the arguments of `train`, and choose those that were left out."""
-    batch_size = _BATCH_SIZE if batch_size is None else whole_number("batch_size", batch_size)
-    n_updates = _N_UPDATES
-    if epochs is not None:
-        n_updates = math.ceil(real_number("epochs", epochs) * -(-n_rows // batch_size))
-        if not n_updates:
-            raise ValueError("epochs must be above 0.")
-    method = check_method(PCD(5, _BATCH_SIZE) if method is None else method)
-
-    # A coupling between spins acts four times as strongly as one between 0/1 units.
-    strength = model.coding.scale**2
-    if penalty is None:
-        penalty = Penalty(weight_decay=2 * strength**2 / n_rows) if optimizer is None else Penalty()
-    if optimizer is None:
-        optimizer = Adam(min(0.02, 0.2 / math.sqrt(model.n_units)) / strength)
+    method, optimizer, penalty, epochs, batch_size, shuffle = wishes
     _check_kind("optimizer", optimizer, Optimizer, "bz.SGD(...) or bz.Adam(...)")
     _check_kind("penalty", penalty, Penalty, "bz.Penalty(weight_decay=..., l1=...)")
-    return Recipe(method, optimizer, penalty, n_updates, batch_size, bool(shuffle))
+    method = check_method(method) or usual_method(model, examples, wishes, device)
+    if penalty and penalty.sparsity_target is not None and not model.n_hidden:
+        raise ValueError(f"A sparsity target needs hidden units, and {model} has none.")
+
+    can_split = len(examples) >= _FEWEST_TO_SPLIT and examples.n_effective < _PLENTY_OF_ROWS
+    is_free = penalty is None and optimizer is None
+    chooses = is_free and (
+        has_validation or (can_split and epochs is None and not model.is_trained)
+    )
+    if penalty is None:
+        penalty = penalty_for(examples.n_effective, model.coding.scale) if is_free else Penalty()
+    if isinstance(method, DeterministicMethod):
+        if wishes.need_batches or device != "cpu":
+            raise ValueError(
+                f"{type(method).__name__} runs L-BFGS on all rows on the CPU, so it takes no "
+                "optimizer, epochs, batch_size, sparsity target or other device. Leave them out, "
+                "or use bz.PCD."
+            )
+        return Recipe(method, None, penalty, method.max_iterations, None, shuffle, chooses)
+
+    batch_size = _BATCH_SIZE if batch_size is None else whole_number("batch_size", batch_size)
+    optimizer = optimizer or _usual_optimizer(model)
+    recipe = Recipe(method, optimizer, penalty, 1, batch_size, shuffle, chooses, epochs is not None)
+    if epochs is None:
+        wanted = min(
+            max(_EPOCHS * examples.n_effective / batch_size, _FEWEST_UPDATES), _MOST_UPDATES
+        )
+        affordable = max(_WORK_BUDGET / recipe.work_per_update(model, examples), _FEWEST_IN_BUDGET)
+        return replace(recipe, n_updates=int(min(wanted, affordable)))
+    if not real_number("epochs", epochs):
+        raise ValueError("epochs must be above 0.")
+    return replace(recipe, n_updates=math.ceil(epochs * -(-len(examples) // batch_size)))
+
+
+def _usual_optimizer(model: BoltzmannMachine) -> Adam:
+    # All of a unit's couplings move at once, so the rate falls with their number. A coupling
+    # between spins acts four times as strongly as one between 0/1 units.
+    rate = 3 / max(150, 2 * model.graph.n_edges / model.n_units) / model.coding.scale**2
+    return Adam(rate, average=0.3)
 
 
 def check_method(method: Any) -> Any:
-    """Check a ``method=`` argument."""
-    return _check_kind("method", method, SampledMethod, "bz.CD(k) or bz.PCD(k)")
-
-
-def read_examples(model: BoltzmannMachine, name: str, table: Any) -> Rows:
-    """Validate and pack a table of examples."""
-    rows = read_visible(model, name, table, no_missing="Training needs complete rows.")
-    if len(rows.shape) != 1:
-        shape = (*rows.shape, rows.n_units)
-        raise ValueError(
-            f"{name} must have shape (n_rows, {rows.n_units}), not {shape}. "
-            f"Use .reshape(-1, {rows.n_units})."
-        )
-    return rows
+    """Check a ``method=`` argument, which may be None."""
+    kinds = SampledMethod, DeterministicMethod
+    return _check_kind("method", method, kinds, "bz.CD(k), bz.PCD(k) or bz.Exact()")
 
 
 def _check_kind(name: str, value: Any, kind: Any, example: str) -> Any:
-    if not isinstance(value, kind):
+    if value is not None and not isinstance(value, kind):
         raise TypeError(f"{name} must be an object such as {example}, not {value!r}.")
     return value

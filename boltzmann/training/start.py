@@ -6,6 +6,7 @@ from boltzmann import couplings
 from boltzmann.backends.interface import Frame
 from boltzmann.model import BoltzmannMachine, Floats
 from boltzmann.noise import Purpose, Stream
+from boltzmann.training.examples import Examples
 
 _WEIGHT_SIZE = 0.05
 
@@ -33,6 +34,17 @@ def first_parameters(model: BoltzmannMachine, means: Floats, frame: Frame, seed:
         size = min(_WEIGHT_SIZE, graph.n_units**-0.5) / scale**2
         parameters[graph.n_units :] = size * noise
     return parameters
+
+
+def movable_biases(model: BoltzmannMachine, examples: Examples) -> Floats:
+    """Give 0 for the biases that stay where they start, and 1 for the others.
+
+    The likelihood would push a constant column's bias to infinity.
+    """
+    movable = np.ones(model.n_units)
+    if not model.is_trained:
+        movable[: model.n_visible] = ~examples.is_constant
+    return movable
 
 
 def model_from(model: BoltzmannMachine, parameters: Floats, frame: Frame) -> BoltzmannMachine:

@@ -50,14 +50,19 @@ class StateSums:
             out[rows] = np.logaddexp(out[rows], log_totals)
         return out
 
-    def moments(self, biases: Floats, row_weights: Floats) -> tuple[Floats, Floats]:
-        """Compute each row's means, and Σ row weight · ⟨x_e x_j⟩ for the enumerated units e."""
+    def moments(
+        self, biases: Floats, row_weights: Floats, with_totals: bool = False
+    ) -> tuple[Any, Floats, Floats]:
+        """Compute each row's log total and means, and Σ row weight · ⟨x_e x_j⟩ for enumerated e.
+
+        The log totals may be None unless asked for.
+        """
         pairs = np.zeros((self._n_enumerated, self._n))
+        log_totals: Any = self.log_totals(biases) if self._n_enumerated or with_totals else None
         if not self._n_enumerated:
             means = biases.copy()
             enumeration.apply_sigmoid(means.reshape(-1))
-            return means, pairs
-        log_totals = self.log_totals(biases)
+            return log_totals, means, pairs
 
         def tallies_for(rows: slice) -> Tallies:
             values, running = np.zeros((2, self._n, LANES))
@@ -69,7 +74,7 @@ class StateSums:
         for rows, _, tallies in self._pieces(biases, tallies_for):
             means[rows] += tallies.means
             pairs += tallies.pairs.sum(axis=2)
-        return means.clip(0, 1), pairs
+        return log_totals, means.clip(0, 1), pairs
 
     def _pieces(self, biases: Floats, tallies_for: Any) -> Any:
         """Yield (rows, log totals, tallies) for pieces whose sizes depend only on the request."""

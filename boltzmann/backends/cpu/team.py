@@ -6,7 +6,7 @@ Member m always gets share m, which keeps its part of the couplings in its own c
 does any share that nobody has taken, so a missing helper only costs time.
 """
 
-import platform
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -21,9 +21,10 @@ from boltzmann.backends.cpu.compiler import inline, kernel, routine
 
 _STATUS, _CODE, _ARGUMENTS, _N_SHARES, LEAVE = range(5)
 _IDLE, _POSTED, _TAKEN, _FAILED = range(4)
-_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+# A waiting thread offers its core to others, in case there are more threads than cores.
+_YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 # About a millisecond.
-_PATIENCE = 40_000 if _IS_X86 else 1_000_000
+_PATIENCE = 2000
 
 _I64 = ir.IntType(64)
 _TASK = ir.FunctionType(_I64, [_I64] * 3)
@@ -63,9 +64,8 @@ def _change(_: Any, row: Any, column: Any, old: Any, new: Any) -> Any:
 @intrinsic
 def _pause(_: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        if _IS_X86:
-            kind, name = ir.FunctionType(ir.VoidType(), []), "llvm.x86.sse2.pause"
-            builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
+        kind = ir.FunctionType(ir.IntType(32), [])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, _YIELD), [])
 
     return types.void(), emit
 

@@ -6,6 +6,7 @@ Only pairs of tiles that share an edge have a block, so an RBM stores no (R + S)
 
 from itertools import pairwise
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,8 +46,16 @@ class Patches(NamedTuple):
     masks: NDArray[np.uint64]
 
 
+_cuts: WeakKeyDictionary[Graph, tuple[Tiles, Patches]] = WeakKeyDictionary()
+
+
 def cut(graph: Graph) -> tuple[Tiles, Patches]:
-    """Cut a graph into tiles."""
+    """Cut a graph into tiles, once for as long as it lives."""
+    found = _cuts.get(graph)
+    return found or _cuts.setdefault(graph, _cut(graph))
+
+
+def _cut(graph: Graph) -> tuple[Tiles, Patches]:
     starts = np.array([*(at for group in graph.groups for at in group[::TILE]), graph.n_units])
     n_tiles = len(starts) - 1
     parts = []

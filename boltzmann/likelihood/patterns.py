@@ -1,0 +1,29 @@
+"""Rows grouped by which cells they lack, each group with its plan for an exact sum."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from boltzmann.bits import Bits, distinct_rows, unpack
+from boltzmann.exact import Elimination
+from boltzmann.links import Indices
+from boltzmann.model import BoltzmannMachine
+
+#: An exact sum of up to this many terms is used in place of an estimate: a few seconds.
+CHEAP_TERMS = 2**32
+
+
+def cheap_groups(
+    model: BoltzmannMachine, free: Bits, n_rows: int, most_terms: float
+) -> Iterator[tuple[Indices, Elimination]]:
+    """Yield row numbers and their plan, fewest free units first, up to a row cost of `most_terms`.
+
+    `free` has one row for all, or one per row. Sums in closed form always count as cheap.
+    """
+    patterns, which = distinct_rows(free)
+    members = np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum()[:-1])
+    for pattern in np.argsort(np.bitwise_count(patterns).sum(axis=1), kind="stable"):
+        plan = Elimination(model.on_bits, np.flatnonzero(unpack(patterns[pattern], model.n_units)))
+        if plan.n_enumerated and plan.n_terms > most_terms:
+            return
+        yield np.arange(n_rows) if len(free) == 1 else members[pattern], plan

@@ -1,0 +1,78 @@
+"""Long runs of sweeps, cut into calls that are short enough for Ctrl-C."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boltzmann.backends import get_backend
+from boltzmann.backends.interface import Backend, Sweeps
+from boltzmann.bit_model import BitModel
+from boltzmann.bits import Bits
+from boltzmann.graph import Graph
+from boltzmann.noise import Purpose, Stream, resolve_seed
+
+_SECONDS_PER_CALL = 0.1
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The arguments that every long call takes."""
+
+    seed: int
+    device: str = "cpu"
+    progress: bool | None = False
+    executor: Executor | None = None
+
+    @classmethod
+    def checked(
+        cls, seed: int | None, device: str, progress: bool | None, executor: Any = None
+    ) -> "Setting":
+        """Check a public call's arguments, and draw a seed if none is given."""
+        get_backend(device)
+        return cls(resolve_seed(seed), device, progress, executor)
+
+    def stream(self, purpose: Purpose) -> Stream:
+        """Derive the noise for a purpose."""
+        return Stream.of(self.seed, purpose)
+
+
+def sweep_work(graph: Graph) -> float:
+    """Estimate the cost of sweeping one chain, in couplings added."""
+    if graph.is_sparse:
+        return 6 * graph.n_edges + 30 * graph.n_units
+    return graph.n_edges / 2 + 60 * graph.n_units + 3000
+
+
+def sweeps_per_call(backend: Backend, graph: Graph, n_chains: int) -> int:
+    """Choose how many sweeps to ask of a kernel at once."""
+    work = n_chains * sweep_work(graph) + backend.sweep_overhead
+    return max(1, int(_SECONDS_PER_CALL * backend.speed / work))
+
+
+def settle(
+    model: BitModel, bits: Bits, free: Bits, n_sweeps: int, stream: Stream, device: str,
+    first_sweep: int = 0,
+) -> Bits:  # fmt: skip
+    """Return copies of packed states after some sweeps at β = 1."""
+    backend = get_backend(device)
+    machine = model.machine(backend, model.sampling_dtype(1.0))
+    chains = machine.chains(backend.to_device(bits.copy()))
+    betas, mask = backend.to_device(np.ones((1, 1))), backend.to_device(free)
+    step = sweeps_per_call(backend, model.graph, len(bits))
+    for done in range(0, n_sweeps, step):
+        count, first = min(step, n_sweeps - done), first_sweep + done
+        machine.sweep(
+            chains,
+            Sweeps(
+                stream=stream,
+                first_sweep=first,
+                count=count,
+                betas=betas,
+                free=mask,
+                resume=done > 0,
+            ),
+        )
+        backend.wait()
+    return backend.to_host(chains.bits)

@@ -1,0 +1,74 @@
+"""Parallel tempering: replicas at a ladder of temperatures, which swap states."""
+
+import numpy as np
+
+from boltzmann.backends.interface import Array, Backend, Chains, Machine
+from boltzmann.model import Floats
+from boltzmann.noise import Stream
+
+_NOISE_AT_ONCE = 2**16
+
+
+class Ladder:
+    """Temperatures and swaps for chains laid out as (rung, chain), the coldest rung first.
+
+    Even and odd pairs of rungs take turns, which carries a state along the ladder much faster
+    than a random walk (Syed et al. 2022).
+
+    Attributes
+    ----------
+    betas : ndarray, shape (n_rungs,)
+    tallies : device array, shape (2, n_rungs - 1)
+        For each pair of rungs, the summed chances of a swap and the number of tries.
+    """
+
+    def __init__(self, backend: Backend, betas: Floats, n_chains: int, stream: Stream) -> None:
+        self._backend, self._n_chains, self._stream = backend, n_chains, stream
+        self._steps_at_once = max(1, _NOISE_AT_ONCE // (len(betas) * n_chains))
+        self._noise: tuple[int, Array] = -1, None
+        self.move_to(betas)
+
+    def move_to(self, betas: Floats) -> None:
+        """Take new temperatures, and forget the tallies."""
+        backend, self.betas = self._backend, betas
+        #: One β per replica, as `Sweeps` takes them.
+        self.per_replica = backend.to_device(betas.repeat(self._n_chains)[None])
+        self._gaps = backend.to_device(-np.diff(betas)[:, None])
+        self.tallies = backend.xp.zeros((2, len(betas) - 1))
+
+    def swap(self, machine: Machine, chains: Chains, step: int, *cargo: Array) -> None:
+        """Offer swaps between neighbouring rungs. `cargo` arrays move with the states."""
+        xp, shape = self._backend.xp, (len(self.betas), self._n_chains)
+        colder, hotter = slice(step % 2, shape[0] - 1, 2), slice(step % 2 + 1, shape[0], 2)
+        scores = machine.scores(chains.bits).reshape(shape)
+        chances = xp.exp(xp.minimum(self._gaps[colder] * (scores[hotter] - scores[colder]), 0))
+        accepted = (self._uniforms(step)[colder] < chances)[:, :, None]
+        self.tallies[0, colder] += chances.mean(axis=1)
+        self.tallies[1, colder] += 1
+        for array in (chains.bits, *cargo):
+            rungs = array.reshape(*shape, -1)
+            difference = (rungs[colder] ^ rungs[hotter]) * accepted
+            rungs[colder] ^= difference
+            rungs[hotter] ^= difference
+
+    def swap_rates(self) -> Floats:
+        """Compute each pair's mean chance of a swap since the last move; NaN if never tried."""
+        chances, tries = self._backend.to_host(self.tallies)
+        return chances / np.where(tries > 0, tries, np.nan)
+
+    def tune(self) -> None:
+        """Move the inner rungs so that all pairs reject equally often."""
+        rejections = 1.001 - self.swap_rates()
+        if np.isfinite(rejections).all():
+            barrier = np.r_[0, rejections.cumsum()]
+            self.move_to(np.interp(np.linspace(0, barrier[-1], len(barrier)), barrier, self.betas))
+
+    def _uniforms(self, step: int) -> Array:
+        number, row = divmod(step, self._steps_at_once)
+        if self._noise[0] != number:
+            shape = self._steps_at_once, len(self.betas), self._n_chains
+            self._noise = (
+                number,
+                self._backend.to_device(self._stream.generator(number).random(shape)),
+            )
+        return self._noise[1][row]

@@ -1,0 +1,173 @@
+"""The rows that a model is fitted to, with their weights or grey levels."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boltzmann.arguments import finite_array, is_sparse
+from boltzmann.bits import count_set, pack, unpack
+from boltzmann.data import Rows, as_array, check_shape
+from boltzmann.model import BoltzmannMachine, Floats, read_visible
+from boltzmann.noise import Purpose, Stream
+
+_CELLS_AT_ONCE = 2**20
+# Whole-number weights are written out as repeated rows, up to this many.
+_MOST_REPEATS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Packed rows.
+
+    Attributes
+    ----------
+    rows : Rows
+        With grey levels, one fixed draw of them.
+    n_effective : float
+        How many rows of equal weight they are worth.
+    shares : ndarray or None
+        Each row's share of the weight, if those differ.
+    grey : tuple or None
+        The table of grey levels, and the row of it that each of `rows` came from.
+    """
+
+    rows: Rows
+    n_effective: float
+    shares: Floats | None = None
+    grey: tuple[Any, NDArray[np.intp]] | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows.on)
+
+    def take(self, picked: NDArray[np.intp]) -> "Examples":
+        """Pick rows by number, with their weights."""
+        shares = None if self.shares is None else self.shares[picked] / self.shares[picked].sum()
+        grey = self.grey and (self.grey[0], self.grey[1][picked])
+        return Examples(
+            self.rows.take(picked), self.n_effective * len(picked) / len(self), shares, grey
+        )
+
+    def evenly(self, count: int, offset: float = 0.5) -> NDArray[np.intp]:
+        """Pick `count` rows at even intervals of weight: systematic resampling."""
+        marks = (np.arange(count) + offset) / count
+        if self.shares is None:
+            return (marks * len(self)).astype(np.intp)
+        return self.shares.cumsum().searchsorted(marks, "right").clip(max=len(self) - 1)
+
+    def typical(self, most: int) -> Rows:
+        """Pick at most `most` rows that can be scored as if they had equal weights."""
+        return self.rows.take(self.evenly(min(most, len(self)) if self.shares is None else most))
+
+    @cached_property
+    def counts(self) -> tuple[Floats, Floats]:
+        """For each unit, the effective number of rows in which it is on, and is observed."""
+        on, missing = self._count(self.rows.on), self.rows.missing
+        return on, self.n_effective - (
+            np.zeros_like(on) if missing is None else self._count(missing)
+        )
+
+    @property
+    def means(self) -> Floats:
+        """Each unit's probability of being on, with one imaginary row on and one off."""
+        return (self.counts[0] + 1) / (self.counts[1] + 2)
+
+    @property
+    def is_constant(self) -> NDArray[np.bool_]:
+        """Flags of the units that are never seen to change."""
+        on, seen = self.counts
+        return (on == 0) | (seen - on <= 1e-12 * self.n_effective)
+
+    def independent_scores(self, rows: Rows) -> Floats:
+        """Compute each row's log-likelihood under independent units fitted to these examples."""
+        out, step = np.empty(len(rows.on)), max(1, _CELLS_AT_ONCE // rows.n_units)
+        for first in range(0, len(out), step):
+            part = slice(first, first + step)
+            logs = np.where(
+                unpack(rows.on[part], rows.n_units), np.log(self.means), np.log1p(-self.means)
+            )
+            if rows.missing is not None:
+                logs[unpack(rows.missing[part], rows.n_units)] = 0
+            out[part] = logs.sum(axis=1)
+        return out
+
+    def digest(self) -> str:
+        """Sum up the rows and weights, so that a checkpoint can tell that they are the same."""
+        digest = hashlib.sha256(repr((self.n_effective, self.grey is None)).encode())
+        for array in (self.rows.on, self.rows.missing, self.shares):
+            digest.update(b"none" if array is None else array.data)
+        return digest.hexdigest()
+
+    def _count(self, bits: Any) -> Floats:
+        n = self.rows.n_units
+        if self.shares is None:
+            return count_set(bits, n).astype(np.float64) * (self.n_effective / len(self))
+        total, step = np.zeros(n), max(1, _CELLS_AT_ONCE // n)
+        for first in range(0, len(bits), step):
+            part = slice(first, first + step)
+            total += np.einsum("r,ri->i", self.shares[part], unpack(bits[part], n))
+        return total * self.n_effective
+
+
+def read_examples(
+    model: BoltzmannMachine,
+    name: str,
+    table: Any,
+    weights: Any = None,
+    grey_seed: int | None = None,
+) -> Examples:
+    """Validate and pack a table. With `grey_seed`, its values are probabilities of being on."""
+    array = as_array(name, table, model.names)
+    check_shape(name, array.shape, [model.n_visible])
+    if array.ndim != 2:
+        raise ValueError(
+            f"{name} must have shape (n_rows, {model.n_visible}), not {array.shape}. "
+            f"Use .reshape(-1, {model.n_visible})."
+        )
+    numbers = np.arange(array.shape[0])
+    if grey_seed is None:
+        examples = Examples(read_visible(model, name, array), len(numbers))
+    else:
+        generator = Stream.of(grey_seed, Purpose.GREY_LEVELS).generator()
+        rows = draw_grey(name, array, numbers, generator)
+        examples = Examples(rows, len(numbers), grey=(array, numbers))
+    if examples.rows.missing is not None and not examples.counts[1].any():
+        raise ValueError(f"Every cell of {name} is missing.")
+    return examples if weights is None else _weighted(examples, weights)
+
+
+def draw_grey(
+    name: str, levels: Any, numbers: NDArray[np.intp], generator: np.random.Generator
+) -> Rows:
+    """Toss each cell of some rows with its grey level as the chance of being on."""
+    step, on, missing = max(1, _CELLS_AT_ONCE // levels.shape[1]), [], []
+    for first in range(0, len(numbers), step):
+        part = levels[numbers[first : first + step]]
+        part = part.toarray() if is_sparse(part) else part
+        if ((part < 0) | (part > 1)).any():
+            raise ValueError(
+                f"Grey levels must lie from 0 to 1, but {name} runs from {np.nanmin(part):g} to "
+                f"{np.nanmax(part):g}. Rescale it, as in x / 255."
+            )
+        on.append(pack(generator.random(part.shape, np.float32) < part))
+        missing.append(pack(np.isnan(part)))
+    gaps = np.concatenate(missing)
+    return Rows(np.concatenate(on), gaps if gaps.any() else None, levels.shape[1], (len(numbers),))
+
+
+def _weighted(examples: Examples, weights: Any) -> Examples:
+    weights = finite_array("sample_weight", weights, (len(examples),))
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must have no negative value, and at least one above zero.")
+    are_counts = bool((weights == weights.round()).all()) and weights.max() < 2**53
+    if are_counts and weights.sum() <= _MOST_REPEATS:
+        repeated = examples.take(np.arange(len(examples)).repeat(weights.astype(np.intp)))
+        return replace(repeated, n_effective=len(repeated))
+    kept = np.flatnonzero(weights)
+    shares = weights[kept] / weights.max()
+    shares /= shares.sum()
+    n_effective = weights.sum() if are_counts else 1 / np.square(shares).sum()
+    return replace(examples.take(kept), shares=shares, n_effective=float(n_effective))

@@ -1,0 +1,139 @@
+"""One call of `train`: trial runs that choose the penalty, the final run, and its checks."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from boltzmann.model import BoltzmannMachine
+from boltzmann.noise import Purpose
+from boltzmann.sampling.engine import Setting
+from boltzmann.storage import Contents
+from boltzmann.training.checkpoint import Keeper
+from boltzmann.training.course import Callback, Course
+from boltzmann.training.examples import Examples
+from boltzmann.training.history import Fit, Interrupted
+from boltzmann.training.recipe import Recipe
+from boltzmann.training.search import best_prior, penalty_for
+from boltzmann.training.stochastic import Trainer
+from boltzmann.training.verdict import problems_of
+
+_HELD_OUT_SHARE = 0.25
+
+
+class Session:
+    """Runs courses one after another. Each depends only on the seed and the earlier scores."""
+
+    def __init__(
+        self,
+        model: BoltzmannMachine,
+        examples: Examples,
+        validation: Examples | None,
+        recipe: Recipe,
+        setting: Setting,
+        keeper: Keeper | None = None,
+    ) -> None:
+        self._model, self._examples, self._validation = model, examples, validation
+        self._recipe, self._setting, self._keeper = recipe, setting, keeper
+        self._trials: list[dict[str, float]] = []
+        self._best: tuple[float, BoltzmannMachine, int] | None = None
+        self._course: Course | None = None
+        self._stage = 0
+        self._found = keeper.found if keeper else None
+        if self._found and self._found.notes["best"]:
+            score, number = self._found.notes["best"]
+            self._best = score, self._like(self._found.arrays["best"]), number
+
+    def run(self, callbacks: Sequence[Callback] = ()) -> Fit:
+        """Train. On Ctrl-C, save and raise `Interrupted` with the fit so far."""
+        try:
+            recipe = self._recipe
+            if recipe.chooses_penalty:
+                recipe = self._with_prior(recipe, self._examples, *best_prior(self._try_prior))
+            arguments = self._model, self._examples, recipe, self._setting, self._validation
+            course = self._complete(Course(*arguments, callbacks), "training")
+            self._save()
+            fit = self._fit(course)
+            problems = problems_of(fit, course, self._examples, self._validation, self._setting)
+            return replace(fit, problems=problems)
+        except KeyboardInterrupt:
+            if self._course is None:
+                raise
+            self._save()
+            raise Interrupted(self._fit(self._course)) from None
+
+    def _try_prior(self, precision: float, rate: float) -> float:
+        number = len(self._trials)
+        if self._found and number < len(self._found.notes["trials"]):
+            self._trials.append(self._found.notes["trials"][number])
+            return self._trials[-1]["score"]
+        examples, held_out = self._examples, self._validation
+        if held_out is None:
+            order = (
+                self._setting.stream(Purpose.SHUFFLE)
+                .round(0)
+                .generator()
+                .permutation(len(examples))
+            )
+            held_out, examples = map(
+                examples.take, np.split(order, [int(_HELD_OUT_SHARE * len(order))])
+            )
+        recipe = self._with_prior(self._recipe.shortened(), examples, precision, rate)
+        course = Course(self._model, examples, recipe, self._setting, held_out, is_trial=True)
+        best = self._complete(course, f"penalty trial {number + 1}").best
+        assert best
+        if self._validation and (self._best is None or best[0] > self._best[0]):
+            self._best = *best, number
+        penalty = asdict(recipe.penalty)
+        self._trials.append(
+            {name: penalty[name] for name in ("weight_decay", "l1")} | {"score": best[0]}
+        )
+        return best[0]
+
+    def _with_prior(
+        self, recipe: Recipe, examples: Examples, precision: float, rate: float
+    ) -> Recipe:
+        penalty = penalty_for(examples.n_effective, self._model.coding.scale, precision, rate)
+        return replace(recipe, penalty=penalty)
+
+    def _complete(self, course: Course, label: str) -> Course:
+        if self._found and "n_done" in self._found.arrays and isinstance(course.driver, Trainer):
+            notes, arrays = self._found.notes, self._found.arrays
+            course.driver.restore(arrays)
+            course.records, course.is_stopped = notes["records"], notes["is_stopped"]
+            if "course_best" in arrays:
+                course.best = notes["course_best"], self._like(arrays["course_best"])
+        self._found, self._course, self._stage = None, course, len(self._trials)
+        course.run(label, lambda: self._save() if self._keeper and self._keeper.is_due else None)
+        return course
+
+    def _fit(self, course: Course) -> Fit:
+        fit = replace(course.fit(), trials=tuple(self._trials))
+        if self._best and (course.best is None or self._best[0] > course.best[0]):
+            trial = self._trials[self._best[2]]
+            penalty = replace(
+                fit.recipe.penalty, weight_decay=trial["weight_decay"], l1=trial["l1"]
+            )
+            recipe = replace(self._recipe.shortened(), penalty=penalty)
+            return replace(fit, model=self._best[1], recipe=recipe)
+        return replace(fit, model=course.best[1]) if course.best else fit
+
+    def _save(self) -> None:
+        if not (self._keeper and (course := self._course)):
+            return
+        arrays: dict[str, Any] = course.driver.state()
+        notes = {
+            "seed": self._setting.seed,
+            "trials": self._trials[: self._stage],
+            "records": course.records,
+            "is_stopped": course.is_stopped,
+            "best": self._best and (self._best[0], self._best[2]),
+            "course_best": course.best and course.best[0],
+        }
+        for name, best in (("best", self._best), ("course_best", course.best)):
+            arrays |= {name: best[1].parameters} if best else {}
+        self._keeper.save(Contents(self._fit(course).model, notes, arrays))
+
+    def _like(self, parameters: Any) -> BoltzmannMachine:
+        return self._model.with_parameters(parameters, offset=self._model.offset)

@@ -1,0 +1,160 @@
+"""The driver that the sampled methods share: a data term, a model term and an optimiser."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from boltzmann import couplings, exact
+from boltzmann.backends import get_backend
+from boltzmann.backends.interface import Array, Ascent, Frame
+from boltzmann.bits import count_set, unpack
+from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.sampling.engine import Setting
+from boltzmann.training.batches import Batches
+from boltzmann.training.examples import Examples
+from boltzmann.training.interrupts import Shield
+from boltzmann.training.phases import Phases
+from boltzmann.training.recipe import Recipe
+from boltzmann.training.start import first_parameters, frame_for, model_from, movable_biases
+
+_MEMORY = ("velocities", "squares", "averages")
+
+
+class Trainer:
+    """Parameters, optimiser memory and chains on one device, and the loop that moves them."""
+
+    def __init__(
+        self, model: BoltzmannMachine, examples: Examples, recipe: Recipe, setting: Setting
+    ) -> None:
+        assert recipe.optimizer and recipe.batch_size
+        self.template, self.recipe, self.n_done = model, recipe, 0
+        self._backend = backend = get_backend(setting.device)
+        self._optimizer = recipe.optimizer
+        frame = frame_for(model, examples.means, recipe.optimizer.centred)
+        first = first_parameters(model, examples.means, frame, setting.seed)
+        self._parameters = backend.to_device(first.astype(np.float32))
+        self._gradient, *memory = (backend.xp.zeros(len(first), np.float32) for _ in range(4))
+        self._memory = tuple(memory)
+        movable = movable_biases(model, examples)
+        self._movable = None if movable.all() else backend.to_device(movable.astype(np.float32))
+        self._hidden = backend.to_device(np.arange(model.n_visible, model.n_units))
+        self._machine = backend.machine(model.graph, frame, np.float32)
+        self._machine.load(self._parameters)
+        batches = Batches(backend, examples, recipe.batch_size, setting.seed, recipe.shuffle)
+        self._phases = Phases(backend, self._machine, recipe.method, batches, setting.seed)
+        self._last_seen = backend.to_host(self._phases.latest[1].bits).copy()
+        # The states as the last finished update left them, in case the next is cut short.
+        self._finished = [array.copy() for array in self._phases.arrays()]
+
+    def run(self, after_step: Callable[[bool], bool], shield: Shield) -> None:
+        """Update until done, or until ``after_step(is_last)`` returns true."""
+        recipe = self.recipe
+        while not after_step(self.n_done == recipe.n_updates) and self.n_done < recipe.n_updates:
+            self._phases.estimate(self.n_done, self._gradient)
+            self._adjust_bias_gradient()
+            step = self._optimizer.step(self.n_done, recipe.n_updates, recipe.penalty)
+            with shield:
+                self._machine.load(self._parameters, Ascent(self._gradient, self._memory, step))
+                for kept, array in zip(self._finished, self._phases.arrays(), strict=True):
+                    kept[...] = array
+                self.n_done += 1
+
+    def _adjust_bias_gradient(self) -> None:
+        model, penalty = self.template, self.recipe.penalty
+        if self._movable is not None:
+            self._gradient[: model.n_units] *= self._movable
+        if penalty.sparsity_target is not None:
+            words = self._phases.latest[0].bits.take(self._hidden >> 6, axis=1)
+            activity = ((words >> (self._hidden & 63).astype(np.uint64)) & 1).mean(axis=0)
+            pull = penalty.sparsity_cost * model.coding.scale * (penalty.sparsity_target - activity)
+            self._gradient[model.n_visible : model.n_units] += pull.astype(np.float32)
+
+    def model(self) -> BoltzmannMachine:
+        """Make the model as it stands."""
+        averaging = self._optimizer.n_averaged(self.n_done, self.recipe.n_updates)
+        parameters = self._backend.to_host(self._memory[2] if averaging else self._parameters)
+        if not np.abs(parameters).max() < 1e9:
+            raise FloatingPointError(
+                f"Training diverged: parameters were no longer finite, or were beyond 1e9, after "
+                f"update {self.n_done}. Lower the learning rate or the weight decay."
+            )
+        return model_from(self.template, parameters, self._machine.frame)
+
+    def measurements(self, model: BoltzmannMachine) -> dict[str, float]:
+        """Describe the latest update. This is also when the ladder and the centres move."""
+        data, chains = (self._backend.to_host(each.bits).copy() for each in self._phases.latest)
+        record = {
+            "epoch": self.n_done / self._phases.batches.per_epoch,
+            "learning_rate": self._optimizer.rate(self.n_done - 1, self.recipe.n_updates),
+        }
+        for name, bits in (("data", data), ("model", chains)):
+            record[f"{name}_energy"] = (
+                model.on_bits.constant - exact.scores(model.on_bits, bits).mean()
+            )
+        if self.recipe.method.is_persistent and len(chains) > 1:
+            record["chain_overlap"] = _overlap(self._last_seen, chains, data, model.n_visible)
+            self._last_seen = chains
+        if ladder := self._phases.ladder:
+            record["swap_rate"] = np.nanmin(ladder.swap_rates())
+            ladder.tune()
+            self._finished[-1][...] = ladder.tallies
+        if model.n_hidden:
+            activity = count_set(data, model.n_units)[model.n_visible :] / len(data)
+            record["hidden_activity"] = activity.mean()
+            if self._optimizer.centred:
+                self._recentre(activity)
+        return record
+
+    def _recentre(self, activity: Floats) -> None:
+        """Measure hidden units from their current means. The model stays the same."""
+        graph, old = self.template.graph, self._machine.frame
+        centres = old.centres.copy()
+        centres[graph.n_visible :] = (centres[graph.n_visible :] + activity) / 2
+        for vector in (self._parameters, self._memory[2]):
+            values = self._backend.to_host(vector)
+            shift = couplings.weighted_sums(graph, values, old.scale * (centres - old.centres))
+            vector[: graph.n_units] += self._backend.to_device(shift.astype(np.float32))
+        self._move_frame(centres)
+
+    def _move_frame(self, centres: Floats) -> None:
+        frame = Frame(self._machine.frame.scale, centres)
+        self._machine = self._backend.machine(self.template.graph, frame, np.float32)
+        self._machine.load(self._parameters)
+        self._phases.machine = self._machine
+
+    def state(self) -> dict[str, Any]:
+        """Copy out all that `restore` needs to go on exactly as this would."""
+        state = {
+            name: self._backend.to_host(array)
+            for name, array in self._named(self._finished).items()
+        }
+        if ladder := self._phases.ladder:
+            state["betas"] = ladder.betas
+        return state | {
+            "n_done": np.array(self.n_done),
+            "centres": self._machine.frame.centres,
+            "last_seen": self._last_seen,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Go back to a state."""
+        if ladder := self._phases.ladder:
+            ladder.move_to(state["betas"])
+        for arrays in (self._finished, self._phases.arrays()):
+            for name, array in self._named(arrays).items():
+                array[...] = self._backend.to_device(state[name])
+        self.n_done, self._last_seen = int(state["n_done"]), state["last_seen"]
+        self._phases.point_at(self.n_done - 1)
+        self._move_frame(state["centres"])
+
+    def _named(self, chains: list[Array]) -> dict[str, Array]:
+        named = {"position": self._parameters, **dict(zip(_MEMORY, self._memory, strict=True))}
+        return named | {f"chains{i}": array for i, array in enumerate(chains)}
+
+
+def _overlap(before: Any, after: Any, data: Any, n_visible: int) -> float:
+    """Say how little chains have moved: 1 if not at all, 0 if as far as two rows lie apart."""
+    means = unpack(data, n_visible).mean(axis=0)
+    apart = 2 * (means * (1 - means)).sum()
+    return float(1 - unpack(before ^ after, n_visible).sum(axis=1).mean() / apart) if apart else 0.0

@@ -1,0 +1,61 @@
+"""Say when a fit has failed."""
+
+import numpy as np
+
+from boltzmann.sampling.engine import Setting
+from boltzmann.training.course import JUDGING_SHARE, Course
+from boltzmann.training.examples import Examples
+from boltzmann.training.history import Fit
+from boltzmann.training.monitor import Judge
+
+# Differences below this many nats per row, or this share of the score, are noise.
+_MARGIN, _RELATIVE_MARGIN = 0.05, 0.01
+_FREE_WORK = 1e8
+_STUCK_OVERLAP, _ENOUGH_SWEEPS = 0.8, 30
+
+
+def problems_of(
+    fit: Fit, course: Course, examples: Examples, validation: Examples | None, setting: Setting
+) -> tuple[str, ...]:
+    """List what is wrong with a fit, each with its cure."""
+    found = _worse_than_independent(fit, course, examples, validation, setting), _stuck(course)
+    return tuple(problem for problem in found if problem)
+
+
+def _worse_than_independent(
+    fit: Fit, course: Course, examples: Examples, validation: Examples | None, setting: Setting
+) -> str | None:
+    name = "validation" if validation else "train"
+    judge = Judge(fit.model, validation or examples, 0, setting)
+    if judge.work <= max(JUDGING_SHARE * course.work, _FREE_WORK) or validation:
+        rows, score, kind = judge.rows, judge(fit.model).high, "log-likelihood"
+    elif course.monitor and name in course.monitor.rows:
+        kind = "log-likelihood" if course.monitor.is_exact else "pseudo-likelihood"
+        rows = course.monitor.rows[name]
+        score = course.records[-1][f"{name}_{kind.replace('-', '_')}"]
+    else:
+        return None
+    baseline = float(examples.independent_scores(rows).mean())
+    if score >= baseline - max(_MARGIN, _RELATIVE_MARGIN * abs(baseline)):
+        return None
+    return (
+        f"The model is worse than independent units: its {name} {kind} is {score:.2f} against "
+        f"{baseline:.2f}. Lower the learning rate, raise the penalty, or use the defaults."
+    )
+
+
+def _stuck(course: Course) -> str | None:
+    records = course.records[-4:]
+    if len(records) < 2 or "chain_overlap" not in records[-1]:
+        return None
+    sweeps = (
+        (records[-1]["update"] - records[0]["update"]) / (len(records) - 1) * course.recipe.method.k
+    )
+    overlap = np.mean([record["chain_overlap"] for record in records[1:]])
+    if sweeps < _ENOUGH_SWEEPS or overlap < _STUCK_OVERLAP:
+        return None
+    return (
+        f"The chains have stopped mixing: they keep {overlap:.0%} of their state over "
+        f"{sweeps:,.0f} sweeps, so the gradient may be wrong. Use method=bz.Tempering(), a larger "
+        "k, or a stronger penalty."
+    )
