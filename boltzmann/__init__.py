@@ -4,7 +4,12 @@ import importlib
 from typing import Any
 
 from boltzmann.backends.cpu.threads import get_num_threads, set_num_threads
+from boltzmann.comparison.result import Comparison
+from boltzmann.comparison.running import compare
+from boltzmann.diagnostics.mixing import Mixing, diagnose
+from boltzmann.diagnostics.statistics import Check, check
 from boltzmann.exact import TooLargeError
+from boltzmann.exchange import from_dimod, from_networkx, from_sklearn, to_dimod
 from boltzmann.graph import Graph
 from boltzmann.imputation import impute
 from boltzmann.likelihood.ais import AIS
@@ -15,7 +20,8 @@ from boltzmann.likelihood.scores import log_likelihood, log_partition
 from boltzmann.machines import RBM, FullBM
 from boltzmann.model import BoltzmannMachine
 from boltzmann.sampling.gibbs import sample
-from boltzmann.sampling.run import Run
+from boltzmann.sampling.run import Moments, Run
+from boltzmann.sampling.tempering import ParallelTempering, Replicas
 from boltzmann.storage import ModelFileError, load, save
 from boltzmann.tables.reading import read_table
 from boltzmann.training.checkpoint import Checkpoint
@@ -35,7 +41,9 @@ __all__ = [
     "SGD",
     "Adam",
     "BoltzmannMachine",
+    "Check",
     "Checkpoint",
+    "Comparison",
     "Estimate",
     "Exact",
     "Fit",
@@ -44,14 +52,24 @@ __all__ = [
     "Graph",
     "History",
     "Interrupted",
+    "Mixing",
     "ModelFileError",
+    "Moments",
+    "ParallelTempering",
     "Penalty",
     "PseudoLikelihood",
     "ReliabilityWarning",
+    "Replicas",
     "Run",
     "Tempering",
     "TooLargeError",
+    "check",
+    "compare",
+    "diagnose",
     "effective_couplings",
+    "from_dimod",
+    "from_networkx",
+    "from_sklearn",
     "get_num_threads",
     "gradient",
     "impute",
@@ -64,6 +82,7 @@ __all__ = [
     "sample",
     "save",
     "set_num_threads",
+    "to_dimod",
     "train",
 ]
 

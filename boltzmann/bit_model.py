@@ -15,6 +15,7 @@ from boltzmann.units import Coding
 _FLOAT32_FIELD = 4096.0
 #: The same bound for float64, beyond which a model is refused.
 MAX_FIELD = 1e12
+_TOO_SMALL_TO_PRUNE = 64
 
 
 class BitModel:
@@ -53,6 +54,30 @@ class BitModel:
             )
         small = max(beta, 1.0) * self.largest_field <= _FLOAT32_FIELD
         return np.float32 if small else np.float64
+
+    @cached_property
+    def _pruned(self) -> "BitModel | None":
+        """The same model without its zero couplings, if that is faster to sweep."""
+        graph, is_edge = self.graph, self.parameters[self.graph.n_units :] != 0
+        if graph.n_units <= _TOO_SMALL_TO_PRUNE or np.count_nonzero(is_edge) >= 0.6 * graph.n_edges:
+            return None
+        lower, higher = (ends[is_edge] for ends in graph.edges())
+        pruned = Graph.from_edges(np.column_stack([lower, higher]), graph.n_visible, graph.n_hidden)
+        if not (pruned.is_sparse or graph.is_full):
+            return None
+        values = couplings.in_order_of(
+            pruned, lower, higher, self.parameters[graph.n_units :][is_edge]
+        )
+        return BitModel(pruned, np.r_[self.parameters[: graph.n_units], values], self.coding, 0.0)
+
+    @property
+    def swept_graph(self) -> Graph:
+        """The graph that `sampler` works on."""
+        return (self._pruned or self).graph
+
+    def sampler(self, backend: Backend, dtype: DTypeLike) -> Machine:
+        """Return a machine for sweeps and scores alone, which may leave out zero couplings."""
+        return (self._pruned or self).machine(backend, dtype)
 
     def machine(self, backend: Backend, dtype: DTypeLike) -> Machine:
         """Return the model's machine on a device, which is built once."""

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.arguments import finite_array, is_sparse
-from boltzmann.graph import Graph
-from boltzmann.links import Between, as_slice
+from boltzmann.graph import Graph, edge_keys
+from boltzmann.links import Between, Indices, as_slice
+from boltzmann.units import Coding
 
 Floats = NDArray[np.float64]
 
@@ -68,6 +69,21 @@ def on_edges(graph: Graph, matrix: Any) -> Floats:
             "Set it to zero, or use a graph that has the edge."
         )
     return values
+
+
+def in_order_of(graph: Graph, first: Indices, second: Indices, values: Floats) -> Floats:
+    """Sort the values of edges, written in any direction and order, as the graph has them."""
+    n, (lower, higher) = graph.n_units, graph.edges()
+    keys = edge_keys(np.column_stack([first, second]), n)
+    order = np.argsort(keys, kind="stable")
+    keys, values = keys[order], values[order]
+    if len(clashes := np.flatnonzero((np.diff(keys) == 0) & (np.diff(values) != 0))):
+        at, labels = clashes[0], graph.labels or range(n)
+        raise ValueError(
+            f"The edge {tuple(labels[end] for end in divmod(int(keys[at]), n))} is given twice, as "
+            f"{values[at]:g} and as {values[at + 1]:g}. Give it one value."
+        )
+    return values[keys.searchsorted(lower.astype(np.int64) * n + higher)]
 
 
 def require_dense(n: int) -> None:
@@ -131,6 +147,15 @@ def weighted_sums(graph: Graph, parameters: Floats, weights: Floats) -> Floats:
             out[target] += np.einsum("i,ij->j", weights[source], part)
             out[source] += np.einsum("ij,j->i", part, weights[target])
     return out
+
+
+def recoded(graph: Graph, parameters: Floats, old: Coding, new: Coding) -> tuple[Floats, float]:
+    """Substitute old = stretch · new + shift in the energy. Returns parameters and a constant."""
+    stretch = old.scale / new.scale
+    shift, (biases, edges) = 1 - stretch, np.split(parameters, [graph.n_units])
+    pull = weighted_sums(graph, parameters, np.full(graph.n_units, shift))
+    constant = -(shift**2) * edges.sum() - shift * biases.sum()
+    return np.concatenate([stretch * (biases + pull), stretch**2 * edges]), float(constant)
 
 
 def _link_matrices(graph: Graph, parameters: Floats) -> list[tuple[slice, slice, Any]]:

@@ -1,6 +1,7 @@
 """Which units a machine has and which pairs are joined."""
 
-from collections.abc import Hashable
+import math
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -9,8 +10,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boltzmann.arguments import numeric_array, whole_number
+from boltzmann.arguments import numeric_array, require_memory, whole_number
 from boltzmann.links import Between, Indices, Link, Listed, Within
+
+_SELF_LOOP = "is a self-loop; a unit's own term belongs in its bias"
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,8 +66,7 @@ class Graph:
         *sizes : int
             Units in each layer, as separate arguments or as one list.
         """
-        if len(sizes) == 1 and np.ndim(sizes[0]) == 1:
-            sizes = tuple(np.asarray(sizes[0]).tolist())
+        sizes = _unwrapped(sizes)
         if len(sizes) < 2:
             raise ValueError("A layered graph needs at least two layers, as in layered(784, 500).")
         bounds = accumulate((whole_number("A layer's size", size) for size in sizes), initial=0)
@@ -98,6 +100,61 @@ class Graph:
                 return semi
         link = Listed(units, lower.astype(np.int32), higher.astype(np.int32))
         return cls(n_visible, (units,), (link,))
+
+    @classmethod
+    def lattice(cls, *sides: int, periodic: bool | Sequence[bool] = False) -> Self:
+        """Join each point of a grid to its nearest neighbours. Units are numbered row by row.
+
+        Parameters
+        ----------
+        *sides : int
+            Points along each axis, as separate arguments or as one tuple.
+        periodic : bool or sequence of bool
+            Whether all axes, or each one, wrap around. An axis of two points has one edge.
+        """
+        shape = [whole_number("A side", side) for side in _unwrapped(sides)]
+        n = whole_number("The number of points", math.prod(shape) if shape else 0)
+        require_memory(f"A lattice of {n:,} units", 100 * n * len(shape), "Use fewer units.")
+        if np.shape(periodic) not in ((), (len(shape),)):
+            raise ValueError(f"periodic must be one flag or one per axis, not {periodic!r}.")
+        units, edges = np.arange(n).reshape(shape), []
+        for axis, wraps in enumerate(np.broadcast_to(periodic, len(shape))):
+            pairs = np.stack([units, np.roll(units, -1, axis)], axis=-1).swapaxes(0, axis)
+            edges.append((pairs if wraps and shape[axis] > 2 else pairs[:-1]).reshape(-1, 2))
+        return cls.from_edges(np.concatenate(edges), n)
+
+    @classmethod
+    def from_networkx(cls, graph: Any, hidden: Iterable[Hashable] = ()) -> Self:
+        """Take the nodes and edges of a NetworkX graph, whatever their direction.
+
+        Nodes 0 to n - 1 become those units. Any others keep their order and become `labels`.
+
+        Parameters
+        ----------
+        graph : networkx.Graph
+        hidden : iterable, optional
+            The nodes that are hidden. They are moved to the end.
+        """
+        return cls.from_labelled_edges(require_networkx(graph).nodes, graph.edges(), hidden)[0]
+
+    @classmethod
+    def from_labelled_edges(
+        cls, nodes: Iterable[Hashable], edges: Iterable[Any], hidden: Iterable[Hashable]
+    ) -> tuple[Self, Indices]:
+        """Count off labelled nodes, and return the graph and each edge's pair of units."""
+        nodes, hidden = dict.fromkeys(nodes), dict.fromkeys(hidden)
+        if strays := [node for node in hidden if node not in nodes]:
+            raise ValueError(f"hidden names {strays[0]!r}, which is not in the graph.")
+        listed: Iterable[Hashable] = (
+            range(len(nodes)) if set(nodes) == set(range(len(nodes))) else nodes
+        )
+        order = sorted(listed, key=hidden.__contains__)
+        number = {node: unit for unit, node in enumerate(order)}
+        pairs = np.array([(number[a], number[b]) for a, b in edges], np.int64).reshape(-1, 2)
+        if len(loops := pairs[pairs[:, 0] == pairs[:, 1]]):
+            raise ValueError(f"The edge {(order[loops[0, 0]],) * 2} {_SELF_LOOP}.")
+        graph = cls.from_edges(pairs, len(order) - len(hidden), len(hidden))
+        return graph.with_labels(None if order == list(range(len(order))) else order), pairs
 
     def with_labels(self, labels: Any) -> Self:
         """Make a graph like this one whose units have these labels, or none."""
@@ -163,6 +220,13 @@ class Graph:
         mean_degree = 2 * self.n_edges / self.n_units
         return isinstance(self.links[0], Listed) and mean_degree <= max(8, self.n_units / 16)
 
+    @property
+    def sweep_work(self) -> float:
+        """Roughly what sweeping one chain costs, in couplings added."""
+        if self.is_sparse:
+            return 6 * self.n_edges + 30 * self.n_units
+        return self.n_edges / 2 + 60 * self.n_units + 3000
+
     @cached_property
     def last_block(self) -> range:
         """The last group if it has no inner edge, and otherwise no units."""
@@ -196,7 +260,7 @@ def edge_keys(edges: ArrayLike, n_units: int) -> Indices:
     higher = np.maximum(pairs[:, 0], pairs[:, 1]).astype(np.int64)
     for faulty, fault in (
         ((lower < 0) | (higher >= n_units), f"names a unit outside 0 to {n_units - 1}"),
-        (lower == higher, "is a self-loop; a unit's own term belongs in its bias"),
+        (lower == higher, _SELF_LOOP),
     ):
         if faulty.any():
             raise ValueError(f"The edge {tuple(pairs[faulty.argmax()].tolist())} {fault}.")
@@ -206,3 +270,14 @@ def edge_keys(edges: ArrayLike, n_units: int) -> Indices:
 def _one_group(n_visible: int, n_hidden: int) -> tuple[int, range]:
     n_visible = whole_number("n_visible", n_visible)
     return n_visible, range(n_visible + whole_number("n_hidden", n_hidden, minimum=0))
+
+
+def require_networkx(graph: Any) -> Any:
+    """Check an argument without importing NetworkX."""
+    if not hasattr(graph, "is_multigraph"):
+        raise TypeError(f"graph must be a NetworkX graph, not {type(graph).__name__}.")
+    return graph
+
+
+def _unwrapped(sizes: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(sizes[0]) if len(sizes) == 1 and np.ndim(sizes[0]) == 1 else sizes

@@ -61,7 +61,9 @@ def impute(
         given, free = unknown_units(table.take(gappy), model.n_units)
         filled = np.zeros((copies, len(gappy), n), out.dtype)
         left = np.ones(len(gappy), bool)
-        groups = patterns.cheap_groups(model, free, len(gappy), patterns.CHEAP_TERMS / 4 / len(gappy))
+        groups = patterns.cheap_groups(
+            model, free, len(gappy), patterns.CHEAP_TERMS / 4 / len(gappy)
+        )
         for members, plan in () if n_draws else groups:
             cells = np.sort(plan.units[plan.units < n])
             filled[0, members[:, None], cells] = plan.probabilities(given[members])[:, : len(cells)]

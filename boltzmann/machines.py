@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boltzmann import couplings
-from boltzmann.arguments import finite_array
+from boltzmann.arguments import finite_array, whole_number
 from boltzmann.graph import Graph
 from boltzmann.model import BoltzmannMachine, Floats, read_only
 
@@ -110,6 +110,22 @@ class RBM(BoltzmannMachine):
         ]
         graph = Graph.restricted(*weights.shape)
         return cls._assemble(graph, [*biases, weights.ravel()], units, offset)
+
+    @classmethod
+    def sized(cls, n_visible: int, n_parameters: int, *, units: str = "binary") -> Self:
+        """Make the untrained RBM whose number of parameters is nearest to `n_parameters`.
+
+        Parameters
+        ----------
+        n_visible : int
+        n_parameters : int
+            Biases and couplings, such as ``full.n_parameters``.
+        units : {"binary", "spin"}
+        """
+        spare = whole_number("n_parameters", n_parameters, maximum=2**62) - whole_number(
+            "n_visible", n_visible
+        )
+        return cls(n_visible, max(1, round(spare / (n_visible + 1))), units=units)
 
     @classmethod
     def _own_graph(cls, n_visible: int, n_hidden: int) -> Graph:

@@ -104,6 +104,28 @@ class BoltzmannMachine:
         biases = np.zeros(n) if b is None else finite_array("b", b, (n,))
         return cls._assemble(graph, [biases, couplings.on_edges(graph, matrix)], units, offset)
 
+    @staticmethod
+    def from_edges(
+        edges: ArrayLike, J: ArrayLike, b: ArrayLike, n_hidden: int = 0, *, units: str = "binary"
+    ) -> "BoltzmannMachine":
+        """Make the model with E(x) = -Σ J_e x_i x_j - b·x over a list of edges.
+
+        Parameters
+        ----------
+        edges : array_like of int, shape (n_edges, 2)
+            Direction and order do not matter. An edge may be repeated with the same value.
+        J : float or array_like of shape (n_edges,)
+        b : array_like, shape (n_units,)
+        n_hidden : int
+        units : {"binary", "spin"}
+        """
+        biases = finite_array("b", b, (np.size(b),))
+        graph = Graph.from_edges(edges, len(biases) - n_hidden, n_hidden)
+        first, second = np.reshape(edges, (-1, 2)).T
+        values = finite_array("J", J if np.ndim(J) else np.full(len(first), J), first.shape)
+        values = couplings.in_order_of(graph, first, second, values)
+        return BoltzmannMachine._assemble(graph, [biases, values], units, 0.0)
+
     @classmethod
     def _own_graph(cls, n_visible: int, n_hidden: int) -> Graph | None:
         """Return the graph that every model of this class has, if there is one."""
@@ -239,16 +261,8 @@ class BoltzmannMachine:
         return self._recoded(BINARY)
 
     def _recoded(self, coding: Coding) -> Self:
-        # Substitute old = stretch · new + shift in the energy.
-        stretch = self.coding.scale / coding.scale
-        shift = 1 - stretch
-        edges = self.parameters[self.n_units :]
-        pull = couplings.weighted_sums(self.graph, self.parameters, np.full(self.n_units, shift))
-        return self._replace(
-            coding=coding,
-            parameters=np.concatenate([stretch * (self.biases + pull), stretch**2 * edges]),
-            offset=float(self.offset - shift**2 * edges.sum() - shift * self.biases.sum()),
-        )
+        parameters, shift = couplings.recoded(self.graph, self.parameters, self.coding, coding)
+        return self._replace(coding=coding, parameters=parameters, offset=self.offset + shift)
 
     def energy(self, states: ArrayLike) -> Floats:
         """Compute E(x) = offset - Σ_edges J_ij x_i x_j - b·x.

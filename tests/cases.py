@@ -62,3 +62,14 @@ def run_python(code, timeout=300, **environment):
     if done.returncode:
         raise RuntimeError(done.stderr)
     return done.stdout
+
+
+def with_gaps(rows, share, seed=0):
+    return np.where(np.random.default_rng(seed).random(rows.shape) < share, np.nan, rows)
+
+
+def planted(shape, n_rows, units="binary"):
+    """A model, and rows drawn from it for training and testing."""
+    model, ref = pair(shape, units, scale=2.0)
+    rows = ref.draw(n_rows + 4000, np.random.default_rng(0))[:, : ref.n_visible]
+    return model, rows[:n_rows], rows[n_rows:]

@@ -1,22 +1,15 @@
 import numpy as np
 import pytest
-from cases import both_units, coin_rows, pair
+from cases import both_units, coin_rows, pair, planted
 from numpy.testing import assert_allclose, assert_array_equal
 
 import boltzmann as bz
 from boltzmann.backends import get_backend
-from boltzmann.data import read_rows
 from boltzmann.training.batches import Batches
-from boltzmann.units import BINARY
+from boltzmann.training.examples import read_examples
 
 CLASSIC = [("rbm", 6, 3), ("full", 6, 0), ("full", 6, 3)]
 classic = pytest.mark.parametrize("shape", CLASSIC, ids=str)
-
-
-def planted(shape, n_rows, units="binary"):
-    model, ref = pair(shape, units, scale=2.0)
-    rows = ref.draw(n_rows + 4000, np.random.default_rng(0))[:, : ref.n_visible]
-    return model, rows[:n_rows], rows[n_rows:]
 
 
 def score(model, rows):
@@ -28,11 +21,12 @@ def score(model, rows):
 @pytest.mark.parametrize(
     "options",
     [
-        {},
+        {"penalty": bz.Penalty(weight_decay=1e-3)},
+        {"epochs": 60},
         {"method": bz.CD(5), "optimizer": bz.Adam(0.03), "epochs": 60},
         {"method": bz.PCD(2), "optimizer": bz.SGD(0.1, 0.8, schedule="cosine"), "epochs": 150},
     ],
-    ids=["defaults", "cd-adam", "pcd-sgd"],
+    ids=["exact", "pcd", "cd-adam", "pcd-sgd"],
 )
 def test_training_recovers_a_planted_model(shape, units, options, device):
     truth, data, test = planted(shape, 5000, units)
@@ -56,7 +50,9 @@ def pinned_problem(units):
 
 def five_steps(model, data, optimizer, penalty, device):
     options = {"method": bz.CD(1), "epochs": 5, "batch_size": 40, "seed": 0, "device": device}
-    return bz.train(model, data, optimizer=optimizer, penalty=penalty, **options).model.parameters
+    with pytest.warns(bz.ReliabilityWarning, match="worse than independent"):
+        fit = bz.train(model, data, optimizer=optimizer, penalty=penalty, **options)
+    return fit.model.parameters
 
 
 @both_units
@@ -121,7 +117,7 @@ def test_one_row_more_trains_as_well(shape, device):
 def test_each_epoch_uses_each_row_once_in_even_batches(resident, monkeypatch):
     if not resident:
         monkeypatch.setattr("boltzmann.training.batches.RESIDENT_BYTES", 0)
-    rows = read_rows("data", (np.arange(1001)[:, None] >> np.arange(10)) & 1, [10], BINARY)
+    rows = read_examples(bz.FullBM(10), "data", (np.arange(1001)[:, None] >> np.arange(10)) & 1)
     batches = Batches(get_backend("cpu"), rows, 100, seed=0)
     epochs = np.array([batches[update].on[:, 0] for update in range(330)]).reshape(30, 1001)
     assert_array_equal(np.sort(epochs), np.tile(np.arange(1001), (30, 1)))
@@ -158,9 +154,10 @@ def test_the_history_has_one_record_per_epoch(capsys):
     truth, data, test = planted(("rbm", 6, 3), 600)
     fit = bz.train(truth, data, validation=test[:500], optimizer=bz.SGD(), epochs=4, progress=True)
     assert_array_equal(fit.history["epoch"], [1, 2, 3, 4])
-    assert_allclose(fit.history["train_log_likelihood"][-1], score(fit.model, data))
-    assert_allclose(fit.history["validation_log_likelihood"][-1], score(fit.model, test[:500]))
-    assert_allclose(fit.history["coupling_rms"][-1], np.sqrt(np.mean(fit.model.weights**2)))
+    best = fit.history["validation_score"].argmax()
+    assert_allclose(fit.history["train_log_likelihood"][best], score(fit.model, data))
+    assert_allclose(fit.history["validation_log_likelihood"].max(), score(fit.model, test[:500]))
+    assert_allclose(fit.history["coupling_rms"][best], np.sqrt(np.mean(fit.model.weights**2)))
     assert len(fit.history.to_frame()) == 4
     assert "12/12" in capsys.readouterr().err
 

@@ -13,7 +13,7 @@ from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.probes import DATA, Probes, corner_states
 from boltzmann.model import BoltzmannMachine, Floats
 from boltzmann.noise import Purpose
-from boltzmann.sampling.engine import Setting, settle, sweep_work
+from boltzmann.sampling.engine import Setting, settle
 from boltzmann.sampling.start import CLAMPED_SWEEPS
 
 _FIRST_TEMPERATURES, _MOST_TEMPERATURES, _FEWEST_IN_BUDGET = 200, 100_000, 2000
@@ -66,7 +66,7 @@ def estimate_log_total(
     """Estimate log Σ exp(score), which is log Z plus the energy of the all-off state."""
     n, n_chains = model.n_units, method.n_chains
     require_memory(f"{n_chains:,} chains of {n:,} units", 16 * n_chains * (n + 64), "Use fewer.")
-    affordable = int(WORK_BUDGET / (1.4 * AIS.n_chains * sweep_work(model.graph)))
+    affordable = int(WORK_BUDGET / (1.4 * AIS.n_chains * model.graph.sweep_work))
     budget = min(max(affordable, _FEWEST_IN_BUDGET), _MOST_TEMPERATURES)
     budget = method.n_temperatures or method.max_temperatures or budget
     free = mask_of(range(n), n)

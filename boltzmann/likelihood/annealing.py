@@ -113,7 +113,7 @@ def _anneal(
     report: Callable[[float], None],
 ) -> tuple[Floats, Bits]:  # fmt: skip
     backend, model = get_backend(device), path.rest.on_bits
-    machine = model.machine(backend, model.sampling_dtype(1.0))
+    machine = model.sampler(backend, model.sampling_dtype(1.0))
     chains = machine.chains(backend.to_device(bits.copy()))
     base, free = backend.to_device(path.base), backend.to_device(request.free)
     log_weights = backend.xp.zeros((len(schedule.steps) - 1, len(bits)))

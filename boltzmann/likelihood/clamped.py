@@ -11,7 +11,7 @@ from boltzmann.likelihood.probes import Probes, corner_states
 from boltzmann.links import Indices
 from boltzmann.model import BoltzmannMachine, Floats
 from boltzmann.noise import Purpose, Stream
-from boltzmann.sampling.engine import Setting, sweep_work
+from boltzmann.sampling.engine import Setting
 
 _CHAINS, _REVERSE_CHAINS = 8, 4
 _CHECKED_ROWS, _ROWS_AT_ONCE = 100, 1024
@@ -46,7 +46,7 @@ def estimate_log_sums(
         return log_weights.reshape(len(log_weights), -1, _CHAINS)
 
     n_chains = n_rows * _CHAINS + len(probes.bits)
-    affordable = int(work_budget / (n_chains * sweep_work(model.graph)))
+    affordable = int(work_budget / (n_chains * model.graph.sweep_work))
     budget = min(max(affordable, _FEWEST_IN_BUDGET), _MOST_TEMPERATURES)
     schedule, stream = Schedule.linear(_FIRST_TEMPERATURES), setting.stream(Purpose.ROWS)
     for attempt in range(0, 2**16, 2):
@@ -74,10 +74,14 @@ def estimate_log_sums(
         n_temperatures = min(budget, int(schedule.n_temperatures * min(max(2, shortfall), 8)))
         schedule = schedule.refined(by_segment.var(axis=-1).mean(axis=-1), n_temperatures)
 
-    log_weights = np.concatenate([
-        forward(slice(first, first + _ROWS_AT_ONCE), schedule, stream.round(2**16 + first)).sum(axis=0)
-        for first in range(0, n_rows, _ROWS_AT_ONCE)
-    ])
+    log_weights = np.concatenate(
+        [
+            forward(slice(first, first + _ROWS_AT_ONCE), schedule, stream.round(2**16 + first)).sum(
+                axis=0
+            )
+            for first in range(0, n_rows, _ROWS_AT_ONCE)
+        ]
+    )
     log_means = log_mean_exp(log_weights)
     weights = np.exp(log_weights - log_means[:, None])
     stderr = math.sqrt(weights.var(axis=1, ddof=1).mean() / weights.size)

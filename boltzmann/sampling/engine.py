@@ -38,28 +38,21 @@ class Setting:
         return Stream.of(self.seed, purpose)
 
 
-def sweep_work(graph: Graph) -> float:
-    """Estimate the cost of sweeping one chain, in couplings added."""
-    if graph.is_sparse:
-        return 6 * graph.n_edges + 30 * graph.n_units
-    return graph.n_edges / 2 + 60 * graph.n_units + 3000
-
-
 def sweeps_per_call(backend: Backend, graph: Graph, n_chains: int) -> int:
     """Choose how many sweeps to ask of a kernel at once."""
-    work = n_chains * sweep_work(graph) + backend.sweep_overhead
+    work = n_chains * graph.sweep_work + backend.sweep_overhead
     return max(1, int(_SECONDS_PER_CALL * backend.speed / work))
 
 
 def settle(
     model: BitModel, bits: Bits, free: Bits, n_sweeps: int, stream: Stream, device: str,
-    first_sweep: int = 0,
+    first_sweep: int = 0, beta: float = 1.0,
 ) -> Bits:  # fmt: skip
-    """Return copies of packed states after some sweeps at β = 1."""
+    """Return copies of packed states after some sweeps."""
     backend = get_backend(device)
-    machine = model.machine(backend, model.sampling_dtype(1.0))
+    machine = model.sampler(backend, model.sampling_dtype(beta))
     chains = machine.chains(backend.to_device(bits.copy()))
-    betas, mask = backend.to_device(np.ones((1, 1))), backend.to_device(free)
+    betas, mask = backend.to_device(np.full((1, 1), beta)), backend.to_device(free)
     step = sweeps_per_call(backend, model.graph, len(bits))
     for done in range(0, n_sweeps, step):
         count, first = min(step, n_sweeps - done), first_sweep + done

@@ -1,19 +1,25 @@
 """Gibbs sampling on any graph and device."""
 
+from concurrent.futures import Executor
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from boltzmann.arguments import finite_array, whole_number
+from boltzmann.arguments import finite_array, require_memory, whole_number
 from boltzmann.backends import get_backend
-from boltzmann.backends.interface import Sweeps
+from boltzmann.backends.interface import Chains, Sweeps
 from boltzmann.bits import mask_of
 from boltzmann.model import BoltzmannMachine, require_model
-from boltzmann.noise import Purpose, Stream, resolve_seed
+from boltzmann.noise import Purpose
 from boltzmann.progress import progress_bar
-from boltzmann.sampling.engine import sweeps_per_call
-from boltzmann.sampling.recorder import Recorder, draw_sweeps
-from boltzmann.sampling.run import Resumable, Run
-from boltzmann.sampling.start import CLAMPED_SWEEPS, starting_point
+from boltzmann.sampling.advance import Job, advance
+from boltzmann.sampling.engine import Setting, settle, sweeps_per_call
+from boltzmann.sampling.recorder import Wanted
+from boltzmann.sampling.run import Resumable, Run, joined
+from boltzmann.sampling.start import CLAMPED_SWEEPS, Start, starting_point
+from boltzmann.sampling.tempering import ParallelTempering, Replicas, Tempered
+from boltzmann.workers import chain_pieces, run_jobs
 
 _MAX_SWEEPS = 2**48
 
@@ -26,18 +32,22 @@ def sample(
     start: ArrayLike | Run | None = None,
     clamp: ArrayLike | None = None,
     beta: ArrayLike = 1.0,
+    tempering: bool | ParallelTempering = False,
     draws: bool = False,
     energies: bool = False,
+    moments: bool | str = False,
     thin: int = 1,
     burn_in: int = 0,
     seed: int | None = None,
     device: str = "cpu",
     progress: bool | None = None,
+    executor: Executor | None = None,
 ) -> Run:
     """Run Gibbs chains on p(x) ∝ exp(-β E(x)).
 
     A sweep updates every free unit once: units that share no edge as a block (an RBM's visible
-    units, then its hidden ones), and the others one after another.
+    units, then its hidden ones), and the others one after another. A sparse graph is coloured,
+    and goes colour by colour.
 
     Parameters
     ----------
@@ -48,14 +58,18 @@ def sample(
     start : array_like or Run, optional
         Whole states or visible rows, one for all chains or one per chain; with visible rows the
         hidden units are first drawn given those. A `Run` continues with its own random stream,
-        so 50 + 50 sweeps equal 100; `clamp` and `beta` are not inherited, so pass them again.
+        so 50 + 50 sweeps equal 100; other options are not inherited, so pass them again.
         By default every unit starts as a fair coin.
     clamp : array_like, shape (n,) or (n_chains, n), optional
         Values at which to hold units, and NaN at the free ones. n is n_units or n_visible.
     beta : float or array_like of shape (n_sweeps,)
         Inverse temperature, or one for each sweep.
+    tempering : bool or ParallelTempering
+        Run each chain with hotter replicas, so that it can cross between modes.
     draws, energies : bool
         Whether to record states and energies along the way.
+    moments : bool or "edges"
+        Whether to keep running means of units, energies and all pairs, or only the joined pairs.
     thin : int
         Record after each sweep whose number, counted from the chains' beginning, is a multiple
         of this.
@@ -67,81 +81,104 @@ def sample(
     device : {"cpu", "cuda"}
     progress : bool, optional
         Whether to show a bar. By default long runs show one on a terminal.
+    executor : concurrent.futures.Executor, optional
+        Spreads the chains over its workers; a tempered run goes to one. The result is the same.
 
     Returns
     -------
     Run
     """
-    graph, backend = require_model(model).graph, get_backend(device)
+    graph, earlier = require_model(model).graph, start if isinstance(start, Run) else None
+    setting = Setting.checked(earlier.seed if earlier and seed is None else seed, device, progress)
     n_sweeps = whole_number("n_sweeps", n_sweeps, minimum=0, maximum=_MAX_SWEEPS)
-    betas = _schedule(beta, n_sweeps)
-    earlier = start if isinstance(start, Run) else None
-    seed = earlier.seed if earlier and seed is None else resolve_seed(seed)
-    first_sweep = earlier.n_sweeps if earlier else 0
-    begin = starting_point(model, n_chains, start, clamp, seed)
-    recorded = draw_sweeps(first_sweep, n_sweeps, thin, burn_in)
-    recorder = Recorder(model, len(begin.bits), recorded, draws, energies)
-
-    machine = model.on_bits.machine(backend, model.on_bits.sampling_dtype(float(betas.max())))
-    chains = machine.chains(backend.to_device(begin.bits.copy()))
+    betas, first_sweep = _schedule(beta, n_sweeps), earlier.n_sweeps if earlier else 0
+    begin = starting_point(model, n_chains, start, clamp, setting.seed)
+    n_chains, bits = len(begin.bits), begin.bits
+    wanted = Wanted.checked(first_sweep, n_sweeps, thin, burn_in, draws, energies, moments)
+    wanted.require_room(model, n_chains)
+    dtype = model.on_bits.sampling_dtype(float(betas.max()))
     if begin.needs_hidden:
-        hidden_draw = Sweeps(
-            stream=Stream.of(seed, Purpose.START),
-            first_sweep=0,
-            count=1 if graph.hidden_are_independent else CLAMPED_SWEEPS,
-            betas=backend.to_device(betas[:1]),
-            free=backend.to_device(begin.free & mask_of(graph.hidden, graph.n_units)),
-        )
-        machine.sweep(chains, hidden_draw)
+        hidden = begin.free & mask_of(graph.hidden, graph.n_units)
+        count = 1 if graph.hidden_are_independent else CLAMPED_SWEEPS
+        stream = setting.stream(Purpose.START)
+        bits = settle(model.on_bits, bits, hidden, count, stream, device, beta=betas[0, 0])
 
-    kernel = type(machine).__name__, machine.dtype.name
-    kept = earlier.resumable if earlier and earlier.model == model else None
-    resume = bool(
-        earlier
-        and kept
-        and kept.kernel == kernel
-        and np.array_equal(kept.free, begin.free)
-        and np.array_equal(earlier.bits, begin.bits)
+    kept, kernel = earlier.resumable if earlier else None, (device, dtype)
+    is_same_run = bool(earlier and earlier.model == model and np.array_equal(earlier.bits, bits))
+    if not (
+        is_same_run and kept and kept.kernel == kernel and np.array_equal(kept.free, begin.free)
+    ):
+        kept = None
+    before = earlier.tempering if earlier and kept else None
+    replicas = _replicas(model, tempering, betas, begin._replace(bits=bits), before, setting)
+    resume = bool(kept and not before and not replicas)
+    whole = Sweeps(
+        stream=setting.stream(Purpose.GIBBS),
+        first_sweep=first_sweep,
+        count=n_sweeps,
+        betas=betas,
+        free=begin.free,
+        resume=resume,
     )
-    if kept and resume:
-        for array, saved in zip(chains.cache, kept.cache, strict=True):
-            array[...] = backend.to_device(saved)
-
-    stream, free = Stream.of(seed, Purpose.GIBBS), backend.to_device(begin.free)
-    per_call = min(sweeps_per_call(backend, graph, len(begin.bits)), recorder.longest_call)
-    with progress_bar(progress, "sampling", n_sweeps, "sweep") as bar:
-        for done in range(0, n_sweeps, per_call):
-            count = min(per_call, n_sweeps - done)
-            due = recorder.due(first_sweep + done + count)
-            drawn = backend.xp.empty((len(begin.bits), len(due), chains.bits.shape[1]), np.uint64)
-            sweeps = Sweeps(
-                stream=stream,
-                first_sweep=first_sweep + done,
-                count=count,
-                betas=backend.to_device(betas if len(betas) == 1 else betas[done : done + count]),
-                free=free,
-                resume=resume,
-                draws=drawn,
-                draw_every=due.step,
-                first_draw=due.start - first_sweep - done - 1,
-            )
-            machine.sweep(chains, sweeps)
-            recorder.take(backend, machine, drawn)
-            resume = True
-            backend.wait()
-            bar.update(count)
-
-    cache = tuple(backend.to_host(array) for array in chains.cache)
+    n_swept = len(replicas.bits) * 3 + 2000 if replicas else n_chains
+    per_call = sweeps_per_call(get_backend(device), model.on_bits.swept_graph, n_swept)
+    job = Job(
+        model,
+        device,
+        dtype,
+        setting.seed,
+        wanted,
+        min(per_call, wanted.longest_call(model, n_chains)),
+    )
+    chains = Chains(bits, kept.cache if kept and resume else ())
+    pieces = chain_pieces(n_chains, None if replicas else executor)
+    with progress_bar(progress, "sampling") as bar:
+        jobs = [(job, chains.rows(rows), whole.rows(rows), replicas) for rows in pieces]
+        ends, records, (replicas, *_) = zip(*run_jobs(advance, jobs, executor, bar), strict=True)
+    cache = tuple(map(joined, zip(*(end.cache for end in ends), strict=True)))
+    draw_bits, recorded_energies, averages = map(joined, zip(*records, strict=True))
     return Run(
         model,
-        seed,
+        setting.seed,
         first_sweep + n_sweeps,
-        recorder.energies,
-        recorder.sweeps,
-        backend.to_host(chains.bits),
-        recorder.draws,
-        Resumable(cache, begin.free, kernel) if resume else None,
+        wanted.sweeps,
+        joined([end.bits for end in ends]),
+        draw_bits,
+        recorded_energies,
+        averages,
+        replicas,
+        Resumable(cache, begin.free, kernel) if resume or n_sweeps or replicas else None,
     )
+
+
+def _replicas(
+    model: BoltzmannMachine,
+    tempering: Any,
+    betas: NDArray[np.float64],
+    begin: Start,
+    before: Replicas | None,
+    setting: Setting,
+) -> Replicas | None:
+    """Go on with an earlier run's replicas if they fit, or else make and tune new ones."""
+    if tempering is False or tempering is None:
+        return None
+    tempering = ParallelTempering() if tempering is True else tempering
+    if not isinstance(tempering, ParallelTempering):
+        raise TypeError(f"tempering must be True or bz.ParallelTempering(...), not {tempering!r}.")
+    if len(betas) > 1:
+        raise ValueError("Tempering needs one beta, not a schedule.")
+    ladder, backend = betas[0, 0] * tempering.factors, get_backend(setting.device)
+    if (
+        before
+        and len(before.betas) == len(ladder)
+        and all(before.betas[[0, -1]] == ladder[[0, -1]])
+    ):
+        return before
+    n_replicas = len(ladder) * len(begin.bits)
+    require_memory(f"{n_replicas:,} replicas", 8 * n_replicas * (model.n_units + 16), "Use fewer.")
+    machine = model.on_bits.sampler(backend, model.on_bits.sampling_dtype(ladder[0]))
+    free, n_sweeps = backend.to_device(begin.free), tempering.tuning_sweeps
+    return Tempered.tuned(backend, machine, begin.bits, ladder, free, n_sweeps, setting.seed)
 
 
 def _schedule(beta: ArrayLike, n_sweeps: int) -> NDArray[np.float64]:

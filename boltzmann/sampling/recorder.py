@@ -1,60 +1,116 @@
 """Collect what a run was asked to record."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from boltzmann.arguments import require_memory, whole_number
+from boltzmann.backends.cpu.pair_counts import count_pairs
 from boltzmann.backends.interface import Array, Backend, Machine
 from boltzmann.bits import n_words
+from boltzmann.couplings import MAX_DENSE_UNITS
 from boltzmann.model import BoltzmannMachine
+from boltzmann.sampling.run import Moments, Record
 
-_WORDS_PER_CALL = 2**21
+_WORDS_PER_CALL = 2**20
 
 
-def draw_sweeps(first_sweep: int, n_sweeps: int, thin: int, burn_in: int) -> range:
-    """List the sweep numbers after which a run records."""
-    thin = whole_number("thin", thin)
-    burn_in = whole_number("burn_in", burn_in, minimum=0, maximum=n_sweeps)
-    first = ((first_sweep + burn_in) // thin + 1) * thin
-    return range(first, first_sweep + n_sweeps + 1, thin)
+class Wanted(NamedTuple):
+    """What to record, and after which sweeps."""
+
+    sweeps: range
+    draws: bool
+    energies: bool
+    moments: bool | str
+
+    @classmethod
+    def checked(
+        cls, first_sweep: int, n_sweeps: int, thin: int, burn_in: int, *kinds: bool | str
+    ) -> "Wanted":
+        """Check the arguments of `sample`."""
+        thin = whole_number("thin", thin)
+        burn_in = whole_number("burn_in", burn_in, minimum=0, maximum=n_sweeps)
+        for name, flag in zip(cls._fields[1:], kinds, strict=True):
+            if not isinstance(flag, bool | np.bool_) and (name, flag) != ("moments", "edges"):
+                raise TypeError(f"{name} must be True or False; thin= sets how many are taken.")
+        first = ((first_sweep + burn_in) // thin + 1) * thin
+        sweeps = range(first, first_sweep + n_sweeps + 1, thin) if any(kinds) else range(0)
+        if kinds[2] and not sweeps:
+            raise ValueError("Moments need at least one recorded sweep. Lower thin or burn_in.")
+        return cls(sweeps, bool(kinds[0]), bool(kinds[1]), kinds[2])
+
+    def require_room(self, model: BoltzmannMachine, n_chains: int) -> None:
+        """Refuse a record that cannot fit in memory."""
+        require_memory(
+            f"{n_chains:,} chains with {len(self.sweeps):,} draws each",
+            n_chains * len(self.sweeps) * (5 * model.n_units * self.draws + 8 * self.energies),
+            "Raise thin, use fewer chains, or ask for moments=True in their place.",
+        )
+        if self.moments and self.moments != "edges" and model.n_units > MAX_DENSE_UNITS // 2:
+            raise MemoryError(
+                f"The moments of all pairs of {model.n_units:,} units would need "
+                f'{24e-9 * model.n_units**2:,.1f} GB. Ask for moments="edges".'
+            )
+
+    def longest_call(self, model: BoltzmannMachine, n_chains: int) -> int:
+        """Count the most sweeps whose draws may wait on the device."""
+        words = n_chains * n_words(model.n_units)
+        if self.moments and self.moments != "edges":
+            words *= 1 + model.n_units // 256
+        return self.sweeps.step * max(1, _WORDS_PER_CALL // words) if self.sweeps else 2**62
 
 
 class Recorder:
-    """Draws and energies, filled in call by call."""
+    """Draws, energies and moments, filled in call by call."""
 
-    def __init__(
-        self, model: BoltzmannMachine, n_chains: int, sweeps: range, draws: bool, energies: bool
-    ) -> None:
-        for name, flag in (("draws", draws), ("energies", energies)):
-            if not isinstance(flag, bool | np.bool_):
-                raise TypeError(f"{name} must be True or False; thin= sets how many are taken.")
-        self.sweeps = sweeps if draws or energies else range(0)
-        shape = n_chains, len(self.sweeps)
-        require_memory(
-            f"{shape[0]:,} chains with {shape[1]:,} draws each",
-            shape[0] * shape[1] * (5 * model.n_units * draws + 8 * energies),
-            "Raise thin, or use fewer chains.",
+    def __init__(self, model: BoltzmannMachine, n_chains: int, wanted: Wanted) -> None:
+        self._model, self._wanted, self._taken = model, wanted, 0
+        shape, n = (n_chains, len(wanted.sweeps)), model.n_units
+        self._draws = np.empty((*shape, n_words(n)), np.uint64) if wanted.draws else None
+        self._energies = np.empty(shape) if wanted.energies else None
+        self._edges = model.graph.edges() if wanted.moments == "edges" else None
+        self._counts = np.zeros(
+            (n if self._edges is None else 1, n) if wanted.moments else (0, 0), np.int64
         )
-        words = n_words(model.n_units)
-        self.draws = np.empty((*shape, words), np.uint64) if draws else None
-        self.energies = np.empty(shape) if energies else None
-        #: The most sweeps whose draws may wait on the device.
-        self.longest_call = 2**62
-        if self.sweeps:
-            self.longest_call = sweeps.step * max(1, _WORDS_PER_CALL // (n_chains * words))
-        self._constant, self._taken = model.on_bits.constant, 0
+        self._edge_counts = np.zeros(model.graph.n_edges if self._edges else 0, np.int64)
+        self._energy_sums = np.zeros((3, n_chains))
 
     def due(self, last_sweep: int) -> range:
         """List the sweeps up to `last_sweep` that are still to be recorded."""
-        left = self.sweeps[self._taken :]
+        left = self._wanted.sweeps[self._taken :]
         return range(left.start, min(left.stop, last_sweep + 1), left.step)
 
     def take(self, backend: Backend, machine: Machine, drawn: Array) -> None:
         """Record the next packed draws, shape (chain, draw, word)."""
         n_chains, count, words = drawn.shape
-        where = slice(self._taken, self._taken + count)
+        if not count:
+            return
+        where, wanted = slice(self._taken, self._taken + count), self._wanted
         self._taken += count
-        if count and self.draws is not None:
-            self.draws[:, where] = backend.to_host(drawn)
-        if count and self.energies is not None:
+        if wanted.draws or wanted.moments:
+            bits = backend.to_host(drawn)
+        if wanted.energies or wanted.moments:
             scores = backend.to_host(machine.scores(drawn.reshape(-1, words)))
-            self.energies[:, where] = self._constant - scores.reshape(n_chains, count)
+            energies = self._model.on_bits.constant - scores.reshape(n_chains, count)
+        if self._draws is not None:
+            self._draws[:, where] = bits
+        if self._energies is not None:
+            self._energies[:, where] = energies
+        if wanted.moments:
+            count_pairs(bits.reshape(-1, words), self._counts, self._edges, self._edge_counts)
+            # Sums are taken from each chain's first energy, so that the variance keeps its digits.
+            origin, total, squares = self._energy_sums
+            origin[:] = origin if where.start else energies[:, 0]
+            total += (energies - origin[:, None]).sum(axis=1)
+            squares += np.square(energies - origin[:, None]).sum(axis=1)
+
+    def record(self) -> Record:
+        """Hand over what was recorded."""
+        moments = None
+        if self._wanted.moments:
+            origin, mean, square = self._energy_sums / [[1], [self._taken], [self._taken]]
+            edge_counts = self._edge_counts if self._edges else None
+            moments = Moments(
+                self._model, self._taken, origin + mean, square - mean**2, self._counts, edge_counts
+            )
+        return Record(self._draws, self._energies, moments)

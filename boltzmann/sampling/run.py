@@ -1,14 +1,110 @@
 """The result of sampling."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.bits import Bits, unit_values
-from boltzmann.model import BoltzmannMachine
+from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.sampling.tempering import Replicas
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Moments:
+    """Averages over all chains and recorded sweeps, kept in place of the draws.
+
+    Attributes
+    ----------
+    n_draws : int
+        Recorded sweeps per chain.
+    chain_energies, chain_energy_variances : ndarray, shape (n_chains,)
+        The mean and the variance of E in each chain.
+    """
+
+    model: BoltzmannMachine
+    n_draws: int
+    chain_energies: Floats
+    chain_energy_variances: Floats
+    counts: NDArray[np.int64]
+    edge_counts: NDArray[np.int64] | None
+
+    @property
+    def energy(self) -> float:
+        """⟨E⟩."""
+        return float(self.chain_energies.mean())
+
+    @property
+    def energy_variance(self) -> float:
+        """⟨E²⟩ - ⟨E⟩²."""
+        return float(self.chain_energy_variances.mean() + self.chain_energies.var())
+
+    @property
+    def means(self) -> Floats:
+        """⟨x_i⟩, shape (n_units,)."""
+        return self.model.coding.scale * self._on + self.model.coding.off
+
+    @property
+    def pairs(self) -> Floats:
+        """⟨x_i x_j⟩, shape (n_units, n_units)."""
+        if self.edge_counts is not None:
+            raise ValueError('With moments="edges" there is only .edge_pairs. Use moments=True.')
+        return self._products(self.counts + np.triu(self.counts, 1).T, self._on[:, None], self._on)
+
+    @property
+    def covariances(self) -> Floats:
+        """⟨x_i x_j⟩ - ⟨x_i⟩⟨x_j⟩, shape (n_units, n_units)."""
+        return self.pairs - np.outer(self.means, self.means)
+
+    @property
+    def edge_pairs(self) -> Floats:
+        """⟨x_i x_j⟩ for each of ``model.graph.edges()``, shape (n_edges,)."""
+        lower, higher = self.model.graph.edges()
+        counts = self.counts[lower, higher] if self.edge_counts is None else self.edge_counts
+        return self._products(counts, self._on[lower], self._on[higher])
+
+    @property
+    def _on(self) -> Floats:
+        counts = self.counts.diagonal() if self.edge_counts is None else self.counts[0]
+        return counts / (self.n_draws * len(self.chain_energies))
+
+    def _products(self, counts: Any, first: Floats, second: Floats) -> Floats:
+        scale, off = self.model.coding.scale, self.model.coding.off
+        both = counts / (self.n_draws * len(self.chain_energies))
+        return scale**2 * both + scale * off * (first + second) + off**2
+
+    def __add__(self, other: "Moments") -> "Moments":
+        """Pool with the moments of other chains of the same run."""
+        return replace(
+            self,
+            chain_energies=np.r_[self.chain_energies, other.chain_energies],
+            chain_energy_variances=np.r_[self.chain_energy_variances, other.chain_energy_variances],
+            counts=self.counts + other.counts,
+            edge_counts=None
+            if self.edge_counts is None or other.edge_counts is None
+            else self.edge_counts + other.edge_counts,
+        )
+
+    def __repr__(self) -> str:
+        return f"Moments({len(self.chain_energies):,} chains, {self.n_draws:,} draws each)"
+
+
+class Record(NamedTuple):
+    """What some chains recorded."""
+
+    draw_bits: Bits | None
+    energies: Floats | None
+    moments: Moments | None
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Put the arrays or moments of ranges of chains together."""
+    if len(parts) == 1 or parts[0] is None:
+        return parts[0]
+    return sum(parts[1:], parts[0]) if isinstance(parts[0], Moments) else np.concatenate(parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +113,7 @@ class Resumable:
 
     cache: tuple[NDArray[Any], ...]
     free: Bits
-    kernel: tuple[str, str]
+    kernel: tuple[str, type]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,16 +131,22 @@ class Run:
         E(x) at each draw, without the factor β, if ``energies=True`` was given.
     draw_sweeps : range
         The number of sweeps after which each draw was taken.
+    moments : Moments or None
+        Means, pair products and energies, if ``moments`` was given.
+    tempering : Replicas or None
+        The ladder, its swap rates and its round trips, if ``tempering`` was given.
     """
 
     model: BoltzmannMachine
     seed: int
     n_sweeps: int
-    energies: NDArray[np.float64] | None
     draw_sweeps: range
     bits: Bits
     draw_bits: Bits | None
-    resumable: Resumable | None = field(default=None)
+    energies: Floats | None
+    moments: Moments | None
+    tempering: Replicas | None
+    resumable: Resumable | None
 
     @property
     def n_chains(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,6 +68,13 @@ class History(Mapping[str, NDArray[np.float64]]):
         return dict.fromkeys(name for record in self.records for name in record)
 
 
+class Trial(NamedTuple):
+    """A short run that helped to choose the settings: its ``recipe`` and held-out ``score``."""
+
+    recipe: Recipe
+    score: float
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
     """The result of training.
@@ -83,8 +90,8 @@ class Fit:
         The settings used, defaults included.
     seed : int
         The seed that was given or drawn.
-    trials : tuple of dict
-        The ``weight_decay``, ``l1`` and held-out ``score`` of each run that chose the penalty.
+    trials : tuple of Trial
+        The ``recipe`` and held-out ``score`` of each short run that chose the settings.
     problems : tuple of str
         What the warnings said, if there were any.
     """
@@ -93,7 +100,7 @@ class Fit:
     history: History
     recipe: Recipe
     seed: int
-    trials: tuple[dict[str, float], ...] = ()
+    trials: tuple[Trial, ...] = ()
     problems: tuple[str, ...] = ()
 
 

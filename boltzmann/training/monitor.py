@@ -8,7 +8,7 @@ from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.pseudo import pseudo_likelihoods
 from boltzmann.likelihood.scores import log_sums, normalised, partition
 from boltzmann.model import BoltzmannMachine
-from boltzmann.sampling.engine import Setting, sweep_work
+from boltzmann.sampling.engine import Setting
 from boltzmann.training.examples import Examples
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_JUDGED_ROWS, _MOST_ANNEALED_ROWS = 2000, 8, 10_000, 1000
@@ -63,10 +63,10 @@ class Judge:
         #: Roughly what one score costs, in couplings added.
         self.work = n_terms * TABLE_WORK
         if n_terms > _JUDGING_TERMS:
-            per_step = 2 * _CHAINS * sweep_work(model.graph)
+            per_step = 2 * _CHAINS * model.graph.sweep_work
             steps = int(min(max(work / per_step, _FEWEST_TEMPERATURES), _MOST_TEMPERATURES))
             self._method, self.work = AIS(_CHAINS, max_temperatures=steps), per_step * steps
-        self.work += len(self.rows.on) * sweep_work(model.graph) * (1 if is_quick else 500)
+        self.work += len(self.rows.on) * model.graph.sweep_work * (1 if is_quick else 500)
 
     def __call__(self, model: BoltzmannMachine) -> Estimate:
         """Score a model."""

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from boltzmann.arguments import real_number, whole_number
 from boltzmann.backends.cpu.state_sums import TERM_WORK
 from boltzmann.model import BoltzmannMachine
-from boltzmann.sampling.engine import sweep_work
 from boltzmann.training.examples import Examples
-from boltzmann.training.methods import PCD
+from boltzmann.training.methods import PCD, Tempering
 from boltzmann.training.objectives import DeterministicMethod, Exact
 from boltzmann.training.optimizers import Adam, Optimizer
 from boltzmann.training.penalty import Penalty
@@ -17,12 +16,14 @@ from boltzmann.training.phases import SampledMethod
 from boltzmann.training.search import penalty_for
 
 _BATCH_SIZE = 256
-_USUAL_METHOD = PCD(5, _BATCH_SIZE, clamped_sweeps=10)
+_USUAL_METHOD = PCD(10, 128, clamped_sweeps=10)
+# Tried against it on models that are small enough for so few rungs.
+_RIVAL_METHOD, _MOST_UNITS_TO_TEMPER = Tempering(1, 128, 12, clamped_sweeps=10), 400
 _CHEAP_TERMS = 2**22
 _EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES, _FEWEST_IN_BUDGET = 600, 1500, 15_000, 500
 #: The work of the longest default run, in couplings added: about two minutes on two cores.
 _WORK_BUDGET = 6e12
-_TRIAL_SHARE, _SHORTEST_TRIAL, _TRIAL_ITERATIONS = 0.1, 600, 150
+_TRIAL_SHARE, _SHORTEST_TRIAL, _LONGEST_TRIAL, _TRIAL_ITERATIONS = 1 / 3, 600, 1500, 150
 # With no validation rows, this many make the usual penalty safe; too few cannot be split.
 _PLENTY_OF_ROWS, _FEWEST_TO_SPLIT = 20_000, 20
 
@@ -63,6 +64,8 @@ class Recipe:
         Whether the penalty comes from trial runs.
     is_in_epochs : bool
         Whether the length was given in epochs.
+    rival_method : Tempering or None
+        Takes the method's place if it wins a trial run.
     """
 
     method: Any
@@ -73,10 +76,11 @@ class Recipe:
     shuffle: bool
     chooses_penalty: bool
     is_in_epochs: bool = False
+    rival_method: Any = None
 
     def shortened(self) -> "Recipe":
         """Make the recipe of a trial run."""
-        wanted = max(_SHORTEST_TRIAL, int(_TRIAL_SHARE * self.n_updates))
+        wanted = min(max(_SHORTEST_TRIAL, int(_TRIAL_SHARE * self.n_updates)), _LONGEST_TRIAL)
         n_updates = min(self.n_updates, wanted if self.batch_size else _TRIAL_ITERATIONS)
         return replace(self, n_updates=n_updates, is_in_epochs=False)
 
@@ -85,7 +89,7 @@ class Recipe:
         if self.batch_size is None:
             return len(examples) * (model.graph.n_edges + TERM_WORK * model.n_units)
         rows = min(self.batch_size, len(examples))
-        return (2 * rows + self.method.sweeps_per_update(rows)) * sweep_work(model.graph)
+        return (2 * rows + self.method.sweeps_per_update(rows)) * model.graph.sweep_work
 
     def outline(self) -> str:
         """Describe the recipe in a way that is the same in every process."""
@@ -135,6 +139,8 @@ def make_recipe(
     batch_size = _BATCH_SIZE if batch_size is None else whole_number("batch_size", batch_size)
     optimizer = optimizer or _usual_optimizer(model)
     recipe = Recipe(method, optimizer, penalty, 1, batch_size, shuffle, chooses, epochs is not None)
+    if chooses and wishes.method is None and model.n_units <= _MOST_UNITS_TO_TEMPER:
+        recipe = replace(recipe, rival_method=_RIVAL_METHOD)
     if epochs is None:
         wanted = min(
             max(_EPOCHS * examples.n_effective / batch_size, _FEWEST_UPDATES), _MOST_UPDATES
@@ -149,8 +155,9 @@ def make_recipe(
 def _usual_optimizer(model: BoltzmannMachine) -> Adam:
     # All of a unit's couplings move at once, so the rate falls with their number. A coupling
     # between spins acts four times as strongly as one between 0/1 units.
-    rate = 3 / max(150, 2 * model.graph.n_edges / model.n_units) / model.coding.scale**2
-    return Adam(rate, average=0.3)
+    rate = 5 / max(125, 2 * model.graph.n_edges / model.n_units) / model.coding.scale**2
+    # Persistent chains lag behind the model, and momentum would make the two oscillate.
+    return Adam(rate, beta1=0.0, average=0.3)
 
 
 def check_method(method: Any) -> Any:

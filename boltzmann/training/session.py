@@ -1,7 +1,7 @@
 """One call of `train`: trial runs that choose the penalty, the final run, and its checks."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,15 @@ from boltzmann.storage import Contents
 from boltzmann.training.checkpoint import Keeper
 from boltzmann.training.course import Callback, Course
 from boltzmann.training.examples import Examples
-from boltzmann.training.history import Fit, Interrupted
+from boltzmann.training.history import Fit, Interrupted, Trial
 from boltzmann.training.recipe import Recipe
 from boltzmann.training.search import best_prior, penalty_for
 from boltzmann.training.stochastic import Trainer
 from boltzmann.training.verdict import problems_of
 
 _HELD_OUT_SHARE = 0.25
+# The gain, in nats per row, that pays for tempering's extra time.
+_WORTH_TEMPERING = 0.1
 
 
 class Session:
@@ -36,7 +38,7 @@ class Session:
     ) -> None:
         self._model, self._examples, self._validation = model, examples, validation
         self._recipe, self._setting, self._keeper = recipe, setting, keeper
-        self._trials: list[dict[str, float]] = []
+        self._trials: list[Trial] = []
         self._best: tuple[float, BoltzmannMachine, int] | None = None
         self._course: Course | None = None
         self._stage = 0
@@ -48,9 +50,7 @@ class Session:
     def run(self, callbacks: Sequence[Callback] = ()) -> Fit:
         """Train. On Ctrl-C, save and raise `Interrupted` with the fit so far."""
         try:
-            recipe = self._recipe
-            if recipe.chooses_penalty:
-                recipe = self._with_prior(recipe, self._examples, *best_prior(self._try_prior))
+            recipe = self._chosen_recipe() if self._recipe.chooses_penalty else self._recipe
             arguments = self._model, self._examples, recipe, self._setting, self._validation
             course = self._complete(Course(*arguments, callbacks), "training")
             self._save()
@@ -63,12 +63,18 @@ class Session:
             self._save()
             raise Interrupted(self._fit(self._course)) from None
 
-    def _try_prior(self, precision: float, rate: float) -> float:
-        number = len(self._trials)
-        if self._found and number < len(self._found.notes["trials"]):
-            self._trials.append(self._found.notes["trials"][number])
-            return self._trials[-1]["score"]
-        examples, held_out = self._examples, self._validation
+    def _chosen_recipe(self) -> Recipe:
+        recipe = self._recipe
+        prior = best_prior(lambda *prior: self._try(recipe, *prior))
+        if recipe.rival_method:
+            rival = replace(recipe, method=recipe.rival_method)
+            # The best of many noisy trials flatters the method, so the runner-up stands for it.
+            to_beat = sorted(trial.score for trial in self._trials)[-2]
+            recipe = rival if self._try(rival, *prior) > to_beat + _WORTH_TEMPERING else recipe
+        return self._with_prior(recipe, self._examples, *prior)
+
+    def _try(self, recipe: Recipe, precision: float, rate: float) -> float:
+        number, examples, held_out = len(self._trials), self._examples, self._validation
         if held_out is None:
             order = (
                 self._setting.stream(Purpose.SHUFFLE)
@@ -79,17 +85,18 @@ class Session:
             held_out, examples = map(
                 examples.take, np.split(order, [int(_HELD_OUT_SHARE * len(order))])
             )
-        recipe = self._with_prior(self._recipe.shortened(), examples, precision, rate)
-        course = Course(self._model, examples, recipe, self._setting, held_out, is_trial=True)
-        best = self._complete(course, f"penalty trial {number + 1}").best
-        assert best
-        if self._validation and (self._best is None or best[0] > self._best[0]):
+        recipe = self._with_prior(recipe.shortened(), examples, precision, rate)
+        if self._found and number < len(self._found.notes["scores"]):
+            score, best = self._found.notes["scores"][number], None
+        else:
+            course = Course(self._model, examples, recipe, self._setting, held_out, is_trial=True)
+            best = self._complete(course, f"trial {number + 1}").best
+            assert best
+            score = best[0]
+        self._trials.append(Trial(recipe, score))
+        if best and self._validation and (self._best is None or score > self._best[0]):
             self._best = *best, number
-        penalty = asdict(recipe.penalty)
-        self._trials.append(
-            {name: penalty[name] for name in ("weight_decay", "l1")} | {"score": best[0]}
-        )
-        return best[0]
+        return score
 
     def _with_prior(
         self, recipe: Recipe, examples: Examples, precision: float, rate: float
@@ -111,12 +118,7 @@ class Session:
     def _fit(self, course: Course) -> Fit:
         fit = replace(course.fit(), trials=tuple(self._trials))
         if self._best and (course.best is None or self._best[0] > course.best[0]):
-            trial = self._trials[self._best[2]]
-            penalty = replace(
-                fit.recipe.penalty, weight_decay=trial["weight_decay"], l1=trial["l1"]
-            )
-            recipe = replace(self._recipe.shortened(), penalty=penalty)
-            return replace(fit, model=self._best[1], recipe=recipe)
+            return replace(fit, model=self._best[1], recipe=self._trials[self._best[2]].recipe)
         return replace(fit, model=course.best[1]) if course.best else fit
 
     def _save(self) -> None:
@@ -125,7 +127,7 @@ class Session:
         arrays: dict[str, Any] = course.driver.state()
         notes = {
             "seed": self._setting.seed,
-            "trials": self._trials[: self._stage],
+            "scores": [trial.score for trial in self._trials[: self._stage]],
             "records": course.records,
             "is_stopped": course.is_stopped,
             "best": self._best and (self._best[0], self._best[2]),

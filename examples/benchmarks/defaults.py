@@ -27,7 +27,9 @@ for name in arguments.sets:
     data, cells = dict(np.load(arguments.data / f"{name}.npz")), []
     for label, make in MODELS.items():
         started = time.perf_counter()
-        fit = bz.train(make(data["train"].shape[1]), data["train"], validation=data["valid"], seed=0)
+        fit = bz.train(
+            make(data["train"].shape[1]), data["train"], validation=data["valid"], seed=0
+        )
         seconds = time.perf_counter() - started
         if arguments.save:
             bz.save(fit.model, arguments.save / f"{name} {label}.bm")

@@ -7,13 +7,16 @@ from pathlib import Path
 import card
 import numpy as np
 import pytest
-from cases import both_units, coin_rows, every_topology, pair, visiting_order
+from cases import both_units, coin_rows, every_topology, pair, visiting_order, with_gaps
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import logistic_of, philox
 from test_gradient import test_the_data_term_is_exact_at_ragged_sizes  # noqa: F401
 from test_sampling import (  # noqa: F401
     test_a_fully_clamped_model_does_not_move,
     test_draws_and_energies,
+)
+from test_tempering import (  # noqa: F401
+    test_round_trips_on_a_flat_ladder_take_twice_its_length,
 )
 from test_training import (  # noqa: F401
     test_adam_follows_its_formula,
@@ -118,13 +121,45 @@ def test_training_learns_without_waiting_for_the_card(model, resident, monkeypat
 
         monkeypatch.setattr(CudaBackend, name, counted)
     data, counts = coin_rows(800, 1) != (np.random.default_rng(1).random((800, 4)) < 0.1), []
-    options = {"method": bz.PCD(2, clamped_sweeps=1), "optimizer": bz.Adam(0.25), "batch_size": 16}
+    options = {
+        "method": bz.PCD(2, clamped_sweeps=1),
+        "optimizer": bz.SGD(0.8, 0.5, centred=True, schedule="linear"),
+        "batch_size": 16,
+    }
     for size in (400, 800):
         transfers.clear()
         fit = bz.train(model, data[:size], epochs=1, seed=0, device="cuda", **options)
         counts.append(len(transfers))
     assert counts[0] == counts[1]
     assert bz.log_likelihood(fit.model, data).value > -4 * np.log(2) + 0.5
+
+
+@pytest.mark.filterwarnings("ignore::boltzmann.ReliabilityWarning")
+@pytest.mark.parametrize("shape", [("rbm", 4, 3), ("full", 4, 3), ("deep", 3, 4), ("sparse", 5, 2)])
+def test_ais_matches_enumeration(shape, monkeypatch):
+    monkeypatch.setattr("boltzmann.likelihood.ais._SETTLING_SWEEPS", 1)
+    model, ref = pair(shape)
+    got = bz.log_partition(model, method=bz.AIS(150, 4), seed=0, device="cuda")
+    assert abs(got.value - ref.log_z()) < 3.5 * got.stderr < 0.3
+
+
+@pytest.mark.filterwarnings("ignore::boltzmann.ReliabilityWarning")
+def test_gaps_grey_levels_tempering_sparsity_and_checkpoints_run_on_the_card(tmp_path):
+    levels = with_gaps(np.tile([0.0, 0.9, 0.5], (12, 1)), 0.2)
+    options = {
+        "method": bz.Tempering(1, 3, 3, clamped_sweeps=1),
+        "penalty": bz.Penalty(sparsity_target=0.01, sparsity_cost=10),
+        "optimizer": bz.Adam(0.5),
+    } | {
+        "grey_levels": True,
+        "epochs": 8,
+        "checkpoint": tmp_path / "run",
+        "seed": 0,
+        "device": "cuda",
+    }
+    fit, resumed = (bz.train(bz.RBM(3, 2), levels, **options) for _ in range(2))
+    assert fit.model == resumed.model
+    assert fit.model.hidden_probabilities([0, 1, 1]).max() < 0.3
 
 
 def test_too_little_memory_is_named(monkeypatch):

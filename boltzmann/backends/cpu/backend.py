@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from boltzmann.backends.cpu.sparse import SparseMachine
 from boltzmann.backends.cpu.tiled import TiledMachine
 from boltzmann.backends.interface import Backend, Frame
 from boltzmann.graph import Graph
@@ -28,6 +29,6 @@ class CpuBackend(Backend):
     def wait(self) -> None:
         """Return at once: CPU kernels finish before they return."""
 
-    def machine(self, graph: Graph, frame: Frame, dtype: DTypeLike) -> TiledMachine:
+    def machine(self, graph: Graph, frame: Frame, dtype: DTypeLike) -> SparseMachine | TiledMachine:
         """Make a machine with no parameters loaded."""
-        return TiledMachine(graph, frame, dtype)
+        return (SparseMachine if graph.is_sparse else TiledMachine)(graph, frame, dtype)

@@ -1,0 +1,203 @@
+"""Train and score the models of a comparison."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from boltzmann.arguments import whole_number
+from boltzmann.comparison.entries import Entry, Outcome
+from boltzmann.comparison.result import BASELINE, Comparison
+from boltzmann.graph import Graph
+from boltzmann.likelihood.ais import AIS
+from boltzmann.likelihood.estimate import Estimate, ReliabilityWarning
+from boltzmann.likelihood.patterns import CHEAP_TERMS
+from boltzmann.likelihood.scores import log_sums, normalised, partition
+from boltzmann.model import BoltzmannMachine, require_model
+from boltzmann.noise import Purpose
+from boltzmann.progress import progress_bar
+from boltzmann.sampling.engine import Setting
+from boltzmann.training.examples import Examples, read_examples
+from boltzmann.training.loop import named_after
+from boltzmann.training.objectives import DeterministicMethod
+from boltzmann.training.recipe import Recipe, Wishes, check_method, make_recipe, usual_method
+from boltzmann.training.session import Session
+from boltzmann.workers import run_jobs
+
+# Where each row needs a long sum, the train and validation scores use this many rows.
+_MOST_COSTLY_ROWS = 2000
+
+
+def compare(
+    models: Mapping[Any, BoltzmannMachine],
+    train: Any,
+    test: Any,
+    *,
+    validation: Any = None,
+    seeds: int = 3,
+    reference: Hashable | None = None,
+    estimator: AIS | str | None = None,
+    seed: int | None = None,
+    device: str = "cpu",
+    progress: bool | None = None,
+    executor: Executor | None = None,
+    **training: Any,
+) -> Comparison:
+    """Find out which model gives held-out rows the highest likelihood.
+
+    Untrained models are all trained by one method, once per seed. Trained ones are only scored.
+
+    Parameters
+    ----------
+    models : dict of BoltzmannMachine
+        By name. They must have the same visible units.
+    train, test : array_like or DataFrame, shape (n_rows, n_visible)
+        In the first model's coding. The test rows are used for no choice.
+    validation : array_like or DataFrame, optional
+        Used by `train`, and to choose the reference.
+    seeds : int
+        Fits per untrained model.
+    reference : str, optional
+        The model from which differences are taken. By default the reliable one with the best
+        validation score, or with no `validation` the first reliable one.
+    estimator : AIS or "exact", optional
+        The `method` of `log_partition`.
+    seed : int, optional
+    device : {"cpu", "cuda"}
+    progress : bool, optional
+    executor : concurrent.futures.Executor, optional
+        Spreads the fits over its workers. The scores are the same.
+    **training
+        ``method``, ``optimizer``, ``penalty``, ``epochs``, ``batch_size`` and ``shuffle``, as for
+        `train`. The default method is `Exact` if that is cheap for all models, and else `PCD`.
+
+    Returns
+    -------
+    Comparison
+    """
+    setting, seeds = Setting.checked(seed, device, False), whole_number("seeds", seeds)
+    if unknown := set(training) - set(Wishes._fields):
+        raise TypeError(f"compare has no option {', '.join(sorted(unknown))}.")
+    models = _alike(models, train, reference)
+    first, tables = (
+        next(iter(models.values())),
+        {"train": train, "validation": validation, "test": test},
+    )
+    sets = {
+        name: read_examples(first, name, rows) for name, rows in tables.items() if rows is not None
+    }
+    if len(sets["test"]) < 2:
+        raise ValueError("test needs at least two rows, so that their error can be estimated.")
+    recipes = _recipes(models, sets, Wishes(**training), device)
+
+    stream, names = setting.stream(Purpose.REPEATS), []
+    jobs: list[tuple[Any, ...]] = []
+    for name, model in models.items():
+        for _ in range(seeds if name in recipes else 1):
+            own = replace(setting, seed=stream.round(len(jobs)).key >> 1)
+            jobs.append((model, sets, recipes.get(name), estimator, own))
+            names.append(name)
+    with progress_bar(progress, "comparing") as bar:
+        outcomes = run_jobs(_train_and_score, jobs, executor, bar)
+    entries: dict[Hashable, Entry] = {
+        name: Entry(tuple(o for o, whose in zip(outcomes, names, strict=True) if whose == name))
+        for name in models
+    }
+    if unreliable := [str(name) for name, entry in entries.items() if entry.problems]:
+        warnings.warn(
+            f"The scores of {', '.join(unreliable)} are unreliable, so they are not ranked. Allow "
+            "longer runs with estimator=bz.AIS(max_temperatures=...).",
+            ReliabilityWarning,
+            stacklevel=2,
+        )
+    choice = (reference, "as asked") if reference is not None else _reference(entries)
+    entries[BASELINE] = Entry((_baseline(first, sets),))
+    method = next((recipe.method for recipe in recipes.values()), None)
+    return Comparison(entries, *choice, method, setting.seed)
+
+
+def _alike(models: Any, train: Any, reference: Any) -> dict[Hashable, BoltzmannMachine]:
+    if not isinstance(models, Mapping) or not models:
+        raise TypeError('models must be a dict by name, such as {"full": ..., "rbm": ...}.')
+    if BASELINE in models:
+        raise ValueError(f"The name {BASELINE!r} is the baseline's. Choose another.")
+    if reference is not None and reference not in [*models, BASELINE]:
+        raise ValueError(f"reference must be one of {list(models)}, not {reference!r}.")
+    named = {name: named_after(require_model(model), train) for name, model in models.items()}
+    names = {model.names for model in named.values()} - {None}
+    if len({model.n_visible for model in named.values()}) > 1 or len(names) > 1:
+        raise ValueError(
+            f"The models must have the same visible units, in the same order, but they are {named}."
+        )
+    return {name: model.with_names(next(iter(names), None)) for name, model in named.items()}
+
+
+def _recipes(
+    models: dict[Hashable, BoltzmannMachine], sets: dict[str, Examples], wishes: Wishes, device: str
+) -> dict[Hashable, Recipe]:
+    """Choose one method for all untrained models, and refuse now what would fail later."""
+    untrained, examples = {name: m for name, m in models.items() if not m.is_trained}, sets["train"]
+    method = check_method(wishes.method)
+    if method is None and untrained:
+        usual = [usual_method(model, examples, wishes, device) for model in untrained.values()]
+        method = min(usual, key=lambda each: isinstance(each, DeterministicMethod))
+    elif isinstance(method, DeterministicMethod):
+        for model in untrained.values():
+            method.objective(model, examples)
+    wishes = wishes._replace(method=method)
+    return {
+        name: make_recipe(model, examples, "validation" in sets, wishes, device)
+        for name, model in untrained.items()
+    }
+
+
+def _train_and_score(
+    model: BoltzmannMachine,
+    sets: dict[str, Examples],
+    recipe: Recipe | None,
+    estimator: Any,
+    setting: Setting,
+    report: Callable[[float], None],
+) -> Outcome:
+    fit, seconds, started = None, math.nan, time.perf_counter()
+    if recipe:
+        fit = Session(model, sets["train"], sets.get("validation"), recipe, setting).run()
+        model, seconds = fit.model, time.perf_counter() - started
+    report(0.75)
+    log_z, scores = partition(model, sets["train"].rows, estimator, setting), {}
+    for name, examples in sets.items():
+        is_costly = model.hidden_sum.n_enumerated or examples.rows.missing is not None
+        rows = (
+            examples.typical(_MOST_COSTLY_ROWS) if is_costly and name != "test" else examples.rows
+        )
+        scores[name] = normalised(model, log_sums(model, rows, setting, CHEAP_TERMS), log_z)
+    report(0.25)
+    return Outcome(model, fit, seconds, scores["train"], scores.get("validation"), scores["test"])
+
+
+def _baseline(like: BoltzmannMachine, sets: dict[str, Examples]) -> Outcome:
+    means, scores = sets["train"].means, {}
+    model = BoltzmannMachine(Graph.from_edges([], like.n_visible), units=like.units)
+    model = model.with_parameters(np.log(means / (1 - means)) / like.coding.scale)
+    for name, examples in sets.items():
+        per_row = sets["train"].independent_scores(examples.rows)
+        scores[name] = Estimate(float(per_row.mean()), "exact", per_row=per_row)
+    return Outcome(model, None, math.nan, scores["train"], scores.get("validation"), scores["test"])
+
+
+def _reference(entries: dict[Hashable, Entry]) -> tuple[Hashable, str]:
+    trusted = [
+        name
+        for name, entry in entries.items()
+        if all((each.validation or each.train).reliable for each in entry.outcomes)
+    ]
+    if not trusted:
+        return BASELINE, "no model has a reliable score"
+    if entries[trusted[0]].outcomes[0].validation is None:
+        return trusted[0], "the first with a reliable score"
+    return max(trusted, key=lambda name: entries[name].mean("validation")), "best on validation"

@@ -1,0 +1,1 @@
+"""Whether chains have mixed, and whether a model matches the data."""

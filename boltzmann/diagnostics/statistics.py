@@ -1,0 +1,214 @@
+"""A model's samples against data, with train against test as the yardstick."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boltzmann.arguments import whole_number
+from boltzmann.backends.cpu.pair_counts import histories_of
+from boltzmann.bits import mask_of, n_words, unit_values
+from boltzmann.data import Rows
+from boltzmann.likelihood.annealing import Path, Schedule
+from boltzmann.model import BoltzmannMachine, Floats, read_visible, require_model
+from boltzmann.noise import Purpose
+from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.gibbs import sample
+from boltzmann.sampling.run import Run
+from boltzmann.training.examples import Examples
+
+_MOST_SETS = 20_000
+_CHAINS, _ANNEALING_SWEEPS, _THIN = 500, 1000, 10
+_WORDS_AT_ONCE = 2**21
+NAMES = ("means", "pairs", "triplets", "active units")
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """One kind of statistic, of the model's samples and of the data.
+
+    Attributes
+    ----------
+    index : ndarray of int
+        The units of each value, shape (n, order); for active units, the counts 0 to n_visible.
+    model, train : ndarray, shape (n,)
+    test : ndarray of shape (n,), or None
+    """
+
+    index: NDArray[np.intp]
+    model: Floats
+    train: Floats
+    test: Floats | None = None
+
+    @property
+    def error(self) -> float:
+        """Root mean square difference of the model from the test rows, or else the train rows."""
+        return _rms(self.model - (self.train if self.test is None else self.test))
+
+    @property
+    def yardstick(self) -> float:
+        """The same for train against test: about what a perfect model gives. NaN with no test."""
+        return math.nan if self.test is None else _rms(self.train - self.test)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """Statistics of a model against data. Print it for the errors; index it by name.
+
+    Attributes
+    ----------
+    statistics : dict of Statistic
+        "means" ⟨x_i⟩; "pairs" and "triplets", the mean products of x_i - ⟨x_i⟩; and
+        "active units", the distribution of the number of units that are on.
+    n_samples : int
+    seed : int
+    """
+
+    statistics: dict[str, Statistic]
+    n_samples: int
+    seed: int
+
+    def __getitem__(self, name: str) -> Statistic:
+        return self.statistics[name]
+
+    def to_frame(self) -> Any:
+        """Return each statistic's error, its yardstick and their ratio, as a pandas DataFrame."""
+        import pandas as pd
+
+        rows = {name: (len(s.model), s.error, s.yardstick) for name, s in self.statistics.items()}
+        frame = pd.DataFrame.from_dict(rows, "index", columns=["values", "error", "yardstick"])
+        return frame.assign(ratio=frame["error"] / frame["yardstick"])
+
+    def __repr__(self) -> str:
+        return (
+            f"{self.to_frame().to_string(float_format='{:.3g}'.format)}\n\nRoot mean square "
+            f"differences, from {self.n_samples:,} samples. The yardstick is train against test."
+        )
+
+
+def check(
+    model: BoltzmannMachine | Run,
+    train: Any,
+    test: Any = None,
+    *,
+    n_samples: int = 100_000,
+    seed: int | None = None,
+    device: str = "cpu",
+    progress: bool | None = None,
+) -> Check:
+    """Set a model's means, pairs, triplets and counts of active units beside the data's.
+
+    Of over 20,000 pairs or triplets, that many are picked at random.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine or Run
+        A model is sampled by 500 chains, which are annealed from the data's independent units
+        over 1,000 sweeps and then drawn every tenth sweep. For other settings, pass a run.
+    train, test : array_like, shape (n_rows, n_visible)
+        A row with NaN is left out of the values that need its missing cells.
+    n_samples : int
+    seed : int, optional
+    device : {"cpu", "cuda"}
+    progress : bool, optional
+
+    Returns
+    -------
+    Check
+    """
+    run, setting = (
+        model if isinstance(model, Run) else None,
+        Setting.checked(seed, device, progress),
+    )
+    model = run.model if run else require_model(model)
+    n, tables = model.n_visible, {"train": train, "test": test}
+    data = [read_visible(model, name, rows) for name, rows in tables.items() if rows is not None]
+    run = run or _sampled(model, data[0], whole_number("n_samples", n_samples), setting)
+    bits = run.bits if run.draw_bits is None else run.draw_bits.reshape(-1, run.bits.shape[1])
+    sets = [Rows(bits[:, : n_words(n)] & mask_of(range(n), n), None, n, (len(bits),)), *data]
+
+    generator, statistics = setting.stream(Purpose.SHUFFLE).generator(), {}
+    columns = [_Columns(rows) for rows in sets]
+    for order, name in enumerate(NAMES[: min(3, n)], start=1):
+        index = _unit_sets(n, order, generator)
+        values = [model.coding.scale**order * each.central_moments(index) for each in columns]
+        values = [each + model.coding.off * (order == 1) for each in values]
+        statistics[name] = Statistic(index, *values)
+    values = [_active_counts(rows) for rows in sets]
+    statistics[NAMES[3]] = Statistic(np.arange(n + 1), *values)
+    return Check(statistics, len(bits), setting.seed)
+
+
+def _sampled(model: BoltzmannMachine, rows: Rows, n_samples: int, setting: Setting) -> Run:
+    n, n_chains = model.n_units, min(_CHAINS, n_samples)
+    path = Path.matched(
+        model, np.r_[Examples(rows, len(rows.on)).means, np.full(model.n_hidden, 0.5)]
+    )
+    free, stream = mask_of(range(n), n), setting.stream(Purpose.FORWARD)
+    start = path.base_states(np.zeros_like(free).repeat(n_chains, axis=0), free, stream.generator())
+    _, bits = path.anneal(start, free, Schedule.linear(_ANNEALING_SWEEPS), stream, setting)
+    return sample(
+        model,
+        n_sweeps=_THIN * -(-n_samples // n_chains),
+        start=unit_values(bits, n, model.coding),
+        draws=True,
+        thin=_THIN,
+        seed=setting.seed,
+        device=setting.device,
+        progress=setting.progress,
+    )
+
+
+class _Columns:
+    """Rows turned round, so that a product over rows is an AND and a count of bits."""
+
+    def __init__(self, rows: Rows) -> None:
+        known = mask_of(range(rows.n_units), rows.n_units).repeat(len(rows.on), axis=0)
+        self._on = histories_of(rows.on)
+        self._known = histories_of(known if rows.missing is None else known & ~rows.missing)
+
+    def central_moments(self, index: NDArray[np.intp]) -> Floats:
+        """Compute the mean of each unit, or the central moment of each pair or triplet."""
+        step = max(1, _WORDS_AT_ONCE // (index.shape[1] * self._on.shape[1]))
+        return np.concatenate(
+            [self._part(index[at : at + step].T) for at in range(0, len(index), step)]
+        )
+
+    def _part(self, units: NDArray[np.intp]) -> Floats:
+        known = np.bitwise_and.reduce(self._known[units])
+        on, n_known = self._on[units] & known, np.bitwise_count(known).sum(axis=1)
+
+        def mean(*which: int) -> Floats:
+            counts = np.bitwise_count(np.bitwise_and.reduce(on[list(which)])).sum(axis=1)
+            return counts / np.where(n_known, n_known, np.nan)
+
+        if len(units) == 1:
+            return mean(0)
+        a, b = mean(0), mean(1)
+        if len(units) == 2:
+            return mean(0, 1) - a * b
+        c = mean(2)
+        return mean(0, 1, 2) - a * mean(1, 2) - b * mean(0, 2) - c * mean(0, 1) + 2 * a * b * c
+
+
+def _unit_sets(n: int, order: int, generator: np.random.Generator) -> NDArray[np.intp]:
+    if order == 1 or math.comb(n, order) <= _MOST_SETS:
+        return np.array(list(itertools.combinations(range(n), order)))
+    drawn = np.unique(np.sort(generator.integers(n, size=(4 * _MOST_SETS, order))), axis=0)
+    return generator.permutation(drawn[(np.diff(drawn) > 0).all(axis=1)])[:_MOST_SETS]
+
+
+def _active_counts(rows: Rows) -> Floats:
+    complete = rows.on if rows.missing is None else rows.on[~rows.missing.any(axis=1)]
+    counts = np.bincount(
+        np.bitwise_count(complete).sum(axis=1, dtype=np.intp), minlength=rows.n_units + 1
+    )
+    return counts / (len(complete) or np.nan)
+
+
+def _rms(differences: Floats) -> float:
+    known = differences[~np.isnan(differences)]
+    return float(np.sqrt(np.mean(known**2))) if len(known) else math.nan

@@ -1,0 +1,147 @@
+"""Sampling with parallel tempering."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from boltzmann.arguments import finite_array, whole_number
+from boltzmann.backends.interface import Array, Backend, Chains, Machine, Sweeps
+from boltzmann.bits import Bits
+from boltzmann.model import Floats
+from boltzmann.noise import Purpose, Stream
+from boltzmann.sampling.ladder import Ladder
+
+_FIRST_ROUND = 8
+_COLD, _HOT = 1, 2
+
+
+@dataclass(frozen=True, eq=False)
+class ParallelTempering:
+    """Give each chain of `sample` replicas at higher temperatures, with which it swaps states.
+
+    Parameters
+    ----------
+    n_temperatures : int
+        Rungs, from the `beta` of `sample` down to `hottest` times that.
+    tuning_sweeps : int
+        Sweeps before the run proper, in rounds of doubling length. After each round the inner
+        rungs move so that all pairs swap equally often. They then stay fixed.
+    hottest : float
+        From 0, where units are fair coins, up to 1.
+    ladder : array_like, optional
+        Your own rungs to start from, as factors on `beta` that fall from 1.
+    """
+
+    n_temperatures: int = 16
+    tuning_sweeps: int = 500
+    hottest: float = 0.0
+    ladder: ArrayLike | None = None
+
+    def __post_init__(self) -> None:
+        whole_number("n_temperatures", self.n_temperatures, minimum=2, maximum=10_000)
+        whole_number("tuning_sweeps", self.tuning_sweeps, minimum=0)
+        factors = self.factors
+        is_row = factors.ndim == 1 and len(factors) > 1
+        if not is_row or factors[0] != 1 or factors[-1] < 0 or (np.diff(factors) >= 0).any():
+            raise ValueError(f"A ladder must fall from 1 to no less than 0, and this is {factors}.")
+
+    @property
+    def factors(self) -> Floats:
+        """The first rungs, as factors on β."""
+        even = np.linspace(1, self.hottest, self.n_temperatures)
+        return finite_array("ladder", even if self.ladder is None else self.ladder, None)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Replicas:
+    """How tempering went, after tuning.
+
+    Attributes
+    ----------
+    betas : ndarray, shape (n_temperatures,)
+        The ladder, coldest first.
+    swap_rates : ndarray, shape (n_temperatures - 1,)
+        The mean chance of a swap between each pair of rungs.
+    round_trips : ndarray of int, shape (n_chains,)
+        How often a replica went from the coldest rung to the hottest and back.
+    """
+
+    betas: Floats
+    round_trips: NDArray[np.int64]
+    bits: Bits
+    headings: NDArray[np.uint8]
+    tallies: Floats
+
+    @property
+    def swap_rates(self) -> Floats:
+        """The mean chance of a swap between each pair of rungs."""
+        return self.tallies[0] / np.where(self.tallies[1] > 0, self.tallies[1], np.nan)
+
+    def __repr__(self) -> str:
+        return (
+            f"Replicas({len(self.betas)} temperatures, swap rates {self.swap_rates.min():.2f} to "
+            f"{self.swap_rates.max():.2f}, {self.round_trips.mean():.1f} round trips per chain)"
+        )
+
+
+class Tempered:
+    """Runs requests for sweeps on whole ladders, and shows only the coldest rung."""
+
+    def __init__(self, backend: Backend, machine: Machine, replicas: Replicas, seed: int) -> None:
+        self._backend, self._machine, self._seed = backend, machine, seed
+        self._n_chains = len(replicas.round_trips)
+        self._all = machine.chains(backend.to_device(replicas.bits.copy()))
+        self._headings = backend.to_device(replicas.headings.copy())
+        self._round_trips = backend.to_device(replicas.round_trips.copy())
+        self._ladder = Ladder(
+            backend, replicas.betas, self._n_chains, Stream.of(seed, Purpose.SWAPS)
+        )
+        self._ladder.tallies += backend.to_device(replicas.tallies)
+        self.chains = Chains(self._all.bits[: self._n_chains], ())
+
+    @classmethod
+    def tuned(
+        cls, backend: Backend, machine: Machine, bits: Bits, betas: Floats, free: Array,
+        n_sweeps: int, seed: int,
+    ) -> Replicas:  # fmt: skip
+        """Copy states to every rung, and tune the ladder."""
+        headings, trips = np.zeros((len(betas), len(bits)), np.uint8), np.zeros(len(bits), np.int64)
+        fresh = Replicas(
+            betas, trips, np.tile(bits, (len(betas), 1)), headings, np.zeros((2, len(betas) - 1))
+        )
+        own_seed = Stream.of(seed, Purpose.SWAPS).round(0).key
+        run, done = cls(backend, machine, fresh, own_seed), 0
+        while done < n_sweeps:
+            count = max(_FIRST_ROUND, done)
+            count = count if done + 2 * count <= n_sweeps else n_sweeps - done
+            stream = Stream.of(own_seed, Purpose.GIBBS)
+            run.sweep(Sweeps(stream=stream, first_sweep=done, count=count, betas=None, free=free))
+            run._ladder.tune()
+            done += count
+        return replace(fresh, betas=run._ladder.betas, bits=run.replicas().bits)
+
+    def sweep(self, sweeps: Sweeps) -> None:
+        """Alternate swaps and sweeps."""
+        xp, free = self._backend.xp, sweeps.free
+        free = free if len(free) == 1 else xp.tile(free, (len(self._ladder.betas), 1))
+        one = replace(
+            sweeps, count=1, betas=self._ladder.per_replica, free=free, resume=False, draws=None
+        )
+        draws: Any = sweeps.draws
+        draw_steps = range(sweeps.first_draw, sweeps.count, sweeps.draw_every)
+        for step in range(sweeps.count):
+            number = sweeps.first_sweep + step
+            self._ladder.swap(self._machine, self._all, number, self._headings)
+            self._round_trips += self._headings[0] == _COLD + _HOT
+            self._headings[0] = _COLD
+            self._headings[-1] |= _HOT
+            self._machine.sweep(self._all, replace(one, first_sweep=number))
+            if draws is not None and draws.shape[1] and step in draw_steps:
+                draws[:, draw_steps.index(step)] = self.chains.bits
+
+    def replicas(self) -> Replicas:
+        """Copy out the state."""
+        arrays = self._round_trips, self._all.bits, self._headings, self._ladder.tallies
+        return Replicas(self._ladder.betas, *map(self._backend.to_host, arrays))

@@ -1,0 +1,96 @@
+import _thread
+import itertools
+import os
+import threading
+
+import pytest
+from cases import coin_rows, planted, run_python, with_gaps
+
+import boltzmann as bz
+from boltzmann.training.phases import Phases
+
+pytestmark = pytest.mark.filterwarnings("ignore::boltzmann.ReliabilityWarning")
+_, DATA, VALID = planted(("rbm", 6, 3), 101)
+CALLS = {
+    "pcd": (bz.RBM(6, 3), {"epochs": 20}),
+    "cd": (bz.FullBM(6, 2), {"epochs": 20, "method": bz.CD(2), "optimizer": bz.SGD(0.1, 0.5)}),
+    "tempering": (bz.RBM(6, 3), {"epochs": 20, "method": bz.Tempering(1, 8, 4)}),
+    "search": (bz.RBM(6, 3), {"epochs": 5, "validation": VALID[:100]}),
+}
+
+
+def without_times(fit):
+    return [record | {"seconds": 0} for record in fit.history.records]
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_run_interrupted_inside_its_updates_resumes_to_the_same_bits(name, tmp_path, monkeypatch):
+    model, options = CALLS[name]
+    options = options | {"data": with_gaps(DATA, 0.1), "batch_size": 20}
+    whole, calls, estimate = bz.train(model, seed=4, **options), itertools.count(1), Phases.estimate
+
+    def sometimes_interrupted(*arguments):
+        estimate(*arguments)
+        if next(calls) % 23 == 0:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Phases, "estimate", sometimes_interrupted)
+    for attempt in range(30):
+        try:
+            fit = bz.train(
+                model, checkpoint=tmp_path / "run", seed=None if attempt else 4, **options
+            )
+            break
+        except bz.Interrupted as stop:
+            assert bz.load(tmp_path / "run") == stop.fit.model
+    assert attempt >= 3
+    assert (fit.model, fit.trials) == (whole.model, whole.trials)
+    assert without_times(fit) == without_times(whole)
+    assert bz.train(model, checkpoint=tmp_path / "run", **options).model == whole.model
+
+
+def test_a_killed_run_resumes_to_the_same_bits(tmp_path):
+    code = (
+        "import os, numpy as np, boltzmann as bz\n"
+        "data = np.random.default_rng(0).choice([0.0, 1.0], (100, 6))\n"
+        "die = lambda fit: fit.history['epoch'][-1] == 7 and os._exit(9)\n"
+        f"where = bz.Checkpoint({os.fspath(tmp_path / 'run')!r}, seconds=0)\n"
+        "bz.train(bz.RBM(6, 3), data, epochs=12, checkpoint=where, callbacks=[die], seed=1)"
+    )
+    with pytest.raises(RuntimeError, match=r"^$"):
+        run_python(code)
+    seen = []
+    options = {"data": coin_rows(100, 6), "epochs": 12, "seed": 1}
+    resumed = bz.train(
+        bz.RBM(6, 3), checkpoint=tmp_path / "run", callbacks=[seen.append], **options
+    )
+    assert len(seen) == 6
+    assert resumed.model == bz.train(bz.RBM(6, 3), **options).model
+
+
+def test_another_call_or_a_model_file_is_never_overwritten(tmp_path):
+    path = tmp_path / "run"
+    bz.train(bz.RBM(6, 3), DATA, epochs=1, checkpoint=path, seed=0)
+    before = path.read_bytes()
+    for change in ({"data": DATA[1:]}, {"epochs": 2}, {"seed": 1}, {"model": bz.RBM(6, 4)}):
+        with pytest.raises(FileExistsError, match="another model, data, seed or settings"):
+            bz.train(**{"model": bz.RBM(6, 3), "data": DATA, "epochs": 1} | change, checkpoint=path)
+    assert path.read_bytes() == before
+    bz.save(bz.RBM(2, 2), path)
+    with pytest.raises(FileExistsError, match="not a checkpoint"):
+        bz.train(bz.RBM(6, 3), DATA, epochs=1, checkpoint=path)
+
+
+@pytest.mark.parametrize("options", [{"epochs": 200}, {"method": bz.Exact(10**6, 0)}], ids=str)
+def test_ctrl_c_keeps_the_work_so_far(options):
+    def press_soon(fit):
+        if len(fit.history.records) == 2:
+            _thread.interrupt_main()
+            threading.Event().wait(5)
+
+    with pytest.raises(bz.Interrupted) as stop:
+        bz.train(
+            bz.RBM(6, 3), DATA, penalty=bz.Penalty(), callbacks=[press_soon], seed=0, **options
+        )
+    assert len(stop.value.fit.history.records) == 2
+    assert stop.value.fit.model.is_trained

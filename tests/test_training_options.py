@@ -1,0 +1,201 @@
+import numpy as np
+import pytest
+from cases import both_units, coin_rows, every_topology, pair, planted
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import Reference
+from scipy import sparse
+from test_gradient import as_vector
+
+import boltzmann as bz
+from boltzmann.training.search import best_prior
+
+
+def reference_of(model):
+    return Reference(model.couplings, model.biases, model.n_visible, model.coding.off)
+
+
+@every_topology
+def test_exact_training_ends_where_the_penalised_gradient_is_zero(shape):
+    units = "spin"
+    truth, data, _ = planted(shape, 60, units)
+    penalty, method = bz.Penalty(weight_decay=0.05, l1=0.03), bz.Exact(tolerance=1e-8)
+    untrained = bz.BoltzmannMachine(truth.graph, units=units)
+    model = bz.train(untrained, data, method=method, penalty=penalty, seed=0).model
+    slopes, J = (
+        as_vector(model, *reference_of(model).gradient(data)),
+        model.parameters[model.n_units :],
+    )
+    left_over = slopes[model.n_units :] - 0.05 * J
+    assert_allclose(slopes[: model.n_units], 0, atol=1e-4)
+    assert_allclose(left_over[J != 0], 0.03 * np.sign(J[J != 0]), atol=1e-4)
+    assert (abs(left_over[J == 0]) < 0.0301).all()
+
+
+@both_units
+@pytest.mark.parametrize("shape", [("full", 5, 0), ("sparse", 9, 0)], ids=str)
+def test_the_pseudo_likelihood_gradient_matches_finite_differences(shape, units):
+    model, ref = pair(shape, units)
+    rows = coin_rows(30, ref.n, ref.off)
+
+    def value(change):
+        return (
+            reference_of(model.with_parameters(model.parameters + change))
+            .pseudo_likelihood(rows)
+            .mean()
+        )
+
+    expected = [(value(step) - value(-step)) / 2e-5 for step in 1e-5 * np.eye(model.n_parameters)]
+    assert_allclose(
+        bz.gradient(model, rows, method=bz.PseudoLikelihood()).vector, expected, atol=1e-7
+    )
+
+
+def test_pseudo_likelihood_recovers_a_planted_model():
+    truth, data, test = planted(("full", 6, 0), 5000)
+    model = bz.train(bz.FullBM(6), data, method=bz.PseudoLikelihood(), seed=0).model
+    assert bz.log_likelihood(model, test).value > bz.log_likelihood(truth, test).value - 0.02
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        (bz.RBM(4, 2), {"method": bz.PseudoLikelihood()}, "has hidden units"),
+        (bz.FullBM(4, 60), {"method": bz.Exact()}, "too large to finish.*PCD"),
+        (bz.FullBM(4), {"method": bz.Exact(), "epochs": 3}, "takes no"),
+        (bz.FullBM(4), {"method": bz.Exact(), "grey_levels": True}, "afresh"),
+        (bz.FullBM(4), {"penalty": bz.Penalty(sparsity_target=0.1)}, "needs hidden units"),
+        (bz.FullBM(4), {"sample_weight": -np.ones(9)}, "negative"),
+        (bz.FullBM(4), {"sample_weight": np.ones(8)}, r"shape \(9,\)"),
+    ],
+)
+def test_what_a_method_cannot_serve_is_refused(model, options, message):
+    with pytest.raises(ValueError, match=message):
+        bz.train(model, coin_rows(9, 4), **options)
+
+
+def test_the_default_method_is_exact_only_where_that_is_cheap():
+    options = {"penalty": bz.Penalty(weight_decay=1), "callbacks": [lambda fit: True], "seed": 0}
+    assert bz.train(bz.FullBM(16), coin_rows(300, 16), **options).recipe.method == bz.Exact()
+    assert isinstance(bz.train(bz.FullBM(30), coin_rows(300, 30), **options).recipe.method, bz.PCD)
+
+
+@pytest.mark.parametrize("peak", [(0.03, 0), (2, 0), (700, 0), (0.02, 5)])
+def test_the_search_finds_the_best_prior(peak):
+    def score(precision, rate):
+        if bool(rate) != bool(peak[1]):
+            return -100 - np.log(rate or precision) ** 2 / 100
+        return -99 - np.log(rate / peak[1] if rate else precision / peak[0]) ** 2 / 10
+
+    assert_allclose(best_prior(score), peak, rtol=0.01)
+
+
+def test_the_defaults_do_not_overfit_a_few_rows_of_noise():
+    rows = np.random.default_rng(0).random((2200, 40)) < 0.3
+    fit = bz.train(bz.FullBM(40), rows[:200], seed=0)
+    best = 40 * (0.3 * np.log(0.3) + 0.7 * np.log(0.7))
+    assert bz.log_likelihood(fit.model, rows[200:], seed=0).value > best - 0.3
+    assert len(fit.trials) >= 3
+
+
+def test_validation_picks_the_stopping_point():
+    _, data, test = planted(("rbm", 6, 3), 25)
+    options = {"optimizer": bz.Adam(0.1, schedule="constant"), "epochs": 200, "seed": 0}
+    fit = bz.train(bz.RBM(6, 8), data, validation=test[:500], **options)
+    curve = fit.history["validation_log_likelihood"]
+    assert curve.max() > curve[-1] + 0.1
+    assert_allclose(bz.log_likelihood(fit.model, test[:500]).value, curve.max())
+
+
+@pytest.mark.parametrize("options", [{}, {"epochs": 600, "batch_size": 64}], ids=["exact", "pcd"])
+def test_sample_weights_tilt_the_fit(options):
+    _, ref = pair(("full", 6, 0))
+    options = options | {"penalty": bz.Penalty(), "seed": 0}
+    fit = bz.train(bz.FullBM(6), ref.all_states(), sample_weight=ref.probabilities(), **options)
+    log_p = bz.log_likelihood(fit.model, ref.all_states()).per_row
+    assert ref.probabilities() @ (np.log(ref.probabilities()) - log_p) < (
+        0.01 if "epochs" in options else 1e-6
+    )
+
+
+def test_whole_number_weights_sparse_and_mapped_data_equal_the_plain_rows(tmp_path):
+    rows, counts = coin_rows(50, 70), np.arange(50) % 3
+    np.save(tmp_path / "rows.npy", repeated := rows.repeat(counts, axis=0))
+    expected = bz.train(bz.RBM(70, 4), repeated, epochs=3, seed=0).model
+    for data, weights in (
+        (rows, counts),
+        (sparse.coo_array(repeated), None),
+        (np.load(tmp_path / "rows.npy", mmap_mode="r"), None),
+    ):
+        assert (
+            bz.train(bz.RBM(70, 4), data, sample_weight=weights, epochs=3, seed=0).model == expected
+        )
+
+
+def test_grey_levels_are_drawn_afresh(device):
+    levels = np.tile([0.1, 0.5, 0.8, 0.5], (16, 1))
+    options = {"penalty": bz.Penalty(), "epochs": 2500, "seed": 0, "device": device}
+    model = bz.train(bz.FullBM(4), levels, grey_levels=True, **options).model
+    means, pairs = reference_of(model).moments()
+    assert_allclose(means, levels[0], atol=0.02)
+    assert abs(np.triu(pairs - np.outer(means, means), 1)).max() < 0.01
+    with pytest.raises(ValueError, match="x / 255"):
+        bz.train(bz.FullBM(4), 255 * levels, grey_levels=True)
+
+
+@both_units
+def test_a_sparsity_target_sets_the_hidden_activity(units, device):
+    _, data, _ = planted(("rbm", 6, 3), 1000, units)
+    penalty = bz.Penalty(sparsity_target=0.1)
+    fit = bz.train(
+        bz.RBM(6, 5, units=units), data, penalty=penalty, epochs=150, seed=0, device=device
+    )
+    assert_allclose(fit.model.hidden_probabilities(data).mean(axis=0), 0.1, atol=0.03)
+
+
+def test_l1_leaves_exact_zeros_under_sgd(device):
+    _, data, _ = planted(("sparse", 8, 0), 2000)
+    options = {"optimizer": bz.SGD(0.2, centred=True), "epochs": 30, "seed": 0, "device": device}
+    model = bz.train(bz.FullBM(8), data, penalty=bz.Penalty(l1=0.04), **options).model
+    assert 0.3 < np.mean(model.parameters[8:] == 0) < 1
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"optimizer": bz.Adam(0.1), "epochs": 300}], ids=["exact", "adam"]
+)
+def test_constant_columns_keep_modest_probabilities(options):
+    data = np.c_[coin_rows(200, 2), np.zeros(200), np.ones(200)]
+    model = bz.train(bz.RBM(4, 2), data, seed=0, **options).model
+    assert -16 < bz.log_likelihood(model, [0, 0, 1, 0]).value < -9
+
+
+def test_callbacks_add_records_and_stop_the_run():
+    callbacks = [
+        lambda fit: {"top": fit.model.weights.max()},
+        lambda fit: fit.history["epoch"][-1] == 3,
+    ]
+    fit = bz.train(
+        bz.RBM(4, 2), coin_rows(50, 4), optimizer=bz.SGD(), epochs=9, callbacks=callbacks, seed=0
+    )
+    assert_array_equal(fit.history["epoch"], [1, 2, 3])
+    assert fit.history["top"][-1] == fit.model.weights.max()
+
+
+@pytest.mark.parametrize("n", [6, 60])
+def test_a_model_worse_than_independent_units_is_reported(n):
+    with pytest.warns(
+        bz.ReliabilityWarning, match="worse than independent.*learning rate"
+    ) as caught:
+        fit = bz.train(
+            bz.RBM(n, n), coin_rows(200, n), method=bz.CD(), optimizer=bz.SGD(20), epochs=9, seed=0
+        )
+    assert fit.problems == (str(caught[0].message),)
+
+
+@pytest.mark.filterwarnings("ignore:The model is worse")
+def test_chains_that_have_stopped_mixing_are_reported():
+    data = np.repeat(coin_rows(200, 1), 30, axis=1)
+    stiff = bz.FullBM.from_couplings(1 - np.eye(30), np.full(30, -14.5))
+    with pytest.warns(bz.ReliabilityWarning, match="stopped mixing.*Tempering"):
+        bz.train(
+            stiff, data, method=bz.PCD(10), optimizer=bz.SGD(1e-4), epochs=20, batch_size=50, seed=0
+        )
