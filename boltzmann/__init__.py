@@ -1,7 +1,7 @@
 """Fast fully connected and restricted Boltzmann machines."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from boltzmann.backends.cpu.threads import get_num_threads, set_num_threads
 from boltzmann.comparison.result import Comparison
@@ -32,6 +32,10 @@ from boltzmann.training.methods import CD, PCD, Tempering
 from boltzmann.training.objectives import Exact, PseudoLikelihood
 from boltzmann.training.optimizers import SGD, Adam
 from boltzmann.training.penalty import Penalty
+from boltzmann.training.spectrum import record_singular_values
+
+if TYPE_CHECKING:
+    from boltzmann.reporting import report
 
 __all__ = [
     "AIS",
@@ -79,6 +83,8 @@ __all__ = [
     "mean_field_bound",
     "pseudo_likelihood",
     "read_table",
+    "record_singular_values",
+    "report",
     "sample",
     "save",
     "set_num_threads",
@@ -88,7 +94,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    # Matplotlib is slow to import, so bz.plot loads on first use.
-    if name == "plot":
+    # Matplotlib and scikit-learn are slow to import, so what needs them loads on first use.
+    if name in ("plot", "sklearn"):
         return importlib.import_module(f"{__name__}.{name}")
+    if name == "report":
+        return importlib.import_module(f"{__name__}.reporting").report
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

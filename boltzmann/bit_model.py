@@ -16,6 +16,7 @@ _FLOAT32_FIELD = 4096.0
 #: The same bound for float64, beyond which a model is refused.
 MAX_FIELD = 1e12
 _TOO_SMALL_TO_PRUNE = 64
+_SIZES = (1, 16, 64)
 
 
 class BitModel:
@@ -29,7 +30,7 @@ class BitModel:
         biases, edges = parameters[: graph.n_units], parameters[graph.n_units :]
         #: The energy of the state with every unit off.
         self.constant = float(offset - coding.off**2 * edges.sum() - coding.off * biases.sum())
-        self._machines: dict[tuple[Backend, np.dtype[Any]], Machine] = {}
+        self._machines: dict[Any, tuple[int, Machine]] = {}
 
     @cached_property
     def sparse_couplings(self) -> Any:
@@ -75,15 +76,20 @@ class BitModel:
         """The graph that `sampler` works on."""
         return (self._pruned or self).graph
 
-    def sampler(self, backend: Backend, dtype: DTypeLike) -> Machine:
+    def sampler(self, backend: Backend, dtype: DTypeLike, n_chains: int) -> Machine:
         """Return a machine for sweeps and scores alone, which may leave out zero couplings."""
-        return (self._pruned or self).machine(backend, dtype)
+        return (self._pruned or self).machine(backend, dtype, n_chains)
 
-    def machine(self, backend: Backend, dtype: DTypeLike) -> Machine:
+    def machine(self, backend: Backend, dtype: DTypeLike, n_chains: int = 1) -> Machine:
         """Return the model's machine on a device, which is built once."""
-        key = backend, np.dtype(dtype)
-        if key not in self._machines:
-            machine = backend.machine(self.graph, self.frame, dtype)
-            machine.load(backend.to_device(self.parameters.astype(dtype)))
-            self._machines[key] = machine
-        return self._machines[key]
+        # A few sizes stand for all, and only the latest machine of a kind is kept.
+        key, size = (
+            (backend, np.dtype(dtype), n_chains > 1),
+            max(s for s in _SIZES if s <= n_chains),
+        )
+        found = self._machines.get(key)
+        if found is None or found[0] != size:
+            found = size, backend.machine(self.graph, self.frame, dtype, size)
+            found[1].load(backend.to_device(self.parameters.astype(dtype)))
+            self._machines[key] = found
+        return found[1]

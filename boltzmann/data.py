@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.arguments import is_sparse, numeric_array
-from boltzmann.bits import Bits, mask_of, n_words, pack, widen
+from boltzmann.bits import Bits, mask_of, n_words, pack, unpack, widen
 from boltzmann.units import CODINGS, Coding
 
 Names = tuple[Hashable, ...]
@@ -34,6 +34,18 @@ class Rows(NamedTuple):
         """Pick at most `most` rows at even intervals, since data is often sorted."""
         picked = np.linspace(0, len(self.on) - 1, min(most, len(self.on))).round().astype(int)
         return self.take(picked)
+
+    def complete(self) -> "Rows":
+        """Keep the rows with no missing cell."""
+        on = self.on if self.missing is None else self.on[~self.missing.any(axis=1)]
+        return Rows(on, None, self.n_units, (len(on),))
+
+    def levels(self) -> NDArray[np.float32]:
+        """Unpack to 0, 1 and NaN."""
+        levels = unpack(self.on, self.n_units).astype(np.float32)
+        if self.missing is not None:
+            levels[unpack(self.missing, self.n_units)] = np.nan
+        return levels
 
     def take(self, picked: NDArray[np.intp]) -> "Rows":
         """Pick rows by number."""

@@ -183,7 +183,7 @@ class Graph:
         """The hidden units."""
         return range(self.n_visible, self.n_units)
 
-    @property
+    @cached_property
     def n_edges(self) -> int:
         """Number of edges."""
         return sum(link.n_edges for link in self.links)
@@ -214,13 +214,13 @@ class Graph:
         """Whether this is the graph of a full machine."""
         return self.links == (Within(range(self.n_units)),)
 
-    @property
+    @cached_property
     def is_sparse(self) -> bool:
         """Whether the edges are listed and so few that a sweep goes colour by colour."""
         mean_degree = 2 * self.n_edges / self.n_units
         return isinstance(self.links[0], Listed) and mean_degree <= max(8, self.n_units / 16)
 
-    @property
+    @cached_property
     def sweep_work(self) -> float:
         """Roughly what sweeping one chain costs, in couplings added."""
         if self.is_sparse:
@@ -240,7 +240,7 @@ class Graph:
     def edges(self) -> tuple[Indices, Indices]:
         """Return the lower and the higher unit of each edge, in the order of the parameters."""
         lower, higher = zip(*(link.edges() for link in self.links), strict=True)
-        return np.concatenate(lower), np.concatenate(higher)
+        return np.concatenate(lower, dtype=np.int32), np.concatenate(higher, dtype=np.int32)
 
     def __repr__(self) -> str:
         return f"Graph({self.n_visible} visible, {self.n_hidden} hidden, {self.n_edges:,} edges)"

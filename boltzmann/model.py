@@ -158,6 +158,10 @@ class BoltzmannMachine:
             raise ValueError(f"Give {self.n_visible} different names, one per visible unit.")
         return self._replace(names=names)
 
+    def as_untrained(self) -> Self:
+        """Mark the parameters as a mere start for `train`. Not part of the public interface."""
+        return self._replace(is_trained=False)
+
     def _replace(self, **changes: Any) -> Self:
         model = type(self).__new__(type(self))
         model.__setstate__(self.__getstate__() | changes)

@@ -1,5 +1,4 @@
 from contextlib import suppress
-from functools import cache
 
 import matplotlib
 import pytest
@@ -18,19 +17,17 @@ with suppress(ImportError):
     settings.load_profile("seeded")
 
 
-@cache
-def why_no_gpu():
+def usable(device):
     try:
-        get_backend("cuda")
+        get_backend(device)
     except (ImportError, RuntimeError) as error:
-        return str(error)
+        pytest.skip(str(error))
+    return device
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
-    if request.param == "cuda" and why_no_gpu():
-        pytest.skip(why_no_gpu())
-    return request.param
+    return usable(request.param)
 
 
 @pytest.fixture
@@ -41,3 +38,15 @@ def threads(monkeypatch):
     before = bz.get_num_threads()
     yield bz.set_num_threads
     bz.set_num_threads(before)
+
+
+@pytest.fixture(params=["lanes", "tiles", "tables", pytest.param("cuda", marks=pytest.mark.gpu)])
+def kernel(request, monkeypatch):
+    """A device, with small dense models held to each of the CPU's kernels in turn."""
+    if request.param == "cuda":
+        return usable("cuda")
+    if request.param != "lanes":
+        monkeypatch.setattr("boltzmann.backends.cpu.backend.MOST_EDGES_IN_LANES", -1)
+        cost = 0.0 if request.param == "tables" else 2.0
+        monkeypatch.setattr("boltzmann.backends.cpu.nibble_sums.COST_PER_ROW", cost)
+    return "cpu"

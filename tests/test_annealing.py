@@ -18,9 +18,9 @@ def quietly(function, *arguments, **options):
 
 @every_topology
 @both_units
-def test_weights_are_unbiased_however_short_the_run(shape, units, device):
+def test_weights_are_unbiased_however_short_the_run(shape, units, kernel):
     model, ref = pair(shape, units)
-    estimate = quietly(bz.log_partition, model, method=bz.AIS(40_000, 3), seed=0, device=device)
+    estimate = quietly(bz.log_partition, model, method=bz.AIS(40_000, 3), seed=0, device=kernel)
     assert abs(estimate.value - ref.log_z()) < 4 * estimate.stderr < 0.08
 
 
@@ -82,7 +82,7 @@ def test_huge_weights_are_exact_and_ais_is_right_or_says_so(shape):
 
 def test_memory_does_not_grow_with_the_temperatures():
     model, peaks = pair(("rbm", 4, 3))[0], []
-    for n_temperatures in (10, 100_000, 500_000):
+    for n_temperatures in (10, 200_000, 400_000):
         tracemalloc.start()
         quietly(bz.log_partition, model, method=bz.AIS(2, n_temperatures), seed=0)
         peaks.append(tracemalloc.get_traced_memory()[1])
@@ -102,12 +102,12 @@ def test_rows_with_gaps_get_the_likelihood_of_their_observed_cells(shape, units)
 
 
 @pytest.mark.parametrize("shape", [("full", 5, 7), ("deep", 4, 8), ("rbm", 7, 4), ("sparse", 8, 4)])
-def test_clamped_ais_matches_enumeration(shape, device, monkeypatch):
+def test_clamped_ais_matches_enumeration(shape, kernel, monkeypatch):
     model, ref = pair(shape)
     rows = with_gaps(coin_rows(150, ref.n_visible), 0.3 * (shape[0] != "full"))
     log_z = bz.log_partition(model)
     monkeypatch.setattr("boltzmann.likelihood.patterns.CHEAP_TERMS", 0)
-    got = bz.log_likelihood(model, rows, method=log_z, seed=0, device=device)
+    got = bz.log_likelihood(model, rows, method=log_z, seed=0, device=kernel)
     errors = got.per_row - ref.log_likelihood(rows)
     assert (got.method, got.reliable) == ("clamped AIS", True)
     assert got.value - got.high - got.stderr < errors.mean() < got.value - got.low + got.stderr

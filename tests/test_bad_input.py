@@ -9,7 +9,7 @@ import boltzmann as bz
 
 RBM = pair(("rbm", 4, 3))[0]
 READERS = {
-    "train": lambda x: bz.train(RBM, x, method=bz.CD(), epochs=1, seed=0).model.parameters,
+    "train": lambda x: bz.train(bz.RBM(4, 3), x, method=bz.CD(), epochs=1, seed=0).model.parameters,
     "gradient": lambda x: bz.gradient(RBM, x, method=bz.CD(), seed=0).vector,
     "log_likelihood": lambda x: bz.log_likelihood(RBM, x).per_row,
     "pseudo_likelihood": lambda x: bz.pseudo_likelihood(RBM, x).per_row,

@@ -15,6 +15,7 @@ CALLS = {
     "pcd": (bz.RBM(6, 3), {"epochs": 20}),
     "cd": (bz.FullBM(6, 2), {"epochs": 20, "method": bz.CD(2), "optimizer": bz.SGD(0.1, 0.5)}),
     "tempering": (bz.RBM(6, 3), {"epochs": 20, "method": bz.Tempering(1, 8, 4)}),
+    "nested": (bz.FullBM(6, 2), {"validation": VALID[:100]}),
     "search": (bz.RBM(6, 3), {"epochs": 5, "validation": VALID[:100]}),
 }
 
@@ -26,6 +27,7 @@ def without_times(fit):
 @pytest.mark.parametrize("name", CALLS)
 def test_a_run_interrupted_inside_its_updates_resumes_to_the_same_bits(name, tmp_path, monkeypatch):
     model, options = CALLS[name]
+    monkeypatch.setattr("boltzmann.training.recipe._MOST_UPDATES", 30)
     options = options | {"data": with_gaps(DATA, 0.1), "batch_size": 20}
     whole, calls, estimate = bz.train(model, seed=4, **options), itertools.count(1), Phases.estimate
 

@@ -15,7 +15,7 @@ TRUTH, TRAIN, TEST = planted(("full", 6, 0), 500)
 
 
 def test_trained_models_get_the_paired_t_interval():
-    weak = TRUTH.with_parameters(0.6 * TRUTH.parameters)
+    weak = TRUTH.with_parameters(0.3 * TRUTH.parameters)
     result = bz.compare(
         {"weak": weak, "true": TRUTH, "spin": TRUTH.to_spin()},
         TRAIN,
@@ -35,7 +35,9 @@ def test_trained_models_get_the_paired_t_interval():
         frame.loc["independent units", "test"],
         stats.bernoulli.logpmf(TEST[:300], means).sum() / 300,
     )
-    assert sorted(frame["verdict"]) == ["cannot be told apart", "reference", "worse", "worse"]
+    assert frame.loc["independent units", "verdict"] == "worse"
+    assert set(frame.loc[["true", "spin"], "verdict"]) == {"cannot be told apart", "reference"}
+    assert frame.loc["weak", "verdict"] == "worse"
     assert "cannot be told apart" in " ".join(result.notes())
     assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
 

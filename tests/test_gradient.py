@@ -39,13 +39,13 @@ def test_long_chains_give_the_likelihood_gradient(shape, units, device):
 
 @pytest.mark.parametrize("shape", [("rbm", 4, 3), ("full", 6, 0), ("full", 4, 3)])
 @pytest.mark.parametrize("k", [1, 3])
-def test_cd_runs_k_sweeps_from_the_data_term(shape, k, device):
+def test_cd_runs_k_sweeps_from_the_data_term(shape, k, kernel):
     model, ref = pair(shape)
     rows, states = coin_rows(5, ref.n_visible), ref.all_states()
     start = np.mean([ref.probabilities(clamp=row) for row in rows], axis=0)
     change = start - start @ np.linalg.matrix_power(ref.sweep_matrix(), k)
     expected = as_vector(model, change @ states, states.T @ (change[:, None] * states))
-    off = standard_errors_off(model, np.tile(rows, (1001, 1)), bz.CD(k), expected, device)
+    off = standard_errors_off(model, np.tile(rows, (1001, 1)), bz.CD(k), expected, kernel)
     assert off.max() < 5
 
 
@@ -63,7 +63,7 @@ def test_cd_runs_k_sweeps_from_the_data_term(shape, k, device):
     ids=str,
 )
 @both_units
-def test_the_data_term_is_exact_at_ragged_sizes(shape, units, device):
+def test_the_data_term_is_exact_at_ragged_sizes(shape, units, kernel):
     """Huge visible biases pin the model term to one state, so the whole gradient is exact."""
     model, ref = pair(shape, units, scale=0.2)
     pinned = coin_rows(1, ref.n_visible, ref.off, seed=1)
@@ -76,6 +76,6 @@ def test_the_data_term_is_exact_at_ragged_sizes(shape, units, device):
         return as_vector(model, x.mean(axis=0), x.T @ x / len(x))
 
     data = coin_rows(131, ref.n_visible, ref.off)
-    got = bz.gradient(model, data, method=bz.PCD(1, n_chains=65), seed=0, device=device)
+    got = bz.gradient(model, data, method=bz.PCD(1, n_chains=65), seed=0, device=kernel)
     assert_allclose(got.vector, moments(data) - moments(pinned), atol=2e-5)
     assert_allclose(got.couplings[model.graph.edges()], got.vector[ref.n :])

@@ -25,7 +25,9 @@ def test_lattices_have_the_edges_of_networkx_grids(axes):
     sides, periodic = zip(*axes, strict=True)
     grid = nx.grid_graph(sides[::-1], periodic=periodic[::-1])
     expected = {
-        frozenset(np.ravel_multi_index(np.transpose(e).reshape(-1, 2), sides)) for e in grid.edges
+        frozenset(np.ravel_multi_index(np.transpose(e).reshape(-1, 2), sides))
+        for e in grid.edges
+        if e[0] != e[1]
     }
     assert edge_set(bz.Graph.lattice(*sides, periodic=periodic)) == expected
 

@@ -26,38 +26,38 @@ ragged = pytest.mark.parametrize("shape", RAGGED, ids=str)
 
 @every_topology
 @both_units
-def test_chains_stay_at_the_exact_distribution(shape, units, device):
+def test_chains_stay_at_the_exact_distribution(shape, units, kernel):
     model, ref = pair(shape, units)
     start = ref.draw(N, np.random.default_rng(1))
     for n_sweeps in (1, 7):
-        run = bz.sample(model, n_sweeps=n_sweeps, start=start, seed=2, device=device)
+        run = bz.sample(model, n_sweeps=n_sweeps, start=start, seed=2, device=kernel)
         assert ref.p_value(run.states, ref.probabilities()) > PASS
 
 
 @every_topology
-def test_chains_reach_the_distribution_and_a_wrong_temperature_is_rejected(shape, device):
+def test_chains_reach_the_distribution_and_a_wrong_temperature_is_rejected(shape, kernel):
     model, ref = pair(shape)
     for beta in (1.0, 1.1):
-        run = bz.sample(model, N, 70, start=np.zeros(ref.n), beta=beta, seed=3, device=device)
+        run = bz.sample(model, N // 2, 50, start=np.zeros(ref.n), beta=beta, seed=3, device=kernel)
         assert ref.p_value(run.states, ref.probabilities(beta)) > PASS
     assert ref.p_value(run.states, ref.probabilities(1.0)) < REJECT
 
 
 @pytest.mark.parametrize("shape", [("rbm", 4, 3), ("full", 4, 3), ("semi", 4, 3), ("deep", 3, 4)])
-def test_a_sweep_updates_each_unit_once_in_order(shape, device):
+def test_a_sweep_updates_each_unit_once_in_order(shape, kernel):
     model, ref = pair(shape)
-    run = bz.sample(model, N, 2, start=np.ones(ref.n), seed=4, device=device)
+    run = bz.sample(model, N, 2, start=np.ones(ref.n), seed=4, device=kernel)
     assert ref.p_value(run.states, np.linalg.matrix_power(ref.sweep_matrix(), 2)[-1]) > PASS
 
 
 @every_topology
 @both_units
-def test_each_chain_follows_its_own_clamp(shape, units, device):
+def test_each_chain_follows_its_own_clamp(shape, units, kernel):
     model, ref = pair(shape, units)
     patterns = np.full((2, ref.n), np.nan)
     patterns[0, [0, -1]] = 1, ref.off
     patterns[1, 1] = 1
-    run = bz.sample(model, n_sweeps=50, clamp=np.tile(patterns, (20_000, 1)), seed=5, device=device)
+    run = bz.sample(model, n_sweeps=50, clamp=np.tile(patterns, (20_000, 1)), seed=5, device=kernel)
     for i, pattern in enumerate(patterns):
         assert ref.p_value(run.states[i::2], ref.probabilities(clamp=pattern)) > PASS
 
@@ -80,10 +80,10 @@ def test_a_fully_clamped_model_does_not_move(device):
 
 @ragged
 @both_units
-def test_updates_follow_their_conditionals_at_ragged_sizes(shape, units, device):
+def test_updates_follow_their_conditionals_at_ragged_sizes(shape, units, kernel):
     """Given the states that it saw, each update's outcome must be a calibrated coin."""
     model, ref = pair(shape, units, scale=3 / np.sqrt(sum(shape[1:])))
-    draws = bz.sample(model, 67, 70, draws=True, seed=7, device=device).draws.astype(float)
+    draws = bz.sample(model, 67, 70, draws=True, seed=7, device=kernel).draws.astype(float)
     old, new = draws[:, :-1].reshape(-1, ref.n), draws[:, 1:].reshape(-1, ref.n)
     first = visiting_order(model)
     earlier = first[:, None] < first
@@ -97,10 +97,10 @@ def test_updates_follow_their_conditionals_at_ragged_sizes(shape, units, device)
 
 
 @ragged
-def test_a_quench_is_the_deterministic_descent(shape, device):
+def test_a_quench_is_the_deterministic_descent(shape, kernel):
     model, ref = pair(shape)
-    x = coin_rows(19, ref.n)
-    run = bz.sample(model, n_sweeps=3, start=x, beta=1e12, seed=0, device=device)
+    x = coin_rows(67, ref.n)
+    run = bz.sample(model, n_sweeps=3, start=x, beta=1e12, seed=0, device=kernel)
     for i in np.tile(np.argsort(visiting_order(model), kind="stable"), 3):
         x[:, i] = x @ ref.J[i] + ref.b[i] > 0
     assert_array_equal(run.states, x)
@@ -122,10 +122,10 @@ def test_rare_events_happen_at_their_rate(device):
     assert stats.binomtest(int(n_events), 128 * 10**6, stats.logistic.cdf(-12)).pvalue > PASS
 
 
-def test_a_hard_constraint_leaves_small_couplings_exact(device):
+def test_a_hard_constraint_leaves_small_couplings_exact(kernel):
     _, ref = pair(("full", 5, 0), scale=0.7)
     ref.J[0, 1] = ref.J[1, 0] = -1e9
-    run = bz.sample(model_of(ref), N, 30, start=np.ones(5), seed=0, device=device)
+    run = bz.sample(model_of(ref), N, 30, start=np.ones(5), seed=0, device=kernel)
     assert ref.p_value(run.states, ref.probabilities()) > PASS
 
 

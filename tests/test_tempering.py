@@ -62,7 +62,13 @@ def test_tempered_chains_give_the_likelihood_gradient(shape, device):
 def test_tempering_learns_the_weights_of_far_modes(device):
     rng = np.random.default_rng(0)
     data = (rng.random((2000, 1)) < 0.8) != (rng.random((2000, 20)) < 0.01)
-    options = {"method": bz.Tempering(1, 64, 8), "epochs": 150, "seed": 0, "device": device}
+    options = {
+        "method": bz.Tempering(1, 64, 8),
+        "optimizer": bz.Adam(0.15, beta1=0),
+        "epochs": 200,
+        "seed": 0,
+        "device": device,
+    }
     fit = bz.train(bz.RBM(20, 2), data, **options)
     best = (np.log(0.8) * 0.8 + np.log(0.2) * 0.2) + 20 * (
         np.log(0.99) * 0.99 + np.log(0.01) * 0.01

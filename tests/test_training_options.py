@@ -79,7 +79,7 @@ def test_the_default_method_is_exact_only_where_that_is_cheap():
     assert isinstance(bz.train(bz.FullBM(30), coin_rows(300, 30), **options).recipe.method, bz.PCD)
 
 
-@pytest.mark.parametrize("peak", [(0.03, 0), (2, 0), (700, 0), (0.02, 5)])
+@pytest.mark.parametrize("peak", [(0.3, 0), (2, 0), (300, 0), (0.02, 5)])
 def test_the_search_finds_the_best_prior(peak):
     def score(precision, rate):
         if bool(rate) != bool(peak[1]):
@@ -147,7 +147,7 @@ def test_a_sparsity_target_sets_the_hidden_activity(units, device):
     _, data, _ = planted(("rbm", 6, 3), 1000, units)
     penalty = bz.Penalty(sparsity_target=0.1)
     fit = bz.train(
-        bz.RBM(6, 5, units=units), data, penalty=penalty, epochs=150, seed=0, device=device
+        bz.RBM(6, 5, units=units), data, penalty=penalty, epochs=500, seed=0, device=device
     )
     assert_allclose(fit.model.hidden_probabilities(data).mean(axis=0), 0.1, atol=0.03)
 

@@ -20,14 +20,20 @@ class Adjacency(NamedTuple):
 
 
 def adjacency_of(graph: Graph) -> Adjacency:
-    """List the neighbours, and colour each unit with the first colour that none of them has."""
+    """List the neighbours, and colour each unit with the first colour that none of them has.
+
+    In a dense graph each unit is its own colour, so that units keep their order.
+    """
     n, (lower, higher) = graph.n_units, graph.edges()
     degrees = np.bincount(lower, minlength=n) + np.bincount(higher, minlength=n)
     first_entry = np.concatenate([[0], np.cumsum(degrees)])
     neighbours, places = np.empty(2 * len(lower), np.int32), np.empty(2 * len(lower), np.int64)
     colours, seen_by = np.zeros(n, np.int32), np.full(degrees.max() + 1, -1)
     _list_entries(neighbours, places, first_entry.copy(), lower, higher)
-    _colour(colours, seen_by, first_entry, neighbours)
+    if graph.is_sparse:
+        _colour(colours, seen_by, first_entry, neighbours)
+    else:
+        colours = np.arange(n, dtype=np.int32)
     order = np.argsort(colours, kind="stable").astype(np.int32)
     first_of_colour = np.concatenate([[0], np.cumsum(np.bincount(colours))])
     return Adjacency(first_entry, neighbours, places, order, first_of_colour)

@@ -189,5 +189,9 @@ class Backend(ABC):
         """Return once the device has done all that was asked of it."""
 
     @abstractmethod
-    def machine(self, graph: Graph, frame: Frame, dtype: DTypeLike) -> Machine:
-        """Make a machine with no parameters loaded."""
+    def machine(self, graph: Graph, frame: Frame, dtype: DTypeLike, n_chains: int = 1) -> Machine:
+        """Make a machine with no parameters loaded.
+
+        It may choose its kernels by `n_chains`, the size of the whole request, but never by the
+        size of a part that it is handed.
+        """

@@ -74,7 +74,8 @@ def compare(
         Spreads the fits over its workers. The scores are the same.
     **training
         ``method``, ``optimizer``, ``penalty``, ``epochs``, ``batch_size`` and ``shuffle``, as for
-        `train`. The default method is `Exact` if that is cheap for all models, and else `PCD`.
+        `train`. The default method is `Exact` if that is cheap for all models, and else `PCD`,
+        or `Tempering` if the chains of any get stuck in a trial run.
 
     Returns
     -------
@@ -93,7 +94,7 @@ def compare(
     }
     if len(sets["test"]) < 2:
         raise ValueError("test needs at least two rows, so that their error can be estimated.")
-    recipes = _recipes(models, sets, Wishes(**training), device)
+    recipes = _recipes(models, sets, Wishes(**training), setting)
 
     stream, names = setting.stream(Purpose.REPEATS), []
     jobs: list[tuple[Any, ...]] = []
@@ -138,22 +139,32 @@ def _alike(models: Any, train: Any, reference: Any) -> dict[Hashable, BoltzmannM
 
 
 def _recipes(
-    models: dict[Hashable, BoltzmannMachine], sets: dict[str, Examples], wishes: Wishes, device: str
+    models: dict[Hashable, BoltzmannMachine],
+    sets: dict[str, Examples],
+    wishes: Wishes,
+    setting: Setting,
 ) -> dict[Hashable, Recipe]:
     """Choose one method for all untrained models, and refuse now what would fail later."""
     untrained, examples = {name: m for name, m in models.items() if not m.is_trained}, sets["train"]
-    method = check_method(wishes.method)
+    method, device = check_method(wishes.method), setting.device
     if method is None and untrained:
         usual = [usual_method(model, examples, wishes, device) for model in untrained.values()]
         method = min(usual, key=lambda each: isinstance(each, DeterministicMethod))
     elif isinstance(method, DeterministicMethod):
         for model in untrained.values():
             method.objective(model, examples)
-    wishes = wishes._replace(method=method)
-    return {
-        name: make_recipe(model, examples, "validation" in sets, wishes, device)
+    recipes = {
+        name: make_recipe(model, examples, "validation" in sets, wishes, device, method)
         for name, model in untrained.items()
     }
+    if all(recipe.may_temper for recipe in recipes.values()) and any(
+        Session(
+            untrained[name], examples, sets.get("validation"), recipe, setting
+        ).needs_tempering()
+        for name, recipe in recipes.items()
+    ):
+        return {name: recipe.tempered(untrained[name]) for name, recipe in recipes.items()}
+    return {name: replace(recipe, may_temper=False) for name, recipe in recipes.items()}
 
 
 def _train_and_score(

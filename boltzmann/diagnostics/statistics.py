@@ -126,9 +126,8 @@ def check(
     model = run.model if run else require_model(model)
     n, tables = model.n_visible, {"train": train, "test": test}
     data = [read_visible(model, name, rows) for name, rows in tables.items() if rows is not None]
-    run = run or _sampled(model, data[0], whole_number("n_samples", n_samples), setting)
-    bits = run.bits if run.draw_bits is None else run.draw_bits.reshape(-1, run.bits.shape[1])
-    sets = [Rows(bits[:, : n_words(n)] & mask_of(range(n), n), None, n, (len(bits),)), *data]
+    run = run or annealed_run(model, data[0], whole_number("n_samples", n_samples), setting)
+    sets = [visible_rows(run), *data]
 
     generator, statistics = setting.stream(Purpose.SHUFFLE).generator(), {}
     columns = [_Columns(rows) for rows in sets]
@@ -137,16 +136,25 @@ def check(
         values = [model.coding.scale**order * each.central_moments(index) for each in columns]
         values = [each + model.coding.off * (order == 1) for each in values]
         statistics[name] = Statistic(index, *values)
-    values = [_active_counts(rows) for rows in sets]
-    statistics[NAMES[3]] = Statistic(np.arange(n + 1), *values)
-    return Check(statistics, len(bits), setting.seed)
+    statistics[NAMES[3]] = Statistic(np.arange(n + 1), *map(_active_counts, sets))
+    return Check(statistics, len(sets[0].on), setting.seed)
 
 
-def _sampled(model: BoltzmannMachine, rows: Rows, n_samples: int, setting: Setting) -> Run:
-    n, n_chains = model.n_units, min(_CHAINS, n_samples)
-    path = Path.matched(
-        model, np.r_[Examples(rows, len(rows.on)).means, np.full(model.n_hidden, 0.5)]
-    )
+def visible_rows(run: Run) -> Rows:
+    """Take the visible units of a run's draws, or else of its last states."""
+    n = run.model.n_visible
+    bits = run.bits if run.draw_bits is None else run.draw_bits.reshape(-1, run.bits.shape[1])
+    return Rows(bits[:, : n_words(n)] & mask_of(range(n), n), None, n, (len(bits),))
+
+
+def annealed_run(
+    model: BoltzmannMachine, rows: Rows | None, n_samples: int, setting: Setting
+) -> Run:
+    """Draw from chains that were annealed from the rows' independent units, or from fair coins."""
+    n, n_chains, marginals = model.n_units, min(_CHAINS, n_samples), np.full(model.n_units, 0.5)
+    if rows is not None:
+        marginals[: model.n_visible] = Examples(rows, len(rows.on)).means
+    path = Path.matched(model, marginals)
     free, stream = mask_of(range(n), n), setting.stream(Purpose.FORWARD)
     start = path.base_states(np.zeros_like(free).repeat(n_chains, axis=0), free, stream.generator())
     _, bits = path.anneal(start, free, Schedule.linear(_ANNEALING_SWEEPS), stream, setting)
@@ -202,7 +210,7 @@ def _unit_sets(n: int, order: int, generator: np.random.Generator) -> NDArray[np
 
 
 def _active_counts(rows: Rows) -> Floats:
-    complete = rows.on if rows.missing is None else rows.on[~rows.missing.any(axis=1)]
+    complete = rows.complete().on
     counts = np.bincount(
         np.bitwise_count(complete).sum(axis=1, dtype=np.intp), minlength=rows.n_units + 1
     )

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from boltzmann.arguments import real_number, require_memory, whole_number
-from boltzmann.bits import Bits, mask_of
-from boltzmann.data import Rows, unknown_units
+from boltzmann.bits import mask_of
+from boltzmann.data import Rows
 from boltzmann.likelihood.annealing import Path, Schedule, log_mean_exp
 from boltzmann.likelihood.estimate import Estimate
-from boltzmann.likelihood.probes import DATA, Probes, corner_states
+from boltzmann.likelihood.probes import DATA, Probes, corner_states, states_at
 from boltzmann.model import BoltzmannMachine, Floats
 from boltzmann.noise import Purpose
-from boltzmann.sampling.engine import Setting, settle
-from boltzmann.sampling.start import CLAMPED_SWEEPS
+from boltzmann.sampling.engine import Setting
 
 _FIRST_TEMPERATURES, _MOST_TEMPERATURES, _FEWEST_IN_BUDGET = 200, 100_000, 2000
 #: The work of the longest default run, in couplings added: about half a minute on two cores.
@@ -72,7 +71,7 @@ def estimate_log_total(
     free = mask_of(range(n), n)
     starts = corner_states(max(_FEWEST_PER_GROUP, n_chains // 12), n, setting)
     if rows is not None:
-        starts[DATA] = _data_states(model, rows, max(_FEWEST_PER_GROUP, n_chains // 5), setting)
+        starts[DATA] = states_at(model, rows, max(_FEWEST_PER_GROUP, n_chains // 5), setting)
     probes = Probes(model, starts, free, min(_SETTLING_SWEEPS, 100 + budget // 20), setting)
 
     matched = set(starts) if rows is None else {DATA}
@@ -105,15 +104,6 @@ def estimate_log_total(
         n_temperatures = budget if 2 * wanted > budget else int(wanted)
         schedule = schedule.refined(by_segment.var(axis=1), n_temperatures)
     return result
-
-
-def _data_states(model: BoltzmannMachine, rows: Rows, n_chains: int, setting: Setting) -> Bits:
-    stream = setting.stream(Purpose.START)
-    picked = stream.generator().permutation(
-        np.resize(np.arange(len(rows.on)), max(n_chains, len(rows.on)))
-    )
-    bits, free = unknown_units(rows.take(picked[:n_chains]), model.n_units)
-    return settle(model.on_bits, bits, free, CLAMPED_SWEEPS, stream, setting.device)
 
 
 def _judge(

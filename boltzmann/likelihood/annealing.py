@@ -97,7 +97,7 @@ class Path:
             stream=stream, first_sweep=0, count=per_call, betas=np.ones((1, 1)), free=free
         )
         jobs = (
-            (self, bits[rows], request.rows(rows), schedule, setting.device)
+            (self, bits[rows], request.rows(rows), schedule, setting.device, len(bits))
             for rows in chain_pieces(len(bits), setting.executor)
         )
         direction = "forward" if schedule.betas[-1] else "reverse"
@@ -109,11 +109,11 @@ class Path:
 
 
 def _anneal(
-    path: Path, bits: Bits, request: Sweeps, schedule: Schedule, device: str,
+    path: Path, bits: Bits, request: Sweeps, schedule: Schedule, device: str, n_chains: int,
     report: Callable[[float], None],
 ) -> tuple[Floats, Bits]:  # fmt: skip
     backend, model = get_backend(device), path.rest.on_bits
-    machine = model.sampler(backend, model.sampling_dtype(1.0))
+    machine = model.sampler(backend, model.sampling_dtype(1.0), n_chains)
     chains = machine.chains(backend.to_device(bits.copy()))
     base, free = backend.to_device(path.base), backend.to_device(request.free)
     log_weights = backend.xp.zeros((len(schedule.steps) - 1, len(bits)))

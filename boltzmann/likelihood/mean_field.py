@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 
 from boltzmann import couplings
-from boltzmann.bits import unpack
-from boltzmann.data import unknown_units
 from boltzmann.likelihood.ais import AIS
 from boltzmann.likelihood.estimate import Estimate, warned
 from boltzmann.likelihood.scores import normalised, partition
@@ -44,20 +42,27 @@ def mean_field_bound(
     """
     rows = read_visible(require_model(model), "data", data)
     log_z = partition(model, rows, method, Setting.checked(seed, device, progress, executor))
-    given, free = unknown_units(rows, model.n_units)
-    free, binary = np.broadcast_to(free, given.shape), model.to_binary()
-    step, n = max(1, _CELLS_AT_ONCE // model.n_units), model.n_units
-    bounds = [
-        _ascend(
-            binary, unpack(given[first : first + step], n), unpack(free[first : first + step], n)
-        )
-        for first in range(0, len(given), step)
-    ]
-    sums = Estimate(0.0, "mean-field lower bound", per_row=np.concatenate(bounds))
+    sums = Estimate(0.0, "mean-field lower bound", per_row=mean_field(model, rows.levels())[0])
     return warned(normalised(model, sums, log_z), "The bound")
 
 
-def _ascend(model: BoltzmannMachine, on: Any, free: Any) -> Floats:
+def mean_field(model: BoltzmannMachine, levels: Any) -> tuple[Floats, Floats]:
+    """Fit q to visible rows of 0 to 1 and NaN.
+
+    Returns each row's bound on log Σ exp(score), and each unit's probability of being on given
+    the means of the others.
+    """
+    binary, step = model.to_binary(), max(1, _CELLS_AT_ONCE // model.n_units)
+    parts = []
+    for first in range(0, len(levels), step):
+        part = levels[first : first + step].astype(np.float64)
+        part = np.pad(part, ((0, 0), (0, model.n_hidden)), constant_values=np.nan)
+        parts.append(_ascend(binary, part, np.isnan(part)))
+    bounds, probabilities = map(np.concatenate, zip(*parts, strict=True))
+    return bounds, probabilities
+
+
+def _ascend(model: BoltzmannMachine, on: Any, free: Any) -> tuple[Floats, Floats]:
     """Move all units towards their conditional means, halving a row's step on failure."""
     from scipy.special import entr, expit
 
@@ -81,4 +86,4 @@ def _ascend(model: BoltzmannMachine, on: Any, free: Any) -> Floats:
             next_targets[better],
         )
         steps = np.where(better[:, None], np.minimum(1, 1.5 * steps), steps / 2)
-    return best
+    return best, targets

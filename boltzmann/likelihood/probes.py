@@ -3,10 +3,11 @@
 import numpy as np
 
 from boltzmann.bits import Bits, count_set, mask_of
+from boltzmann.data import Rows, unknown_units
 from boltzmann.model import BoltzmannMachine, Floats
 from boltzmann.noise import Purpose
 from boltzmann.sampling.engine import Setting, settle
-from boltzmann.sampling.start import random_states
+from boltzmann.sampling.start import CLAMPED_SWEEPS, random_states
 
 DATA = "the data"
 _LOOKS = 10
@@ -20,6 +21,14 @@ def corner_states(n_chains: int, n_units: int, setting: Setting) -> dict[str, Bi
         "all off": np.zeros_like(everything),
         "quenched random states": random_states(n_chains, n_units, setting.stream(Purpose.PROBES)),
     }
+
+
+def states_at(model: BoltzmannMachine, rows: Rows, n_chains: int, setting: Setting) -> Bits:
+    """Pick rows of the data at random, and draw their unknown units."""
+    stream = setting.stream(Purpose.START)
+    picked = np.resize(stream.generator().permutation(len(rows.on)), n_chains)
+    bits, free = unknown_units(rows.take(picked), model.n_units)
+    return settle(model.on_bits, bits, free, CLAMPED_SWEEPS, stream, setting.device)
 
 
 class Probes:

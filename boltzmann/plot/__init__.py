@@ -3,9 +3,29 @@
 None calls ``show`` or changes Matplotlib's settings.
 """
 
-from boltzmann.plot.chains import energy
-from boltzmann.plot.couplings import weights
-from boltzmann.plot.curves import training
-from boltzmann.plot.states import samples
+from boltzmann.plot.chains import autocorrelation, energy
+from boltzmann.plot.couplings import hinton, weight_histogram, weights
+from boltzmann.plot.curves import singular_values, training
+from boltzmann.plot.energies import ais_weights, free_energies, landscape
+from boltzmann.plot.network import graph
+from boltzmann.plot.states import hidden_activity, inpainting, samples
+from boltzmann.plot.verdicts import check, comparison
 
-__all__ = ["energy", "samples", "training", "weights"]
+__all__ = [
+    "ais_weights",
+    "autocorrelation",
+    "check",
+    "comparison",
+    "energy",
+    "free_energies",
+    "graph",
+    "hidden_activity",
+    "hinton",
+    "inpainting",
+    "landscape",
+    "samples",
+    "singular_values",
+    "training",
+    "weight_histogram",
+    "weights",
+]

@@ -1,12 +1,14 @@
 """Axes, colours and labels that all figures share."""
 
+import io
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
@@ -14,6 +16,7 @@ from boltzmann.arguments import whole_number
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("-", "--", "-.", ":")
 SIGNED = "RdBu_r"
 GAP_COLOUR = "#9DB4C8"
 _MOST_NAMES, _LONGEST_NAME = 60, 28
@@ -27,6 +30,38 @@ def axes_for(ax: Axes | None, size: tuple[float, float] = (6.0, 4.0)) -> Axes:
 def colour(i: int) -> str:
     """Pick the colour of the i-th series."""
     return COLOURS[i % len(COLOURS)]
+
+
+def line(i: int) -> dict[str, Any]:
+    """Style the i-th line, with dashes that tell it apart without colour."""
+    return {"color": colour(i), "linestyle": _DASHES[i % len(_DASHES)], "linewidth": 1.4}
+
+
+def rule(draw: Callable[..., Any]) -> None:
+    """Mark zero with ``ax.axhline`` or ``ax.axvline``."""
+    draw(0, color="grey", linewidth=0.8, zorder=0)
+
+
+def histograms(ax: Axes, series: Mapping[str, NDArray[Any]], label: str) -> Axes:
+    """Draw outlines on shared bins, each as shares of its own values."""
+    pooled, lines = np.concatenate(list(series.values())), []
+    spread = min(float(np.ptp(values)) for values in series.values()) or np.inf
+    edges = np.histogram_bin_edges(pooled, int(np.clip(20 * np.ptp(pooled) / spread, 30, 120)))
+    for i, (name, values) in enumerate(series.items()):
+        lines.append(
+            (ax.stairs(np.histogram(values, edges)[0] / len(values), edges, **line(i)), name)
+        )
+    ax.set(xlabel=label, ylabel="share")
+    legend(ax, lines)
+    return ax
+
+
+def png_of(draw: Callable[..., Any], size: tuple[float, float]) -> bytes:
+    """Call ``draw(ax=...)`` on a figure that pyplot never sees, and render it."""
+    figure, buffer = Figure(size, layout="constrained"), io.BytesIO()
+    draw(ax=figure.add_subplot())
+    figure.savefig(buffer, format="png", dpi=120)
+    return buffer.getvalue()
 
 
 def literal(name: object) -> str:
@@ -45,7 +80,8 @@ def labelled(items: Any) -> Mapping[Any, Any]:
 def legend(ax: Axes, entries: Iterable[tuple[Any, object]]) -> None:
     """Add a legend of the (artist, label) pairs whose label is not empty."""
     if named := [(artist, literal(label)) for artist, label in entries if label != ""]:
-        ax.legend([artist for artist, _ in named], [label for _, label in named], frameon=False)
+        artists, labels = zip(*named, strict=True)
+        ax.legend(artists, labels, framealpha=0.7, edgecolor="none", fontsize=9)
 
 
 def name_ticks(ax: Axes, which: str, names: Sequence[object] | None, label: str) -> None:

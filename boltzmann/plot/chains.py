@@ -5,21 +5,25 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from boltzmann.arguments import whole_number
 from boltzmann.bits import unit_values
+from boltzmann.likelihood.probes import states_at
 from boltzmann.model import BoltzmannMachine, read_visible
 from boltzmann.plot import canvas
+from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.gibbs import sample
 from boltzmann.sampling.run import Run
 
-_CHAINS, _SWEEPS, _MOST_POINTS = 100, 1000, 400
+_CHAINS, _SWEEPS, _MOST_POINTS = 100, 1000, 80
 
 
 def energy(
     runs: Run | dict[Any, Run] | BoltzmannMachine, data: Any = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw energy against sweeps: the median over chains, and a band from 10% to 90%.
+    """Draw energy against sweeps, on a log axis: the median, and a band from 10% to 90%.
 
-    Traces from different starts that stay apart mean that the chains have not mixed.
+    Traces from different starts that stay apart mean that the chains have not mixed. Where
+    sweeps crowd together on the axis, their draws are pooled.
 
     Parameters
     ----------
@@ -33,30 +37,71 @@ def energy(
     -------
     matplotlib.axes.Axes
     """
-    if isinstance(runs, BoltzmannMachine):
+    if isinstance(model := runs, BoltzmannMachine):
         starts: dict[str, Any] = {"from noise": None}
         if data is not None:
-            rows = read_visible(runs, "data", data).spread(_CHAINS)
-            starts["from data"] = unit_values(rows.on, rows.n_units, runs.coding)
+            bits = states_at(model, read_visible(model, "data", data), _CHAINS, Setting(0))
+            starts["from data"] = unit_values(bits, model.n_units, model.coding)
+        # Under one seed the two sets of chains would merge, and look better mixed than they are.
         runs = {
-            label: sample(runs, None, _SWEEPS, start=start, energies=True, seed=0)
-            for label, start in starts.items()
+            label: sample(model, _CHAINS, _SWEEPS, start=start, energies=True, seed=seed)
+            for seed, (label, start) in enumerate(starts.items())
         }
-    traces = {label: recorded_energies(run) for label, run in canvas.labelled(runs).items()}
+    traces = {label: _energies(run) for label, run in canvas.labelled(runs).items()}
     ax, lines = canvas.axes_for(ax), []
     for i, (label, run) in enumerate(canvas.labelled(runs).items()):
-        picked = np.unique(np.geomspace(1, len(run.draw_sweeps), _MOST_POINTS).round().astype(int))
-        sweeps = np.array([run.draw_sweeps[draw - 1] for draw in picked])
-        low, middle, high = np.quantile(traces[label][:, picked - 1], [0.1, 0.5, 0.9], axis=0)
+        ends = np.unique(np.geomspace(1, len(run.draw_sweeps), _MOST_POINTS).round().astype(int))
+        pools = np.split(traces[label], ends[:-1], axis=1)
+        low, middle, high = np.transpose([np.quantile(pool, [0.1, 0.5, 0.9]) for pool in pools])
+        sweeps = [run.draw_sweeps[end - 1] for end in ends]
         ax.fill_between(sweeps, low, high, color=canvas.colour(i), alpha=0.2, linewidth=0)
-        lines.append((ax.plot(sweeps, middle, color=canvas.colour(i), linewidth=1.2)[0], label))
-    ax.set(xscale="log", xlabel="sweep", ylabel="energy (median and 10–90% of chains)")
+        lines.append((ax.plot(sweeps, middle, **canvas.line(i))[0], label))
+    ax.set(xscale="log", xlabel="sweep", ylabel="energy (median, 10–90%)")
     canvas.legend(ax, lines)
     return ax
 
 
-def recorded_energies(run: Any) -> Any:
-    """Return a run's energies, or say how to get them."""
+def autocorrelation(
+    runs: Run | dict[Any, Run], *, max_lag: int | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw the energy's autocorrelation about the mean of all chains.
+
+    Chains that are stuck apart show as a curve that levels off above zero.
+
+    Parameters
+    ----------
+    runs : Run or dict of Run
+        Made with ``energies=True`` and a `burn_in`.
+    max_lag : int, optional
+        In sweeps. By default three times the lag at which it falls below 0.05, or half the run.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    curves, reach = {}, 10
+    for label, run in canvas.labelled(runs).items():
+        centred = _energies(run) - _energies(run).mean()
+        n = centred.shape[1]
+        power = np.abs(np.fft.rfft(centred, 2 * n)) ** 2
+        sums = np.fft.irfft(power.mean(axis=0))[: n // 2 + 1] / np.arange(n, n - n // 2 - 1, -1)
+        lags, values = run.draw_sweeps.step * np.arange(len(sums)), sums / (sums[0] or np.nan)
+        curves[label] = lags, values
+        reach = max(reach, 3 * lags[values < 0.05].min(initial=lags[-1]))
+    reach = reach if max_lag is None else whole_number("max_lag", max_lag)
+    ax, lines = canvas.axes_for(ax), []
+    canvas.rule(ax.axhline)
+    for i, (label, (lags, values)) in enumerate(curves.items()):
+        lines.append(
+            (ax.plot(lags[lags <= reach], values[lags <= reach], **canvas.line(i))[0], label)
+        )
+    ax.set(xlabel="lag (sweeps)", ylabel="autocorrelation of the energy")
+    canvas.legend(ax, lines)
+    return ax
+
+
+def _energies(run: Any) -> Any:
     if not isinstance(run, Run) or run.energies is None or not run.energies.size:
         raise ValueError("This plot needs a run from bz.sample(..., energies=True) with draws.")
     return run.energies

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 
 from boltzmann.arguments import real_number, whole_number
 from boltzmann.model import BoltzmannMachine, Floats, require_model
 from boltzmann.plot import canvas
 
 _KINDS = ("auto", "matrix", "filters")
+_MOST_SQUARES = 64
 
 
 def weights(
@@ -52,7 +54,7 @@ def weights(
     """
     if kind not in _KINDS:
         raise ValueError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}.")
-    guess = kind == "filters" or (require_model(model).n_hidden > 0 and model.names is None)
+    guess = (require_model(model).n_hidden > 0 and model.names is None) or kind == "filters"
     image = canvas.image_shape(model.n_visible, shape, guess)
     if kind == "filters" and image is None:
         raise ValueError(f"Give shape=(height, width) to draw {model.n_visible} units as an image.")
@@ -69,6 +71,75 @@ def weights(
         drawn = ax.imshow(values, aspect="equal" if len(rows) == len(columns) else "auto", **style)
         label_matrix(ax, model, rows, columns, cluster)
     canvas.colour_bar(ax, drawn, coupling_label(model), extend)
+    return ax
+
+
+def hinton(model: BoltzmannMachine, *, cluster: bool = False, ax: Axes | None = None) -> Axes:
+    """Draw J as squares whose area is |J|: white if positive, black if negative.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine
+        Of more than 64 rows or columns, the 64 with the largest norm are shown.
+    cluster : bool
+        As for `weights`.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    values, rows, columns = arranged(require_model(model), cluster)
+    is_cut = max(values.shape) > _MOST_SQUARES
+    down, across = (
+        np.sort(np.argsort(-np.square(values).sum(axis))[:_MOST_SQUARES]) for axis in (1, 0)
+    )
+    values, ax = values[np.ix_(down, across)], canvas.axes_for(ax, (6.5, 6.0))
+    (y, x), largest = np.nonzero(values), np.abs(values).max() or 1.0
+    halves = 0.47 * np.sqrt(np.abs(values[y, x]) / largest)
+    corners = np.column_stack([x, y])[:, None] + halves[:, None, None] * [
+        (-1, -1),
+        (1, -1),
+        (1, 1),
+        (-1, 1),
+    ]
+    faces = np.where(values[y, x] > 0, "white", "black").tolist()
+    ax.add_collection(PolyCollection(list(corners), facecolors=faces, linewidths=0))
+    ax.set(
+        xlim=(-0.5, len(across) - 0.5),
+        ylim=(len(down) - 0.5, -0.5),
+        aspect="equal",
+        facecolor="0.55",
+    )
+    label_matrix(ax, model, rows[down], columns[across], cluster or is_cut)
+    which = "; strongest units only" if is_cut else ""
+    ax.set_title(
+        f"{coupling_label(model)}, up to {largest:.3g}; white is positive{which}", fontsize=9
+    )
+    return ax
+
+
+def weight_histogram(models: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the distribution of J over the edges, on a log scale.
+
+    Parameters
+    ----------
+    models : BoltzmannMachine, or dict of them
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    named = {name: require_model(model) for name, model in canvas.labelled(models).items()}
+    series = {name: m.parameters[m.n_units :] for name, m in named.items() if m.graph.n_edges}
+    if not series:
+        raise ValueError("There are no edges to draw.")
+    labels = set(map(coupling_label, named.values()))
+    ax = canvas.histograms(
+        canvas.axes_for(ax), series, labels.pop() if len(labels) == 1 else "coupling J"
+    )
+    ax.set(yscale="log", ylabel="share of edges")
     return ax
 
 
@@ -112,7 +183,10 @@ def visible_block(model: BoltzmannMachine, units: range) -> Floats:
 
 def unit_names(model: BoltzmannMachine) -> list[object]:
     """Name every unit: hidden ones as h0, h1, ..."""
-    return [*(model.names or range(model.n_visible)), *(f"h{j}" for j in range(model.n_hidden))]
+    hidden = (model.graph.labels or ())[model.n_visible :] or (
+        f"h{j}" for j in range(model.n_hidden)
+    )
+    return [*(model.names or range(model.n_visible)), *hidden]
 
 
 def label_matrix(ax: Axes, model: BoltzmannMachine, rows: Any, columns: Any, moved: bool) -> None:
@@ -120,11 +194,11 @@ def label_matrix(ax: Axes, model: BoltzmannMachine, rows: Any, columns: Any, mov
     names, restricted = unit_names(model), model.graph.is_restricted
     for which, units, kind in (("y", rows, "visible "), ("x", columns, "hidden ")):
         named = moved or (model.names is not None and not (restricted and which == "x"))
-        label = f"{kind if restricted else ''}unit{', in clustered order' if moved else ''}"
+        label = f"{kind if restricted else ''}unit{', reordered' if moved else ''}"
         canvas.name_ticks(ax, which, [names[unit] for unit in units] if named else None, label)
     if model.n_hidden and not restricted:
         for line in (ax.axhline, ax.axvline):
-            line(model.n_visible - 0.5, color="black", linewidth=0.8)
+            line(np.count_nonzero(rows < model.n_visible) - 0.5, color="black", linewidth=0.8)
 
 
 def _filters(model: BoltzmannMachine, n_filters: int) -> Floats:

@@ -1,5 +1,6 @@
 """Pictures of states."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,9 @@ from matplotlib.axes import Axes
 
 from boltzmann.arguments import whole_number
 from boltzmann.data import as_array, column_names
+from boltzmann.imputation import impute
+from boltzmann.likelihood.mean_field import mean_field
+from boltzmann.model import BoltzmannMachine, read_visible, require_model
 from boltzmann.plot import canvas
 from boltzmann.sampling.run import Run
 
@@ -42,6 +46,95 @@ def samples(
         ax.imshow(levels, aspect="auto", interpolation="nearest", **style)
         canvas.name_ticks(ax, "x", names, "visible unit")
         canvas.name_ticks(ax, "y", None, "sample")
+    return ax
+
+
+def inpainting(
+    model: BoltzmannMachine,
+    rows: Any,
+    original: Any = None,
+    *,
+    shape: Sequence[int] | None = None,
+    n_rows: int = 10,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw rows with their gaps, the probabilities that fill them, and one draw.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine
+    rows : array_like, shape (n, n_visible)
+        With NaN in the gaps.
+    original : array_like, shape (n, n_visible), optional
+        The whole rows, to draw above.
+    shape : (int, int), optional
+        Height and width of an image. By default a square if that fits, and otherwise a column.
+    n_rows : int
+        The most rows to draw, from the first.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    n, picked = require_model(model).n_visible, slice(whole_number("n_rows", n_rows))
+    read_visible(model, "rows", rows)
+    gappy = np.atleast_2d(as_array("rows", rows, model.names))[picked]
+    bands = {"with gaps": grey_levels(gappy, n_rows)}
+    bands["probability"] = np.where(
+        np.isnan(gappy), impute(model, gappy, seed=0), bands["with gaps"]
+    )
+    bands["one draw"] = grey_levels(impute(model, gappy, n_draws=1, seed=0)[0], n_rows)
+    if original is not None:
+        bands = {
+            "original": grey_levels(as_array("original", original, model.names), n_rows)
+        } | bands
+        if bands["original"].shape != gappy.shape:
+            raise ValueError("original must have the same shape as rows.")
+    side = math.isqrt(n)
+    image = canvas.image_shape(n, shape, guess=False) or ((side, side) if side**2 == n else (n, 1))
+    ax = canvas.axes_for(ax, (8.0, 3.8))
+    style = {"cmap": "gray_r", "vmin": 0, "vmax": 1, "aspect": "equal" if image[1] > 1 else "auto"}
+    drawn = canvas.draw_tiles(ax, np.concatenate(list(bands.values())), image, len(gappy), **style)
+    height = drawn.get_array().shape[0] / len(bands)
+    ax.set_axis_on()
+    ax.set(xticks=[], frame_on=False)
+    ax.set_yticks(height * (np.arange(len(bands)) + 0.5), list(bands))
+    ax.tick_params(length=0)
+    return ax
+
+
+def hidden_activity(
+    model: BoltzmannMachine, data: Any, *, n_rows: int = 200, ax: Axes | None = None
+) -> Axes:
+    """Draw p(h_j on | row) for rows of the data, with the most active units first.
+
+    A unit that is always on or always off shows as a plain stripe. Hidden units that share edges,
+    and rows with gaps, get their mean-field values.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine
+    data : array_like, shape (n, n_visible)
+    n_rows : int
+        The most rows to draw, at even intervals.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if not require_model(model).n_hidden:
+        raise ValueError(f"{model} has no hidden units.")
+    rows = read_visible(model, "data", data).spread(whole_number("n_rows", n_rows))
+    activity = mean_field(model, rows.levels())[1][:, model.n_visible :]
+    ax, order = canvas.axes_for(ax, (6.5, 4.5)), np.argsort(-activity.mean(axis=0))
+    drawn = ax.imshow(
+        activity[:, order], cmap="cividis", vmin=0, vmax=1, aspect="auto", interpolation="nearest"
+    )
+    canvas.name_ticks(ax, "x", None, "hidden unit, by rank of mean activity")
+    canvas.name_ticks(ax, "y", None, "row")
+    canvas.colour_bar(ax, drawn, "p(on | row)")
     return ax
 
 

@@ -21,6 +21,7 @@ class Job(NamedTuple):
     model: BoltzmannMachine
     device: str
     dtype: type
+    n_chains: int
     seed: int
     wanted: Wanted
     sweeps_per_call: int
@@ -43,7 +44,7 @@ def advance(
 ) -> Finished:
     """Run a request whose arrays are on the host, in short calls."""
     backend = get_backend(job.device)
-    machine = job.model.on_bits.sampler(backend, job.dtype)
+    machine = job.model.on_bits.sampler(backend, job.dtype, job.n_chains)
     tempered = replicas and Tempered(backend, machine, replicas, job.seed)
     chains = tempered.chains if tempered else _restored(backend, machine, saved, whole.resume)
     recorder, free = Recorder(job.model, len(saved.bits), job.wanted), backend.to_device(whole.free)

@@ -1,13 +1,13 @@
 """Long runs of sweeps, cut into calls that are short enough for Ctrl-C."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from boltzmann.backends import get_backend
-from boltzmann.backends.interface import Backend, Sweeps
+from boltzmann.backends.interface import Backend, Chains, Machine, Sweeps
 from boltzmann.bit_model import BitModel
 from boltzmann.bits import Bits
 from boltzmann.graph import Graph
@@ -44,28 +44,28 @@ def sweeps_per_call(backend: Backend, graph: Graph, n_chains: int) -> int:
     return max(1, int(_SECONDS_PER_CALL * backend.speed / work))
 
 
+def sweep_in_short_calls(
+    backend: Backend, machine: Machine, chains: Chains, sweeps: Sweeps
+) -> None:
+    """Run a request that has no schedule and no draws."""
+    step = sweeps_per_call(backend, machine.graph, len(chains.bits))
+    if sweeps.count <= step:
+        return machine.sweep(chains, sweeps)
+    for done in range(0, sweeps.count, step):
+        count, first = min(step, sweeps.count - done), sweeps.first_sweep + done
+        machine.sweep(chains, replace(sweeps, first_sweep=first, count=count, resume=done > 0))
+        backend.wait()
+
+
 def settle(
     model: BitModel, bits: Bits, free: Bits, n_sweeps: int, stream: Stream, device: str,
     first_sweep: int = 0, beta: float = 1.0,
 ) -> Bits:  # fmt: skip
     """Return copies of packed states after some sweeps."""
     backend = get_backend(device)
-    machine = model.sampler(backend, model.sampling_dtype(beta))
+    machine = model.sampler(backend, model.sampling_dtype(beta), len(bits))
     chains = machine.chains(backend.to_device(bits.copy()))
     betas, mask = backend.to_device(np.full((1, 1), beta)), backend.to_device(free)
-    step = sweeps_per_call(backend, model.graph, len(bits))
-    for done in range(0, n_sweeps, step):
-        count, first = min(step, n_sweeps - done), first_sweep + done
-        machine.sweep(
-            chains,
-            Sweeps(
-                stream=stream,
-                first_sweep=first,
-                count=count,
-                betas=betas,
-                free=mask,
-                resume=done > 0,
-            ),
-        )
-        backend.wait()
+    sweeps = Sweeps(stream=stream, first_sweep=first_sweep, count=n_sweeps, betas=betas, free=mask)
+    sweep_in_short_calls(backend, machine, chains, sweeps)
     return backend.to_host(chains.bits)

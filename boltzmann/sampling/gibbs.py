@@ -126,6 +126,7 @@ def sample(
         model,
         device,
         dtype,
+        len(replicas.bits) if replicas else n_chains,
         setting.seed,
         wanted,
         min(per_call, wanted.longest_call(model, n_chains)),
@@ -176,7 +177,7 @@ def _replicas(
         return before
     n_replicas = len(ladder) * len(begin.bits)
     require_memory(f"{n_replicas:,} replicas", 8 * n_replicas * (model.n_units + 16), "Use fewer.")
-    machine = model.on_bits.sampler(backend, model.on_bits.sampling_dtype(ladder[0]))
+    machine = model.on_bits.sampler(backend, model.on_bits.sampling_dtype(ladder[0]), n_replicas)
     free, n_sweeps = backend.to_device(begin.free), tempering.tuning_sweeps
     return Tempered.tuned(backend, machine, begin.bits, ladder, free, n_sweeps, setting.seed)
 

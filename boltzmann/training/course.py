@@ -95,6 +95,13 @@ class Course:
             self.driver.model(), History(list(self.records)), self.recipe, self._setting.seed
         )
 
+    def score(self, model: BoltzmannMachine) -> float:
+        """Score a model on the validation rows."""
+        assert self._judge
+        estimate = self._judge(model)
+        # Forward AIS flatters a model, so doubt about log Z counts against it.
+        return (estimate.value + estimate.low) / 2
+
     def _record(self) -> None:
         model = self.driver.model()
         edges = model.parameters[model.n_units :]
@@ -116,9 +123,7 @@ class Course:
     def _look(self) -> None:
         if self._judge and "validation_score" not in self.records[-1]:
             model = self.driver.model()
-            estimate = self._judge(model)
-            # Forward AIS flatters a model, so doubt about log Z counts against it.
-            score = (estimate.value + estimate.low) / 2
+            score = self.score(model)
             if self.best is None or score >= self.best[0]:
                 self.best = score, model
             self.records[-1]["validation_score"] = score

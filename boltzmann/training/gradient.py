@@ -80,7 +80,12 @@ def gradient(
     if isinstance(method, DeterministicMethod):
         return Gradient(model.graph, method.objective(model, examples)(model)[1], seed)
     batches = Batches(backend, examples, _BATCH, seed, shuffle=False)
-    machine = backend.machine(model.graph, bit_model.frame, bit_model.sampling_dtype(1.0))
+    machine = backend.machine(
+        model.graph,
+        bit_model.frame,
+        bit_model.sampling_dtype(1.0),
+        method.n_sampled(batches.largest),
+    )
     machine.load(backend.to_device(model.parameters.astype(machine.dtype)))
     phases = Phases(backend, machine, method, batches, seed)
     total, part = np.zeros(model.n_parameters), backend.xp.empty(model.n_parameters, np.float32)

@@ -69,10 +69,11 @@ class History(Mapping[str, NDArray[np.float64]]):
 
 
 class Trial(NamedTuple):
-    """A short run that helped to choose the settings: its ``recipe`` and held-out ``score``."""
+    """A short run that helped to choose the settings: its held-out score, and how stuck it got."""
 
     recipe: Recipe
     score: float
+    overlap: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +92,8 @@ class Fit:
     seed : int
         The seed that was given or drawn.
     trials : tuple of Trial
-        The ``recipe`` and held-out ``score`` of each short run that chose the settings.
+        The ``recipe``, held-out ``score`` and late chain ``overlap`` of each short run that chose
+        the settings.
     problems : tuple of str
         What the warnings said, if there were any.
     """

@@ -52,7 +52,7 @@ def train(
         Held-out rows. The model returned is the one that scored the best log-likelihood on them.
     method : CD, PCD, Tempering, Exact or PseudoLikelihood, optional
         By default `Exact` where that is cheap and no option below asks for batches, else `PCD`.
-        Where the penalty is chosen, `Tempering` is tried too.
+        Where the penalty is chosen, `Tempering` takes over if a trial's chains get stuck.
     optimizer : SGD or Adam, optional
         By default centred Adam, with averaging.
     penalty : Penalty, optional

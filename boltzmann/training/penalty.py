@@ -26,7 +26,7 @@ class Penalty:
     weight_decay: float = 0.0
     l1: float = 0.0
     sparsity_target: float | None = None
-    sparsity_cost: float = 1.0
+    sparsity_cost: float = 10.0
 
     def __post_init__(self) -> None:
         real_number("weight_decay", self.weight_decay, below=1e30)

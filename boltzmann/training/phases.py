@@ -10,6 +10,7 @@ from boltzmann.arguments import require_memory, whole_number
 from boltzmann.backends.interface import Array, Backend, Chains, Machine, Phase, Sweeps
 from boltzmann.bits import mask_of, n_words, pack
 from boltzmann.noise import Purpose, Stream
+from boltzmann.sampling.engine import sweep_in_short_calls
 from boltzmann.sampling.ladder import Ladder
 from boltzmann.sampling.start import CLAMPED_SWEEPS
 from boltzmann.training.batches import Batch, Batches
@@ -110,14 +111,12 @@ class Phases:
 
     def sweep(self, chains: Chains, update: int, betas: Array | None = None) -> None:
         """Run the method's k free sweeps for an update."""
+        betas, k = self._beta_one if betas is None else betas, self.method.k
+        stream = self.streams[Purpose.MODEL_TERM]
         sweeps = Sweeps(
-            stream=self.streams[Purpose.MODEL_TERM],
-            first_sweep=update * self.method.k,
-            count=self.method.k,
-            betas=self._beta_one if betas is None else betas,
-            free=self._everything,
+            stream=stream, first_sweep=update * k, count=k, betas=betas, free=self._everything
         )
-        self.machine.sweep(chains, sweeps)
+        sweep_in_short_calls(self.backend, self.machine, chains, sweeps)
 
     def estimate(self, update: int, out: Array) -> None:
         """Write the gradient for an update's batch. Each term is a mean over its own rows."""
@@ -152,4 +151,4 @@ class Phases:
             betas=self._beta_one,
             free=free,
         )
-        self.machine.sweep(chains, sweeps)
+        sweep_in_short_calls(self.backend, self.machine, chains, sweeps)

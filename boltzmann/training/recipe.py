@@ -14,11 +14,13 @@ from boltzmann.training.optimizers import Adam, Optimizer
 from boltzmann.training.penalty import Penalty
 from boltzmann.training.phases import SampledMethod
 from boltzmann.training.search import penalty_for
+from boltzmann.training.start import visible_part
 
 _BATCH_SIZE = 256
 _USUAL_METHOD = PCD(10, 128, clamped_sweeps=10)
-# Tried against it on models that are small enough for so few rungs.
-_RIVAL_METHOD, _MOST_UNITS_TO_TEMPER = Tempering(1, 128, 12, clamped_sweeps=10), 400
+# Takes over where its chains get stuck, on models that are small enough for so few rungs.
+_TEMPERING, _MOST_UNITS_TO_TEMPER = Tempering(1, 128, 12, clamped_sweeps=10), 400
+_CAREFUL_RATE, _BOLD_RATE = 0.02, 0.04
 _CHEAP_TERMS = 2**22
 _EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES, _FEWEST_IN_BUDGET = 600, 1500, 15_000, 500
 #: The work of the longest default run, in couplings added: about two minutes on two cores.
@@ -64,8 +66,10 @@ class Recipe:
         Whether the penalty comes from trial runs.
     is_in_epochs : bool
         Whether the length was given in epochs.
-    rival_method : Tempering or None
-        Takes the method's place if it wins a trial run.
+    may_temper : bool
+        Whether `Tempering` takes the method's place if the chains of a trial run get stuck.
+    visible_first : Recipe or None
+        For a full machine with hidden units: the recipe of the one without, which it starts from.
     """
 
     method: Any
@@ -76,13 +80,28 @@ class Recipe:
     shuffle: bool
     chooses_penalty: bool
     is_in_epochs: bool = False
-    rival_method: Any = None
+    may_temper: bool = False
+    visible_first: "Recipe | None" = None
 
     def shortened(self) -> "Recipe":
         """Make the recipe of a trial run."""
         wanted = min(max(_SHORTEST_TRIAL, int(_TRIAL_SHARE * self.n_updates)), _LONGEST_TRIAL)
         n_updates = min(self.n_updates, wanted if self.batch_size else _TRIAL_ITERATIONS)
         return replace(self, n_updates=n_updates, is_in_epochs=False)
+
+    def tempered(self, model: BoltzmannMachine) -> "Recipe":
+        """Make the recipe for data on which plain chains get stuck."""
+        n_updates = self.n_updates if self.is_in_epochs else min(self.n_updates, _MOST_UPDATES // 2)
+        optimizer = _usual_optimizer(model, _CAREFUL_RATE)
+        first = self.visible_first and self.visible_first.tempered(visible_part(model))
+        return replace(
+            self,
+            visible_first=first,
+            method=_TEMPERING,
+            optimizer=optimizer,
+            n_updates=n_updates,
+            may_temper=False,
+        )
 
     def work_per_update(self, model: BoltzmannMachine, examples: Examples) -> float:
         """Estimate the cost of an update, in couplings added."""
@@ -110,13 +129,18 @@ def usual_method(model: BoltzmannMachine, examples: Examples, wishes: Wishes, de
 
 
 def make_recipe(
-    model: BoltzmannMachine, examples: Examples, has_validation: bool, wishes: Wishes, device: str
+    model: BoltzmannMachine,
+    examples: Examples,
+    has_validation: bool,
+    wishes: Wishes,
+    device: str,
+    usual: Any = None,
 ) -> Recipe:
     """Check the arguments of `train`, and choose those that were left out."""
     method, optimizer, penalty, epochs, batch_size, shuffle = wishes
     _check_kind("optimizer", optimizer, Optimizer, "bz.SGD(...) or bz.Adam(...)")
     _check_kind("penalty", penalty, Penalty, "bz.Penalty(weight_decay=..., l1=...)")
-    method = check_method(method) or usual_method(model, examples, wishes, device)
+    method = check_method(method) or usual or usual_method(model, examples, wishes, device)
     if penalty and penalty.sparsity_target is not None and not model.n_hidden:
         raise ValueError(f"A sparsity target needs hidden units, and {model} has none.")
 
@@ -137,25 +161,38 @@ def make_recipe(
         return Recipe(method, None, penalty, method.max_iterations, None, shuffle, chooses)
 
     batch_size = _BATCH_SIZE if batch_size is None else whole_number("batch_size", batch_size)
-    optimizer = optimizer or _usual_optimizer(model)
+    # Edges between visible units can learn hard constraints, at which large steps trap the chains.
+    highest = _CAREFUL_RATE if model.graph.count_edges_among(model.graph.visible) else _BOLD_RATE
+    optimizer = optimizer or _usual_optimizer(model, highest)
     recipe = Recipe(method, optimizer, penalty, 1, batch_size, shuffle, chooses, epochs is not None)
     if chooses and wishes.method is None and model.n_units <= _MOST_UNITS_TO_TEMPER:
-        recipe = replace(recipe, rival_method=_RIVAL_METHOD)
+        recipe = replace(recipe, may_temper=True)
     if epochs is None:
         wanted = min(
             max(_EPOCHS * examples.n_effective / batch_size, _FEWEST_UPDATES), _MOST_UPDATES
         )
         affordable = max(_WORK_BUDGET / recipe.work_per_update(model, examples), _FEWEST_IN_BUDGET)
-        return replace(recipe, n_updates=int(min(wanted, affordable)))
+        recipe = replace(recipe, n_updates=int(min(wanted, affordable)))
+        if (
+            chooses
+            and has_validation
+            and model.n_hidden
+            and model.graph.is_full
+            and not model.is_trained
+        ):
+            first = make_recipe(visible_part(model), examples, True, wishes, device, usual)
+            return replace(recipe, n_updates=recipe.n_updates // 2, visible_first=first)
+        return recipe
     if not real_number("epochs", epochs):
         raise ValueError("epochs must be above 0.")
     return replace(recipe, n_updates=math.ceil(epochs * -(-len(examples) // batch_size)))
 
 
-def _usual_optimizer(model: BoltzmannMachine) -> Adam:
+def _usual_optimizer(model: BoltzmannMachine, highest: float) -> Adam:
     # All of a unit's couplings move at once, so the rate falls with their number. A coupling
     # between spins acts four times as strongly as one between 0/1 units.
-    rate = 5 / max(125, 2 * model.graph.n_edges / model.n_units) / model.coding.scale**2
+    mean_degree = 2 * model.graph.n_edges / model.n_units
+    rate = highest * min(1, 125 / max(1, mean_degree)) / model.coding.scale**2
     # Persistent chains lag behind the model, and momentum would make the two oscillate.
     return Adam(rate, beta1=0.0, average=0.3)
 

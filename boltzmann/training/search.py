@@ -8,7 +8,8 @@ from boltzmann.training.penalty import Penalty
 # Laplace distribution. Dividing by the number of rows gives the penalty.
 USUAL_PRECISION = 2.0
 _PRECISION_STEP, _RATE_STEP, _PRECISION_BESIDE_L1 = 5.0, 2.5, 0.02
-_LOWEST, _HIGHEST = -3, 4
+WEAK_PRECISION = USUAL_PRECISION * _PRECISION_STEP**-1
+_LOWEST, _HIGHEST = -2, 4
 # A gain of fewer nats per row than this is not worth another trial.
 _NEGLIGIBLE = 0.002
 
@@ -32,7 +33,7 @@ def best_prior(score: Callable[[float, float], float]) -> tuple[float, float]:
 def _climb(score: Callable[[int], float], rival: float = -float("inf")) -> tuple[float, float]:
     """Walk uphill from step 0, and place the peak by a parabola through the last three scores."""
     scores, at = {0: score(0)}, 0
-    if scores[0] < rival - 0.002 * abs(rival):
+    if scores[0] < rival - 0.015 * abs(rival):
         return 0, scores[0]
     for direction in (-1, 1):
         while _LOWEST <= at + direction <= _HIGHEST and at + direction not in scores:

@@ -15,13 +15,14 @@ from boltzmann.training.course import Callback, Course
 from boltzmann.training.examples import Examples
 from boltzmann.training.history import Fit, Interrupted, Trial
 from boltzmann.training.recipe import Recipe
-from boltzmann.training.search import best_prior, penalty_for
+from boltzmann.training.search import WEAK_PRECISION, best_prior, penalty_for
+from boltzmann.training.start import lifted, visible_part
 from boltzmann.training.stochastic import Trainer
 from boltzmann.training.verdict import problems_of
 
 _HELD_OUT_SHARE = 0.25
-# The gain, in nats per row, that pays for tempering's extra time.
-_WORTH_TEMPERING = 0.1
+# Chains count as stuck above this `chain_overlap`.
+_STUCK = 0.2
 
 
 class Session:
@@ -45,14 +46,26 @@ class Session:
         self._found = keeper.found if keeper else None
         if self._found and self._found.notes["best"]:
             score, number = self._found.notes["best"]
-            self._best = score, self._like(self._found.arrays["best"]), number
+            self._best = (
+                score,
+                model.with_parameters(self._found.arrays["best"], offset=model.offset),
+                number,
+            )
 
     def run(self, callbacks: Sequence[Callback] = ()) -> Fit:
         """Train. On Ctrl-C, save and raise `Interrupted` with the fit so far."""
         try:
             recipe = self._chosen_recipe() if self._recipe.chooses_penalty else self._recipe
-            arguments = self._model, self._examples, recipe, self._setting, self._validation
-            course = self._complete(Course(*arguments, callbacks), "training")
+            start = (
+                self._best[1].as_untrained() if recipe.visible_first and self._best else self._model
+            )
+            course = Course(
+                start, self._examples, recipe, self._setting, self._validation, callbacks
+            )
+            if recipe.visible_first and self._best:
+                # Scores with and without hidden units are on different rows.
+                self._best = course.score(self._best[1]), *self._best[1:]
+            self._complete(course, "training")
             self._save()
             fit = self._fit(course)
             problems = problems_of(fit, course, self._examples, self._validation, self._setting)
@@ -63,17 +76,21 @@ class Session:
             self._save()
             raise Interrupted(self._fit(self._course)) from None
 
+    def needs_tempering(self) -> bool:
+        """Make a trial run with a weak penalty, and see whether its chains get stuck."""
+        recipe = self._recipe.visible_first or self._recipe
+        is_allowed = self._recipe.may_temper and recipe.may_temper
+        return is_allowed and self._try(recipe.shortened(), WEAK_PRECISION, 0.0).overlap > _STUCK
+
     def _chosen_recipe(self) -> Recipe:
-        recipe = self._recipe
-        prior = best_prior(lambda *prior: self._try(recipe, *prior))
-        if recipe.rival_method:
-            rival = replace(recipe, method=recipe.rival_method)
-            # The best of many noisy trials flatters the method, so the runner-up stands for it.
-            to_beat = sorted(trial.score for trial in self._trials)[-2]
-            recipe = rival if self._try(rival, *prior) > to_beat + _WORTH_TEMPERING else recipe
+        recipe = self._recipe.tempered(self._model) if self.needs_tempering() else self._recipe
+        short = (recipe.visible_first or recipe).shortened()
+        prior = best_prior(lambda *prior: self._try(short, *prior).score)
+        if recipe.visible_first:
+            self._try(recipe.visible_first, *prior, is_short=False)
         return self._with_prior(recipe, self._examples, *prior)
 
-    def _try(self, recipe: Recipe, precision: float, rate: float) -> float:
+    def _try(self, recipe: Recipe, precision: float, rate: float, is_short: bool = True) -> Trial:
         number, examples, held_out = len(self._trials), self._examples, self._validation
         if held_out is None:
             order = (
@@ -85,18 +102,24 @@ class Session:
             held_out, examples = map(
                 examples.take, np.split(order, [int(_HELD_OUT_SHARE * len(order))])
             )
-        recipe = self._with_prior(recipe.shortened(), examples, precision, rate)
-        if self._found and number < len(self._found.notes["scores"]):
-            score, best = self._found.notes["scores"][number], None
-        else:
-            course = Course(self._model, examples, recipe, self._setting, held_out, is_trial=True)
-            best = self._complete(course, f"trial {number + 1}").best
-            assert best
-            score = best[0]
-        self._trials.append(Trial(recipe, score))
-        if best and self._validation and (self._best is None or score > self._best[0]):
-            self._best = *best, number
-        return score
+        recipe = self._with_prior(recipe, examples, precision, rate)
+        if tried := [trial for trial in self._trials if trial.recipe == recipe]:
+            return tried[0]
+        if self._found and number < len(self._found.notes["trials"]):
+            self._trials.append(Trial(recipe, *self._found.notes["trials"][number]))
+            return self._trials[-1]
+        model = visible_part(self._model) if self._recipe.visible_first else self._model
+        course = Course(model, examples, recipe, self._setting, held_out, is_trial=is_short)
+        best = self._complete(course, f"trial {number + 1}").best
+        assert best
+        last_quarter = course.records[3 * len(course.records) // 4 :]
+        overlap = float(np.mean([record.get("chain_overlap", 0) for record in last_quarter]))
+        self._trials.append(Trial(recipe, best[0], overlap))
+        # A short run's score from stuck chains is too doubtful to beat the final run.
+        is_candidate = self._validation and (overlap <= _STUCK or not is_short)
+        if is_candidate and (self._best is None or best[0] > self._best[0]):
+            self._best = best[0], lifted(best[1], self._model), number
+        return self._trials[-1]
 
     def _with_prior(
         self, recipe: Recipe, examples: Examples, precision: float, rate: float
@@ -110,7 +133,12 @@ class Session:
             course.driver.restore(arrays)
             course.records, course.is_stopped = notes["records"], notes["is_stopped"]
             if "course_best" in arrays:
-                course.best = notes["course_best"], self._like(arrays["course_best"])
+                course.best = (
+                    notes["course_best"],
+                    course.driver.template.with_parameters(
+                        arrays["course_best"], offset=self._model.offset
+                    ),
+                )
         self._found, self._course, self._stage = None, course, len(self._trials)
         course.run(label, lambda: self._save() if self._keeper and self._keeper.is_due else None)
         return course
@@ -119,7 +147,7 @@ class Session:
         fit = replace(course.fit(), trials=tuple(self._trials))
         if self._best and (course.best is None or self._best[0] > course.best[0]):
             return replace(fit, model=self._best[1], recipe=self._trials[self._best[2]].recipe)
-        return replace(fit, model=course.best[1]) if course.best else fit
+        return replace(fit, model=lifted(course.best[1] if course.best else fit.model, self._model))
 
     def _save(self) -> None:
         if not (self._keeper and (course := self._course)):
@@ -127,7 +155,7 @@ class Session:
         arrays: dict[str, Any] = course.driver.state()
         notes = {
             "seed": self._setting.seed,
-            "scores": [trial.score for trial in self._trials[: self._stage]],
+            "trials": [trial[1:] for trial in self._trials[: self._stage]],
             "records": course.records,
             "is_stopped": course.is_stopped,
             "best": self._best and (self._best[0], self._best[2]),
@@ -136,6 +164,3 @@ class Session:
         for name, best in (("best", self._best), ("course_best", course.best)):
             arrays |= {name: best[1].parameters} if best else {}
         self._keeper.save(Contents(self._fit(course).model, notes, arrays))
-
-    def _like(self, parameters: Any) -> BoltzmannMachine:
-        return self._model.with_parameters(parameters, offset=self._model.offset)

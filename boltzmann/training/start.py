@@ -4,6 +4,7 @@ import numpy as np
 
 from boltzmann import couplings
 from boltzmann.backends.interface import Frame
+from boltzmann.graph import Graph
 from boltzmann.model import BoltzmannMachine, Floats
 from boltzmann.noise import Purpose, Stream
 from boltzmann.training.examples import Examples
@@ -19,12 +20,13 @@ def frame_for(model: BoltzmannMachine, means: Floats, centred: bool) -> Frame:
 
 
 def first_parameters(model: BoltzmannMachine, means: Floats, frame: Frame, seed: int) -> Floats:
-    """Return a trained model's parameters in the frame, or start an untrained one from the data."""
+    """Return a model's parameters in the frame. If it has none, start from the data."""
     graph, scale = model.graph, model.coding.scale
+    parameters = _shift_biases(model, model.parameters, frame, +1)
     if model.is_trained:
-        return _shift_biases(model, model.parameters, frame, +1)
-    parameters = np.zeros(graph.n_parameters)
-    parameters[: graph.n_visible] = np.log(means / (1 - means)) / scale
+        return parameters
+    if not parameters.any():
+        parameters[: graph.n_visible] = np.log(means / (1 - means)) / scale
     if graph.n_hidden:
         # Noise tells hidden units apart. Edges between visible units need none.
         generator = Stream.of(seed, Purpose.WEIGHTS).generator()
@@ -32,8 +34,23 @@ def first_parameters(model: BoltzmannMachine, means: Floats, frame: Frame, seed:
         if graph.count_edges_among(graph.visible):
             noise[graph.edges()[1] < graph.n_visible] = 0
         size = min(_WEIGHT_SIZE, graph.n_units**-0.5) / scale**2
-        parameters[graph.n_units :] = size * noise
+        parameters[graph.n_units :] += size * noise
     return parameters
+
+
+def visible_part(model: BoltzmannMachine) -> BoltzmannMachine:
+    """Make the untrained full machine on a model's visible units."""
+    return BoltzmannMachine(Graph.full(model.n_visible), units=model.units).with_names(model.names)
+
+
+def lifted(part: BoltzmannMachine, whole: BoltzmannMachine) -> BoltzmannMachine:
+    """Give a full machine the parameters of its `visible_part`, with idle hidden units."""
+    if part.graph == whole.graph:
+        return part
+    parameters, n = np.zeros(whole.n_parameters), part.n_units
+    parameters[:n] = part.biases
+    parameters[whole.n_units :][whole.graph.edges()[1] < n] = part.parameters[n:]
+    return whole.with_parameters(parameters)
 
 
 def movable_biases(model: BoltzmannMachine, examples: Examples) -> Floats:

@@ -39,9 +39,10 @@ class Trainer:
         movable = movable_biases(model, examples)
         self._movable = None if movable.all() else backend.to_device(movable.astype(np.float32))
         self._hidden = backend.to_device(np.arange(model.n_visible, model.n_units))
-        self._machine = backend.machine(model.graph, frame, np.float32)
-        self._machine.load(self._parameters)
         batches = Batches(backend, examples, recipe.batch_size, setting.seed, recipe.shuffle)
+        self._n_chains = recipe.method.n_sampled(batches.largest)
+        self._machine = backend.machine(model.graph, frame, np.float32, self._n_chains)
+        self._machine.load(self._parameters)
         self._phases = Phases(backend, self._machine, recipe.method, batches, setting.seed)
         self._last_seen = backend.to_host(self._phases.latest[1].bits).copy()
         # The states as the last finished update left them, in case the next is cut short.
@@ -119,7 +120,9 @@ class Trainer:
 
     def _move_frame(self, centres: Floats) -> None:
         frame = Frame(self._machine.frame.scale, centres)
-        self._machine = self._backend.machine(self.template.graph, frame, np.float32)
+        self._machine = self._backend.machine(
+            self.template.graph, frame, np.float32, self._n_chains
+        )
         self._machine.load(self._parameters)
         self._phases.machine = self._machine
 

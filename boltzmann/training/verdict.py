@@ -36,7 +36,9 @@ def _worse_than_independent(
     else:
         return None
     baseline = float(examples.independent_scores(rows).mean())
-    if score >= baseline - max(_MARGIN, _RELATIVE_MARGIN * abs(baseline)):
+    # On the rows that they were fitted to, independent units look better than they are.
+    margin = 0 if validation else fit.model.n_visible / examples.n_effective
+    if score >= baseline - margin - max(_MARGIN, _RELATIVE_MARGIN * abs(baseline)):
         return None
     return (
         f"The model is worse than independent units: its {name} {kind} is {score:.2f} against "

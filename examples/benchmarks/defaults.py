@@ -20,7 +20,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, help="folder of .npz files with train, valid and test")
 parser.add_argument("sets", nargs="*", default=SETS)
 parser.add_argument("--save", type=Path, help="folder in which to keep the models")
-arguments = parser.parse_args()
+arguments = parser.parse_intermixed_args()
 
 print(f"| Data | {' | '.join(MODELS)} |\n{'|---' * (len(MODELS) + 1)}|")
 for name in arguments.sets:

@@ -1,5 +1,7 @@
 """The work that is timed. Each function yields races, through this package's public calls."""
 
+import warnings
+
 import numpy as np
 import rivals
 from timing import Race
@@ -53,24 +55,137 @@ def block(folder):
     )
 
 
+def rbm_race(label, model, n_chains, target, clamp=None, with_jax=False):
+    start = bz.sample(model, n_chains, 5, clamp=clamp, seed=0).visible
+    n_sweeps = int(np.clip(1e10 / (n_chains * (model.n_parameters + 2000)), 3, 2000))
+    others = {"NumPy": rivals.numpy_block_gibbs(model, start, n_sweeps, clamp)}
+    if with_jax:
+        others["JAX"] = rivals.jax_block_gibbs(model, start, n_sweeps)
+    return Race(
+        f"Block Gibbs, {model.n_visible:,}×{model.n_hidden:,}{label}, "
+        f"{n_chains:,} chain{'s' * (n_chains > 1)}",
+        "chain-sweep",
+        sampling(model, start, n_sweeps, clamp=clamp),
+        {name: (run, n_chains * n_sweeps) for name, run in others.items()},
+        dict.fromkeys(others, target),
+        rounds=3,
+    )
+
+
+def shapes(folder):
+    yield rbm_race(", half on", random_rbm(784, 500), 1024, 1, with_jax=True)
+    for sizes in ((16, 8), (123, 77), (2000, 1000), (10_000, 200)):
+        for n_chains in (1, 16, 4096):
+            yield rbm_race("", random_rbm(*sizes), n_chains, 1)
+    yield rbm_race(", ±1 units", random_rbm(784, 500, "spin"), 1024, 1)
+    half = np.where(np.arange(784) % 2, np.nan, 1.0)
+    yield rbm_race(", half clamped", random_rbm(784, 500), 1024, 1, half)
+
+
 def sequential(folder):
-    for n, n_sweeps in ((100, 1000), (784, 100), (2000, 30)):
+    for n, n_sweeps in ((30, 3000), (100, 1000), (784, 100), (2000, 30), (4000, 12)):
         model = glass(n)
-        start = bz.sample(model, 256, 10, seed=0).states
+        for beta in (1, 20):
+            start = bz.sample(model, 256, 10, beta=beta, seed=0).states
+            others = {
+                "Numba": (
+                    rivals.numba_sequential_gibbs(model, start, n_sweeps, beta),
+                    256 * n_sweeps,
+                )
+            }
+            if beta == 1 and 100 <= n <= 2000:
+                others["dwave-samplers"] = rivals.dwave_gibbs(model, 4, 8 * n_sweeps), 32 * n_sweeps
+            yield Race(
+                f"Sequential Gibbs, dense glass of {n:,}, β = {beta}, 256 chains",
+                "chain-sweep",
+                sampling(model, start, n_sweeps, beta=beta),
+                others,
+                {"Numba": 3, "dwave-samplers": 8},
+                rounds=3,
+            )
+
+
+def spin_glass(side):
+    graph = bz.Graph.lattice(side, side, periodic=True)
+    J = np.random.default_rng(0).choice([-0.5, 0.5], graph.n_edges)
+    return bz.BoltzmannMachine(graph, units="spin").with_parameters(np.r_[np.zeros(side**2), J])
+
+
+def lattice(folder):
+    model = spin_glass(64)
+    start = bz.sample(model, 256, 5, seed=0).states
+    yield Race(
+        "64×64 glass, 256 chains",
+        "unit update",
+        (sampling(model, start, 300)[0], 256 * 300 * 4096),
+        {"THRML": (rivals.thrml_gibbs(model, 64, 256, 50), 256 * 50 * 4096)},
+        {"THRML": 15},
+        rounds=3,
+    )
+    yield Race(
+        "64×64 glass, 1 chain",
+        "unit update",
+        (sampling(model, start[:1], 3000)[0], 3000 * 4096),
+        {"dwave-samplers": (rivals.dwave_gibbs(model, 1, 3000), 3000 * 4096)},
+        {"dwave-samplers": 1},
+        rounds=3,
+    )
+
+
+def annealing(folder):
+    model, data, method = published_rbm(folder), mnist(folder)[::50], bz.AIS(100, 1000)
+    warnings.simplefilter("ignore", bz.ReliabilityWarning)
+    yield Race(
+        "AIS, published MNIST RBM, 100 chains × 1,000 temperatures (ours with its reverse runs)",
+        "call",
+        (lambda: bz.log_partition(model, data, method=method, seed=0, progress=False), 1),
+        {"rbms": (rivals.rbms_ais(model, 100, 1000), 1)},
+        {"rbms": 8},
+        rounds=2,
+    )
+
+
+def features(folder):
+    model, data = published_rbm(folder), mnist(folder)
+    for name, ours in (
+        ("Hidden features", model.hidden_probabilities),
+        ("Free energies", model.free_energy),
+    ):
+        others = {
+            f"NumPy {dtype}": (
+                rivals.numpy_features(model, data, dtype, name == "Free energies"),
+                1,
+            )
+            for dtype in ("float32", "float64")
+        }
         yield Race(
-            f"Sequential Gibbs, dense glass of {n:,} units, 256 chains",
-            "chain-sweep",
-            sampling(model, start, n_sweeps),
-            {
-                "Numba": (rivals.numba_sequential_gibbs(model, start, n_sweeps), 256 * n_sweeps),
-                "dwave-samplers": (
-                    rivals.dwave_sequential_gibbs(model, 8, 10 * n_sweeps),
-                    80 * n_sweeps,
-                ),
-            },
-            {"Numba": 2, "dwave-samplers": 8},
-            rounds=5,
+            f"{name}, 50,000 MNIST rows",
+            "call",
+            (lambda ours=ours: ours(data), 1),
+            others,
+            dict.fromkeys(others, 2),
+            rounds=4,
         )
+
+
+def threads(folder):
+    run, amount = sampling(published_rbm(folder), mnist(folder)[::48][:1024], 100)
+
+    def on(n_threads):
+        before = bz.get_num_threads()
+        bz.set_num_threads(n_threads)
+        run()
+        bz.set_num_threads(before)
+
+    one = {"one thread": (lambda: on(1), amount)}
+    yield Race(
+        "Block Gibbs on two threads, 1,024 chains",
+        "chain-sweep",
+        (lambda: on(2), amount),
+        one,
+        {"one thread": 1.7},
+        rounds=5,
+    )
 
 
 def pcd_epoch(data, batch_size):
@@ -86,8 +201,8 @@ def training(folder):
             "epoch",
             (lambda size=size: pcd_epoch(data, size), 1),
             {"scikit-learn": (rivals.sklearn_epoch(data, 500, size), 1)},
-            {"scikit-learn": 3},
-            rounds=4,
+            {"scikit-learn": 3 if size == 64 else 4},
+            rounds=3,
         )
 
 
@@ -99,8 +214,11 @@ def exact(folder):
         (lambda: bz.log_partition(bz.RBM.from_weights(W)), 1),
         {"rbms": (rivals.rbms_exact(bz.RBM.from_weights(W)), 1)},
         {"rbms": 20},
-        rounds=4,
+        rounds=2,
     )
 
 
-GROUPS = {group.__name__: group for group in (block, sequential, training, exact)}
+GROUPS = {
+    group.__name__: group
+    for group in (block, shapes, sequential, lattice, training, exact, annealing, features, threads)
+}

@@ -3,6 +3,8 @@
 import numba
 import numpy as np
 
+import boltzmann as bz
+
 
 def float32(model):
     arrays = model.weights, model.visible_biases, model.hidden_biases
@@ -108,15 +110,11 @@ def numba_sequential_gibbs(model, states, n_sweeps, beta=1.0):
     return lambda: _cached_field_sweeps(J, b, np.array(states, np.float32), n_sweeps, off)
 
 
-def dwave_sequential_gibbs(model, n_chains, n_sweeps):
+def dwave_gibbs(model, n_chains, n_sweeps):
     """Hold simulated annealing at β = 1, with Gibbs acceptance. It uses one thread."""
-    import dimod
     from dwave.samplers import SimulatedAnnealingSampler
 
-    quadratic = *model.graph.edges(), -model.parameters[model.n_units :]
-    bqm = dimod.BinaryQuadraticModel.from_numpy_vectors(
-        -model.biases, quadratic, 0, model.units.upper()
-    )
+    bqm = bz.to_dimod(model)
     return lambda: SimulatedAnnealingSampler().sample(
         bqm,
         num_reads=n_chains,
@@ -141,3 +139,60 @@ def rbms_exact(model):
     n, rbm = model.n_hidden, rbms_model(model)
     states = ((torch.arange(2**n)[:, None] >> torch.arange(n)) & 1).float()
     return lambda: compute_partition_function(rbm, states)
+
+
+def rbms_ais(model, n_chains, n_temperatures):
+    from rbms.partition_function.ais import compute_partition_function_ais
+
+    rbm = rbms_model(model)
+    return lambda: compute_partition_function_ais(n_chains, n_temperatures, rbm)
+
+
+def thrml_gibbs(model, side, n_chains, n_sweeps):
+    """Jit the chequerboard sweep, mapped over chains."""
+    import jax
+    from thrml import Block, SamplingSchedule, SpinNode, sample_states
+    from thrml.models import IsingEBM, IsingSamplingProgram, hinton_init
+
+    nodes = [SpinNode() for _ in range(model.n_units)]
+    edges = [(nodes[i], nodes[j]) for i, j in zip(*model.graph.edges(), strict=True)]
+    arrays = model.biases, model.parameters[model.n_units :], 1.0
+    ising = IsingEBM(nodes, edges, *(jax.numpy.asarray(array, "float32") for array in arrays))
+    colours = np.indices((side, side)).sum(axis=0).ravel() % 2
+    blocks = [Block([nodes[i] for i in np.flatnonzero(colours == colour)]) for colour in (0, 1)]
+    program, schedule = IsingSamplingProgram(ising, blocks, []), SamplingSchedule(n_sweeps, 1, 1)
+    start = hinton_init(jax.random.key(0), ising, blocks, (n_chains,))
+    keys = jax.random.split(jax.random.key(1), n_chains)
+    run = jax.jit(
+        jax.vmap(lambda key, state: sample_states(key, program, schedule, state, [], blocks))
+    )
+    return lambda: jax.block_until_ready(run(keys, start))
+
+
+def numpy_features(model, data, dtype, as_free_energy):
+    """Work in place, on pieces that stay in cache."""
+    W, b, c = (
+        np.array(array, dtype)
+        for array in (model.weights, model.visible_biases, model.hidden_biases)
+    )
+
+    @np.errstate(over="ignore")
+    def run():
+        out = np.empty(len(data) if as_free_energy else (len(data), len(c)), dtype)
+        for start in range(0, len(data), 1000):
+            rows = slice(start, start + 1000)
+            v = data[rows].astype(dtype)
+            x = v @ W
+            x += c
+            if as_free_energy:
+                linear = np.maximum(x, 0).sum(axis=1) + v @ b
+                np.exp(np.negative(np.abs(x, out=x), out=x), out=x)
+                x += 1
+                out[rows] = -linear - np.log(x, out=x).sum(axis=1)
+            else:
+                np.exp(np.negative(x, out=x), out=x)
+                x += 1
+                np.reciprocal(x, out=out[rows])
+        return out
+
+    return run

@@ -35,6 +35,11 @@ def device():
     return "cuda"
 
 
+@pytest.fixture
+def kernel():
+    return "cuda"
+
+
 @pytest.fixture(scope="module", autouse=True)
 def keep_launches():
     yield

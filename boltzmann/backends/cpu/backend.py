@@ -6,9 +6,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from boltzmann.backends.cpu.sparse import SparseMachine
+from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.tiled import TiledMachine
 from boltzmann.backends.interface import Backend, Frame
 from boltzmann.graph import Graph
+
+#: A graph this small leaves most of a tile empty, so many chains do better across the lanes.
+MOST_EDGES_IN_LANES = 600
 
 
 class CpuBackend(Backend):
@@ -29,6 +33,11 @@ class CpuBackend(Backend):
     def wait(self) -> None:
         """Return at once: CPU kernels finish before they return."""
 
-    def machine(self, graph: Graph, frame: Frame, dtype: DTypeLike) -> SparseMachine | TiledMachine:
+    def machine(
+        self, graph: Graph, frame: Frame, dtype: DTypeLike, n_chains: int = 1
+    ) -> SparseMachine | TiledMachine:
         """Make a machine with no parameters loaded."""
-        return (SparseMachine if graph.is_sparse else TiledMachine)(graph, frame, dtype)
+        is_tiny = graph.n_edges <= MOST_EDGES_IN_LANES and n_chains >= LANES
+        if graph.is_sparse or is_tiny:
+            return SparseMachine(graph, frame, dtype)
+        return TiledMachine(graph, frame, dtype, n_chains)

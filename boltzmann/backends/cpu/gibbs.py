@@ -11,6 +11,7 @@ import numpy as np
 
 from boltzmann.backends.cpu.annealing import score_change, summed_out_weight
 from boltzmann.backends.cpu.compiler import inline, kernel
+from boltzmann.backends.cpu.nibble_sums import TABLE_SIZE, add_block_by_table
 from boltzmann.backends.cpu.request import Request, beta_at, draw_number
 from boltzmann.backends.cpu.row_sums import SIGNS, add_blocks, join_tiles, split_into_tiles
 from boltzmann.backends.cpu.simd import aligned_empty, count_ones, load, lowest_one, store
@@ -39,45 +40,61 @@ class Scratch(NamedTuple):
     thresholds: Any  # (crew, 64)
     fields: Any  # (crew, 64): the fields as a tile's own flips change them
     words: Any  # (3, crew)
+    table: Any  # flat, for `nibble_sums`
+    by_table: Any  # (chains,): the numbers of those that use it
 
 
 def space_for(n_threads: int, n_chains: int, n_tiles: int, dtype: np.dtype[Any]) -> tuple[Any, ...]:
     """Allocate each thread's `Scratch`, and the states and flips that all of them share."""
     together = -(-min(n_chains, TOGETHER) // _CREW) * _CREW
     floats = aligned_empty((n_threads, together + 2 * _CREW, TILE), dtype)
-    words = aligned_empty((n_threads, 2 * n_tiles + 4, together), np.uint64)
-    return floats, words, aligned_empty((2, n_tiles, n_chains), np.uint64)
+    words = aligned_empty((n_threads, 2 * n_tiles + 5, together), np.uint64)
+    return (
+        floats,
+        words,
+        aligned_empty((n_threads, TABLE_SIZE), dtype),
+        aligned_empty((2, n_tiles, n_chains), np.uint64),
+    )
 
 
 @inline
-def _scratch_in(floats: Any, words: Any, n_chains: int) -> Scratch:
-    n = (len(words) - 4) // 2
-    thresholds, fields = floats[-2 * _CREW : -_CREW], floats[-_CREW:]
+def _scratch_in(floats: Any, words: Any, table: Any, n_chains: int) -> Scratch:
+    n, rest = (len(words) - 5) // 2, floats[words.shape[1] :]
     lists = words[:n], words[n : 2 * n], words[2 * n]
-    return Scratch(floats[:n_chains], *lists, thresholds, fields, words[-3:])
+    crew = rest[:_CREW], rest[_CREW:], words[-3:]
+    return Scratch(floats[:n_chains], *lists, *crew, table, words[2 * n + 1])
 
 
 @inline
 def _choose_terms(
     scratch: Scratch, t: int, tiles: Tiles, latest: Any, first: int, refresh: bool
-) -> None:
-    """For each chain, list the neighbours' flips or their on units, whichever are fewer."""
+) -> int:
+    """For each chain, take the cheapest of its neighbours' flips, their on units and the table.
+
+    Returns the number of chains that take the table.
+    """
     sources = tiles.sources[tiles.first_block[t] : tiles.first_block[t + 1]].view(np.uint64)
+    n_by_table = 0
     for c in range(np.uint64(len(scratch.sums))):
-        saving, chain = 0, np.uint64(first) + c
+        n_on, n_flips, chain = 0, TILE * len(sources) + 1 if refresh else 0, np.uint64(first) + c
         for s in sources:
             scratch.states[s, c] = state = latest[_STATES, s, chain]
-            if not refresh:
-                scratch.terms[s, c] = term = NONE if s == np.uint64(t) else latest[_FLIPS, s, chain]
-                saving += count_ones(state) - count_ones(term)
-        scratch.afresh[c] = refresh or saving < 0
-        if refresh or saving < 0:
+            scratch.terms[s, c] = term = NONE if s == np.uint64(t) else latest[_FLIPS, s, chain]
+            n_on, n_flips = n_on + count_ones(state), n_flips + count_ones(term)
+        by_table = min(n_on, n_flips) > tiles.table_costs[t]
+        scratch.afresh[c] = afresh = by_table or n_on < n_flips
+        scratch.by_table[n_by_table] = c
+        n_by_table += by_table
+        if afresh:
             for s in sources:
-                scratch.terms[s, c] = scratch.states[s, c]
+                scratch.terms[s, c] = NONE if by_table else scratch.states[s, c]
+    return n_by_table
 
 
 @inline
-def _catch_up(scratch: Scratch, t: int, tiles: Tiles, blocks: Any, biases: Any, cache: Any) -> None:
+def _catch_up(
+    scratch: Scratch, t: int, tiles: Tiles, blocks: Any, biases: Any, cache: Any, n_by_table: int
+) -> None:
     sums, column = scratch.sums, tiles.columns[t]
     for c in range(np.uint64(len(sums))):
         store(sums, (c, 0), load(biases, (t, 0), TILE))
@@ -85,7 +102,12 @@ def _catch_up(scratch: Scratch, t: int, tiles: Tiles, blocks: Any, biases: Any, 
             for at in range(0, tiles.columns[t + 1] - column, LANES):
                 store(sums, (c, at), load(cache, (c, column + at), LANES))
     first, last = tiles.first_block[t], tiles.first_block[t + 1]
-    add_blocks(sums, blocks, first, last, tiles.sources, scratch.terms, scratch.states)
+    if n_by_table < len(sums):
+        add_blocks(sums, blocks, first, last, tiles.sources, scratch.terms, scratch.states)
+    for k in range(first, last if n_by_table else first):
+        s, chains = tiles.sources[k], scratch.by_table[:n_by_table]
+        shape = tiles.starts[s + 1] - tiles.starts[s], tiles.starts[t + 1] - tiles.starts[t]
+        add_block_by_table(sums, blocks[k], scratch.states[s], chains, scratch.table, shape)
 
 
 @inline
@@ -185,7 +207,7 @@ def _sweep_group(
     ledger: Any,
 ) -> None:
     """Update one thread's share of a group: some tiles of a wide block, or else some chains."""
-    floats, words, latest = space
+    floats, words, tables, latest = space
     some_tiles, some_chains = (tiles.groups[group], tiles.groups[group + 1]), (0, len(fields))
     is_block = tiles.inner_block[some_tiles[0]] < 0
     for t in range(some_tiles[0] + 1, some_tiles[1]):
@@ -197,7 +219,11 @@ def _sweep_group(
     refresh = (request.first_sweep + step) % REFRESH == 0 or (step == 0 and not request.resume)
     for first in range(some_chains[0], some_chains[1], TOGETHER):
         last = min(first + TOGETHER, some_chains[1])
-        scratch, terms_chosen = _scratch_in(floats[share], words[share], last - first), False
+        # Negative until terms are chosen.
+        scratch, n_by_table = (
+            _scratch_in(floats[share], words[share], tables[share], last - first),
+            -1,
+        )
         for t in range(some_tiles[0], some_tiles[1]):
             start, size = tiles.starts[t], tiles.starts[t + 1] - tiles.starts[t]
             states, flips = latest[_STATES, t], latest[_FLIPS, t]
@@ -205,12 +231,11 @@ def _sweep_group(
             if _is_clamped(free, start, size):
                 for c in range(first, last):
                     flips[c] = NONE
-                terms_chosen = False
+                n_by_table = -1
                 continue
-            if not (terms_chosen and tiles.like_previous[t]):
-                _choose_terms(scratch, t, tiles, latest, first, refresh)
-                terms_chosen = True
-            _catch_up(scratch, t, tiles, blocks, biases, fields[first:last])
+            if n_by_table < 0 or not tiles.like_previous[t]:
+                n_by_table = _choose_terms(scratch, t, tiles, latest, first, refresh)
+            _catch_up(scratch, t, tiles, blocks, biases, fields[first:last], n_by_table)
 
             for crew in range(first, last, _CREW):
                 sums = scratch.sums[crew - first : crew - first + _CREW]
@@ -239,7 +264,7 @@ def run_sweeps(
     ledger: Any,
 ) -> None:
     """Sweep a range of chains. `ledger` is an `annealing.Ledger` or None."""
-    (fields, flips), latest = cache, space[2]
+    (fields, flips), latest = cache, space[3]
     states = latest[_STATES]
     split_into_tiles(states, tiles, bits)
     if request.resume:

@@ -1,4 +1,4 @@
-"""The CPU machine for sparse graphs. Time and memory are linear in the edges."""
+"""The CPU machine for sparse or tiny graphs. Time and memory are linear in the edges."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -34,7 +34,7 @@ class SparseMachine(Machine):
             np.empty(2 * graph.n_edges, dtype),
             np.empty(graph.n_units, dtype),
         )
-        self._work = graph.sweep_work
+        self._edges, self._work = graph.edges(), 6 * graph.n_edges + 30 * graph.n_units
 
     def load(self, parameters: NDArray[Any], ascent: Ascent | None = None) -> None:
         """Take new parameters."""
@@ -88,7 +88,7 @@ class SparseMachine(Machine):
     def moments(self, phases: Sequence[Phase], out: NDArray[Any]) -> None:
         """Write the weighted moments of the phases."""
         graph, (scale, centres) = self.graph, self.frame
-        lower, higher = graph.links[0].edges()
+        lower, higher = self._edges
         soft = graph.hidden if graph.hidden_are_independent else range(graph.n_units, graph.n_units)
         sums, square = np.zeros(graph.n_parameters), np.empty(64, np.uint64)
         histories = np.empty(64 * n_words(graph.n_units), np.uint64)

@@ -73,10 +73,8 @@ def sweep_lanes(
                 for k in range(np.uint64(count)):
                     unit = np.uint64(graph.order[np.uint64(start) + k])
                     fields = _lane_fields(unit, lanes, graph, couplings, biases[unit])
-                    thresholds, old = (
-                        load(noise, (k * np.uint64(LANES),), LANES),
-                        np.uint64(lanes[unit]),
-                    )
+                    thresholds = convert(load(noise, (k * np.uint64(LANES),), LANES), biases.dtype)
+                    old = np.uint64(lanes[unit])
                     if annealing is not None:
                         thresholds -= annealing[0][unit]
                     flips = ((fields * beta > thresholds) ^ old) & np.uint64(free[unit])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from boltzmann.backends.cpu import blocks, gibbs, outer_sums, row_sums
+from boltzmann.backends.cpu import blocks, gibbs, nibble_sums, outer_sums, row_sums
 from boltzmann.backends.cpu.annealing import Ledger
 from boltzmann.backends.cpu.request import request_for
 from boltzmann.backends.cpu.simd import aligned_empty
@@ -25,9 +25,14 @@ _LONG_CALL = 1e9
 class TiledMachine(Machine):
     """Couplings as 64 x 64 blocks, in both directions."""
 
-    def __init__(self, graph: Graph, frame: Frame, dtype: DTypeLike) -> None:
+    def __init__(self, graph: Graph, frame: Frame, dtype: DTypeLike, n_chains: int) -> None:
         super().__init__(graph, frame, dtype)
         tiles, patches = cut(graph)
+        if n_chains >= nibble_sums.FEWEST_CHAINS:
+            rows = np.r_[0, np.cumsum(-(-np.diff(tiles.starts)[tiles.sources] // 32) * 32)]
+            tiles = tiles._replace(
+                table_costs=nibble_sums.COST_PER_ROW * np.diff(rows[tiles.first_block])
+            )
         self._n_tiles, n_blocks = len(tiles.inner_block), len(tiles.sources)
         self._is_unit = np.arange(TILE) < np.diff(tiles.starts)[:, None]
         self._layout = blocks.Layout(

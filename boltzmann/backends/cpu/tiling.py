@@ -30,6 +30,7 @@ class Tiles(NamedTuple):
     inner_block: NDArray[np.int64]  # the block that joins a tile to itself, or -1
     like_previous: NDArray[np.bool_]  # no inner block, and the same sources as the tile before
     groups: NDArray[np.int64]  # first tile of each group, then the number of tiles
+    table_costs: NDArray[np.float64]  # of each tile's fields by look-up, in row additions
 
 
 class Patches(NamedTuple):
@@ -80,7 +81,9 @@ def _cut(graph: Graph) -> tuple[Tiles, Patches]:
     alike = np.array([False, *(np.array_equal(a, b) for a, b in neighbours)])
     alike[1:] &= (inner_block[1:] < 0) & (inner_block[:-1] < 0)
     groups = starts.searchsorted([*(group.start for group in graph.groups), graph.n_units])
-    tiles = Tiles(starts, columns, first_block, sources, inner_block, alike, groups)
+    tiles = Tiles(
+        starts, columns, first_block, sources, inner_block, alike, groups, np.full(n_tiles, np.inf)
+    )
     mirror = pairs.searchsorted(backward)
     return tiles, Patches(target.searchsorted(bounds), block, mirror, offsets[order], masks[order])
 

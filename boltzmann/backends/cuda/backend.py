@@ -35,7 +35,9 @@ class CudaBackend(Backend):
         if not toolchain.SIMULATED:
             self.xp.cuda.get_current_stream().synchronize()
 
-    def machine(self, graph: Graph, frame: Frame, dtype: DTypeLike) -> CudaMachine:
+    def machine(
+        self, graph: Graph, frame: Frame, dtype: DTypeLike, n_chains: int = 1
+    ) -> CudaMachine:
         """Make a machine with no parameters loaded."""
         needed = (SparseWiring if graph.is_sparse else DenseWiring).n_bytes(graph, np.dtype(dtype))
         if needed > (free := toolchain.free_bytes()):

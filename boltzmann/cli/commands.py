@@ -1,0 +1,192 @@
+"""The commands. Each returns its result as text, and as facts for JSON."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from boltzmann import storage
+from boltzmann.arguments import whole_number
+from boltzmann.cli import files
+from boltzmann.comparison.running import compare as compare_models
+from boltzmann.files import replacing
+from boltzmann.graph import Graph
+from boltzmann.imputation import impute as impute_rows
+from boltzmann.likelihood.scores import log_likelihood
+from boltzmann.machines import RBM, FullBM
+from boltzmann.model import BoltzmannMachine
+from boltzmann.noise import resolve_seed
+from boltzmann.sampling.gibbs import sample as sample_model
+from boltzmann.tables.writing import csv_text, to_coding, with_dropped
+from boltzmann.training.loop import train as train_model
+
+Answer = tuple[str, dict[str, Any]]
+
+_TEST_SHARE, _FEWEST_ROWS = 0.2, 10
+_COMPARED = ("full.bm", "rbm.bm", "comparison.csv", "report.html")
+
+
+def compare(arguments: Namespace) -> Answer:
+    """Split, train a full and a size-matched restricted machine, and score them."""
+    from boltzmann.reporting import page_of
+
+    outputs = [arguments.out / name for name in _COMPARED] if arguments.out else []
+    files.require_writable(arguments, *outputs)
+    table, options = files.read(arguments, arguments.table), _options(arguments)
+    notes, rows = files.notes_on(table, arguments), table.frame
+    if arguments.test:
+        test = files.read(arguments, arguments.test, notes).frame
+    elif len(rows) < _FEWEST_ROWS:
+        raise ValueError(
+            f"{arguments.table} has {len(rows)} rows, and a split needs {_FEWEST_ROWS}."
+        )
+    else:
+        order, n_test = (
+            np.random.default_rng(options["seed"]).permutation(len(rows)),
+            round(_TEST_SHARE * len(rows)),
+        )
+        test, rows = rows.iloc[order[:n_test]], rows.iloc[order[n_test:]]
+    full = FullBM(rows.shape[1], arguments.hidden)
+    models = {"full": full, "rbm": RBM.sized(full.n_visible, full.n_parameters)}
+    options |= _training(arguments, notes) | {"seeds": whole_number("--seeds", arguments.seeds)}
+    _tell(
+        arguments,
+        f"Training on {len(rows):,} rows, testing on {len(test):,}, with seed {options['seed']}.",
+    )
+    result = compare_models(models, rows, test, **options)
+    frame = result.to_frame().reset_index()
+    if outputs:
+        _tell(arguments, f"Writing to {arguments.out}.")
+        page = page_of(result, rows, test, result.seed)
+        for path, model in zip(outputs, result.models.values(), strict=False):
+            _save(model, notes, path)
+        _write(outputs[2], csv_text(frame).encode())
+        _write(outputs[3], page)
+    facts = {
+        "models": frame.to_dict("records"),
+        "reference": result.reference,
+        "notes": result.notes(),
+    }
+    return repr(result), facts | {"seed": result.seed, "files": outputs}
+
+
+def train(arguments: Namespace) -> Answer:
+    """Train one model and save it with the table's coding."""
+    files.require_writable(arguments, arguments.out)
+    table, options = files.read(arguments, arguments.table), _options(arguments)
+    notes, (n_rows, n), hidden = (
+        files.notes_on(table, arguments),
+        table.frame.shape,
+        arguments.hidden,
+    )
+    if arguments.kind == "full":
+        model: BoltzmannMachine = FullBM(n, hidden or 0)
+    else:
+        model = RBM.sized(n, Graph.full(n).n_parameters) if hidden is None else RBM(n, hidden)
+        if arguments.kind == "semi":
+            model = BoltzmannMachine(Graph.semi_restricted(n, model.n_hidden))
+    options |= _training(arguments, notes) | {
+        "seed": arguments.seed,
+        "checkpoint": arguments.checkpoint,
+    }
+    _tell(arguments, f"Training on {n_rows:,} rows of {n:,} columns.")
+    fit = train_model(model, table.frame, **options)
+    _save(fit.model, notes, arguments.out)
+    facts = {"model": fit.model, "parameters": fit.model.n_parameters, "file": arguments.out}
+    facts |= {"method": fit.recipe.method, "seed": fit.seed, "problems": fit.problems}
+    return f"Saved {fit.model} to {arguments.out} (seed {fit.seed}).", facts
+
+
+def sample(arguments: Namespace) -> Answer:
+    """Anneal one chain per row, and spell the rows as the model's table did."""
+    import pandas as pd
+
+    files.require_writable(arguments, arguments.out)
+    (model, notes), options = files.open_model(arguments.model), _options(arguments)
+    n_rows, n_sweeps = (
+        whole_number("--rows", arguments.rows),
+        whole_number("--sweeps", arguments.sweeps, maximum=10**7),
+    )
+    _tell(arguments, f"Sampling with seed {options['seed']}.")
+    betas = np.minimum(np.arange(1, 2 * n_sweeps + 1) / n_sweeps, 1)
+    run = sample_model(model, n_rows, len(betas), beta=betas, **options)
+    rows = to_coding(pd.DataFrame(run.visible, columns=model.names), files.coding_in(notes))
+    return _table_answer(arguments, rows, {"seed": run.seed})
+
+
+def score(arguments: Namespace) -> Answer:
+    """Compute or estimate a table's log-likelihood."""
+    model, notes = files.open_model(arguments.model)
+    rows = files.read(arguments, arguments.table, notes).frame
+    estimate = log_likelihood(model, rows, **_options(arguments))
+    names = "value", "method", "stderr", "low", "high", "row_stderr", "reliable", "problems", "seed"
+    facts = {name: getattr(estimate, name) for name in names}
+    return repr(estimate), facts | {"rows": len(rows)}
+
+
+def impute(arguments: Namespace) -> Answer:
+    """Fill a table's gaps, and keep its other cells and dropped columns."""
+    files.require_writable(arguments, arguments.out)
+    (model, notes), options = files.open_model(arguments.model), _options(arguments)
+    table = files.read(arguments, arguments.table, notes)
+    if arguments.draw:
+        (filled,) = impute_rows(model, table.frame, n_draws=1, **options)
+    else:
+        filled = impute_rows(model, table.frame, **options)
+    if not arguments.probabilities:
+        filled = to_coding(filled > 0.5, table.frame.attrs["coding"])
+    facts = {"filled": int(table.frame.isna().to_numpy().sum()), "seed": options["seed"]}
+    _tell(arguments, f"Filled {facts['filled']:,} cells, with seed {facts['seed']}.")
+    return _table_answer(arguments, with_dropped(filled, table), facts)
+
+
+def report(arguments: Namespace) -> Answer:
+    """Write a model's report."""
+    from boltzmann.reporting import page_of
+
+    files.require_writable(arguments, arguments.out)
+    (model, notes), seed = files.open_model(arguments.model), resolve_seed(arguments.seed)
+    rows, test = (
+        path and files.read(arguments, path, notes).frame
+        for path in (arguments.table, arguments.test)
+    )
+    _tell(arguments, f"Scoring and drawing, with seed {seed}.")
+    _write(arguments.out, page_of(model, rows, test, seed, arguments.device))
+    return f"Wrote {arguments.out}.", {"file": arguments.out, "seed": seed}
+
+
+def _options(arguments: Namespace) -> dict[str, Any]:
+    progress = False if arguments.quiet else None
+    return {"seed": resolve_seed(arguments.seed), "device": arguments.device, "progress": progress}
+
+
+def _training(arguments: Namespace, notes: dict[str, Any]) -> dict[str, Any]:
+    validation = arguments.validation and files.read(arguments, arguments.validation, notes).frame
+    return {"validation": validation, "epochs": arguments.epochs}
+
+
+def _table_answer(arguments: Namespace, frame: Any, facts: dict[str, Any]) -> Answer:
+    if arguments.out:
+        _write(arguments.out, csv_text(frame).encode())
+        return f"Wrote {len(frame):,} rows to {arguments.out}.", facts | {"file": arguments.out}
+    if arguments.json:
+        return "", facts | {"columns": list(frame), "rows": frame.to_numpy(object).tolist()}
+    return csv_text(frame).removesuffix("\n"), facts
+
+
+def _tell(arguments: Namespace, message: str) -> None:
+    if not arguments.quiet:
+        print(message, file=sys.stderr)
+
+
+def _save(model: BoltzmannMachine, notes: dict[str, Any], path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    storage.write(storage.Contents(model, notes, {}), path)
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as file:
+        file.write(content)

@@ -1,0 +1,63 @@
+"""The command line's inputs and outputs. A model's file also holds the coding of its table."""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from boltzmann import storage
+from boltzmann.cli.parser import TABLE_OPTIONS
+from boltzmann.model import BoltzmannMachine
+from boltzmann.tables.reading import Table, load_table
+
+_INPUTS = ("table", "model", "test", "validation", "checkpoint")
+
+
+def read(arguments: Namespace, path: Path, notes: dict[str, Any] | None = None) -> Table:
+    """Read a table with the command's options, on top of those that a model was trained with."""
+    options = dict((notes or {}).get("table", {}))
+    for name in TABLE_OPTIONS:
+        if (value := getattr(arguments, name)) is not None:
+            options[name] = (
+                list(dict.fromkeys(options.get(name, []) + value))
+                if isinstance(value, list)
+                else value
+            )
+    return load_table(path, **options)
+
+
+def notes_on(table: Table, arguments: Namespace) -> dict[str, Any]:
+    """Collect what later commands need in order to read and write as this table does."""
+    kept = {
+        "coding": table.frame.attrs["coding"],
+        "drop": arguments.drop,
+        "missing": arguments.missing,
+    }
+    return {"table": {name: value for name, value in kept.items() if value}}
+
+
+def open_model(path: Path) -> tuple[BoltzmannMachine, dict[str, Any]]:
+    """Read a model as one of 0/1 units, which is what tables hold, and its notes."""
+    model, notes, _ = storage.read(path)
+    if "table" not in notes:
+        spelling = {"on": "1", "off": str(model.coding.off)}
+        names = model.names or range(model.n_visible)
+        notes = {"own coding": {str(name): spelling for name in names}}
+    return model.to_binary(), notes
+
+
+def coding_in(notes: dict[str, Any]) -> Any:
+    """Return the coding in which to answer."""
+    return notes["table"]["coding"] if "table" in notes else notes["own coding"]
+
+
+def require_writable(arguments: Namespace, *outputs: Path | None) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace an input."""
+    inputs = [path for name in _INPUTS if (path := getattr(arguments, name, None))]
+    for output in filter(None, outputs):
+        if any(output.resolve() == path.resolve() for path in inputs):
+            raise FileExistsError(f"{output} is also an input. Choose another --out.")
+        nearest = next(folder for folder in output.resolve().parents if folder.exists())
+        if output.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            cause = "it is a folder" if output.is_dir() else f"{nearest} is no writable folder"
+            raise OSError(f"{output} cannot be written: {cause}. Choose another --out.")

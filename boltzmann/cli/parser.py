@@ -1,0 +1,87 @@
+"""The command line's grammar."""
+
+import argparse
+from pathlib import Path
+from typing import Any, NoReturn
+
+KINDS = ("full", "rbm", "semi")
+TABLE_OPTIONS = ("on", "off", "drop", "missing", "header", "skip", "separator", "key")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"boltzmann: error: {message}. See {self.prog} --help.\n")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """Describe all commands."""
+    parser = _Parser(prog="boltzmann", description="Fit, compare and use Boltzmann machines.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *files: str) -> Any:
+        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if "model" in files:
+            sub.add_argument("model", type=Path, help="a saved model")
+        if "table" in files:
+            _add_table(sub)
+        sub.add_argument("--seed", type=int, help="by default a fresh one, which is reported")
+        sub.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+        sub.add_argument("--json", action="store_true", help="print the result as JSON")
+        sub.add_argument("--quiet", action="store_true", help="show no progress")
+        return sub
+
+    sub = command("compare", "Compare a full and a size-matched restricted machine.", "table")
+    sub.add_argument("--test", type=Path, help="held-out rows; by default a random fifth")
+    sub.add_argument("--seeds", type=int, default=3, help="fits per model (default 3)")
+    sub.add_argument("--hidden", type=int, default=0, help="hidden units of the full machine")
+    sub.add_argument("--out", type=Path, help="folder for the report, the table and the models")
+    _add_training(sub)
+
+    sub = command("train", "Train a model and save it.", "table")
+    sub.add_argument("--model", choices=KINDS, default="full", dest="kind", help="(default full)")
+    sub.add_argument(
+        "--hidden", type=int, help="hidden units; by default none if full, and otherwise as many "
+        "as give an RBM a full machine's size",
+    )  # fmt: skip
+    sub.add_argument("--out", type=Path, required=True, help="the model file")
+    sub.add_argument(
+        "--checkpoint", type=Path, help="keep the run's state here, and resume from it"
+    )
+    _add_training(sub)
+
+    sub = command("sample", "Draw rows from a model, as CSV in its file's coding.", "model")
+    sub.add_argument("-n", "--rows", type=int, default=100, help="one chain each (default 100)")
+    sub.add_argument("--sweeps", type=int, default=1000, help="of annealing, then as many again")
+    sub.add_argument("--out", type=Path, help="by default standard output")
+
+    command("score", "Print the mean log-likelihood of a table, in nats per row.", "model", "table")
+
+    sub = command("impute", "Fill a table's gaps with their likelier values.", "model", "table")
+    choice = sub.add_mutually_exclusive_group()
+    choice.add_argument("--probabilities", action="store_true", help="write p(on) for every cell")
+    choice.add_argument("--draw", action="store_true", help="fill with one random draw")
+    sub.add_argument("--out", type=Path, help="by default standard output")
+
+    sub = command("report", "Write an HTML report of a model on a table.", "model", "table")
+    sub.add_argument("--test", type=Path, help="held-out rows")
+    sub.add_argument("--out", type=Path, default=Path("report.html"), help="(default report.html)")
+    return parser
+
+
+def _add_table(sub: Any) -> None:
+    sub.add_argument("table", type=Path, help="CSV, TSV, text, .xlsx, .npy or .npz")
+    group = sub.add_argument_group("reading tables")
+    many = {"nargs": "+", "action": "extend"}
+    group.add_argument("--drop", metavar="COLUMN", help="names, or positions from 0", **many)
+    group.add_argument("--on", metavar="VALUE", help="with --off, another coding than 0/1 or y/n")
+    group.add_argument("--off", metavar="VALUE")
+    group.add_argument("--missing", metavar="VALUE", help="marks of a gap besides NA and ?", **many)
+    group.add_argument("--header", action=argparse.BooleanOptionalAction, help="if it is unclear")
+    group.add_argument("--skip", type=int, metavar="LINES", help="lines to pass over first")
+    group.add_argument("--separator", metavar="CHARACTER")
+    group.add_argument("--key", help="the sheet of a workbook, or the array of a .npz file")
+
+
+def _add_training(sub: Any) -> None:
+    sub.add_argument("--validation", type=Path, help="rows on which to choose the penalty")
+    sub.add_argument("--epochs", type=float, help="by default it depends on the sizes")

@@ -1,0 +1,166 @@
+"""Pictures of where a model puts its probability."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from boltzmann.bits import n_words
+from boltzmann.data import Rows
+from boltzmann.diagnostics.statistics import annealed_run, visible_rows
+from boltzmann.likelihood.estimate import Estimate
+from boltzmann.likelihood.patterns import CHEAP_TERMS
+from boltzmann.likelihood.scores import log_sums
+from boltzmann.model import BoltzmannMachine, read_visible, require_model
+from boltzmann.noise import Purpose
+from boltzmann.plot import canvas
+from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.run import Run
+from boltzmann.sampling.start import random_states
+
+_MOST_ROWS, _SAMPLES = 2000, 500
+#: The most visible units whose states `landscape` lists.
+MOST_LANDSCAPE_UNITS = 20
+_MOST_MINIMA, _MOST_VECTOR_POINTS = 30, 5000
+
+
+def free_energies(
+    model: BoltzmannMachine,
+    train: Any = None,
+    test: Any = None,
+    *,
+    samples: Run | None = None,
+    noise: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw histograms of the free energy F(v) of train rows, test rows, samples and noise.
+
+    Test rows to the right of train rows mean overfitting. Samples to the left of both mean that
+    the model has a mode that the data lacks.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine
+    train, test : array_like, shape (n_rows, n_visible), optional
+        Up to 2,000 complete rows of each are used.
+    samples : Run, optional
+        By default 500 chains are annealed over 1,000 sweeps.
+    noise : bool
+        Whether to show rows of fair coins, which can lie far away.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    n, setting, sets = require_model(model).n_visible, Setting(0), {}
+    for name, table in (("train", train), ("test", test)):
+        if table is not None:
+            sets[name] = read_visible(model, name, table)
+    sets["samples"] = visible_rows(
+        samples or annealed_run(model, sets.get("train"), _SAMPLES, setting)
+    )
+    if noise:
+        sets["noise"] = Rows(
+            random_states(_SAMPLES, n, setting.stream(Purpose.START)), None, n, (_SAMPLES,)
+        )
+    values = {
+        name: _free_energies(model, rows.complete().spread(_MOST_ROWS))
+        for name, rows in sets.items()
+        if len(rows.complete().on)
+    }
+    return canvas.histograms(canvas.axes_for(ax), values, "free energy F(v)")
+
+
+def landscape(model: BoltzmannMachine, *, ax: Axes | None = None) -> Axes:
+    """Draw the exact free energy of every visible state, against its number of units that are on.
+
+    A line gives -log Σ exp(-F) at each number. Rings mark the lowest states that no single flip
+    improves.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine
+        With at most 20 visible units.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    n = require_model(model).n_visible
+    if n > MOST_LANDSCAPE_UNITS:
+        raise ValueError(
+            f"A landscape lists every state, so it takes at most {MOST_LANDSCAPE_UNITS} visible "
+            f"units, not {n}. Use bz.plot.free_energies."
+        )
+    model.hidden_sum.require(2**n, "the landscape", "Use bz.plot.free_energies.")
+    states = np.arange(2**n)
+    bits = np.zeros((2**n, n_words(model.n_units)), np.uint64)
+    bits[:, 0] = states
+    values, counts = (
+        model.on_bits.constant - model.hidden_sum.log_sums(bits),
+        np.bitwise_count(states),
+    )
+    is_minimum = np.all([values < values[states ^ (1 << unit)] for unit in range(n)], axis=0)
+    minima = states[is_minimum][np.argsort(values[is_minimum])[:_MOST_MINIMA]]
+    profile = [-np.logaddexp.reduce(-values[counts == count]) for count in range(n + 1)]
+
+    ax, places = canvas.axes_for(ax), counts + np.random.default_rng(0).uniform(-0.3, 0.3, 2**n)
+    is_crowded = 2**n > _MOST_VECTOR_POINTS
+    style = {"markersize": 1 if is_crowded else 4, "markeredgewidth": 0, "rasterized": is_crowded}
+    (dots,) = ax.plot(places, values, "o", color=canvas.colour(0), alpha=0.4, **style)
+    (rings,) = ax.plot(places[minima], values[minima], "o", color="black", fillstyle="none")
+    (line,) = ax.plot(range(n + 1), profile, color=canvas.colour(1))
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    ax.set(
+        xlabel="visible units that are on",
+        ylabel="free energy F(v)" if model.n_hidden else "energy",
+    )
+    canvas.legend(ax, [(dots, "state"), (rings, "local minimum"), (line, "all states together")])
+    return ax
+
+
+def ais_weights(estimate: Estimate, *, ax: Axes | None = None) -> Axes:
+    """Draw each AIS chain's own estimate of log Z, for the forward run and each reverse run.
+
+    Reverse runs that lie well to the right of the line have found probability that the forward
+    run missed.
+
+    Parameters
+    ----------
+    estimate : Estimate
+        From `log_partition` or `log_likelihood`, by AIS.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    log_z = getattr(estimate, "log_partition", None) or estimate
+    if not isinstance(log_z, Estimate) or not log_z.per_chain:
+        raise ValueError("This plot needs an estimate whose log Z came from AIS: method=bz.AIS().")
+    ax, generator = canvas.axes_for(ax, (6.5, 3.5)), np.random.default_rng(0)
+    for row, values in enumerate(log_z.per_chain.values()):
+        heights = row + generator.uniform(-0.25, 0.25, len(values))
+        ax.plot(
+            values,
+            heights,
+            "<" if row else ">",
+            color=canvas.colour(row > 0),
+            markersize=4,
+            alpha=0.6,
+        )
+    names = [f"reverse, from\n{name}" if row else name for row, name in enumerate(log_z.per_chain)]
+    ax.axvline(log_z.value, color="black", linewidth=1)
+    ax.set_yticks(range(len(names)), names, fontsize=8)
+    ax.set(xlabel=f"log Z by chain; the line is {log_z:.2f}", ylim=(len(names) - 0.5, -0.5))
+    ax.ticklabel_format(axis="x", useOffset=False)
+    return ax
+
+
+def _free_energies(model: BoltzmannMachine, rows: Rows) -> Any:
+    return model.on_bits.constant - np.asarray(
+        log_sums(model, rows, Setting(0), CHEAP_TERMS / 8).per_row
+    )

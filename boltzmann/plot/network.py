@@ -1,0 +1,109 @@
+"""A picture of the graph itself."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from boltzmann.arguments import finite_array, whole_number
+from boltzmann.graph import Graph
+from boltzmann.model import BoltzmannMachine, Floats, require_model
+from boltzmann.plot import canvas
+from boltzmann.plot.couplings import coupling_label, signed_scale, unit_names
+
+_MOST_NAMES = 40
+
+
+def graph(
+    model: BoltzmannMachine | Graph,
+    *,
+    positions: Any = None,
+    n_edges: int = 500,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw units and edges: visible units as filled circles, hidden ones as open squares.
+
+    An edge's width and colour show its J, and a negative one is dashed.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine or Graph
+    positions : array_like, shape (n_units, 2), optional
+        By default layers stand in columns, and the units of any other graph in a ring.
+    n_edges : int
+        The most edges to draw: the strongest, or with no couplings a random few.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    model = BoltzmannMachine(model) if isinstance(model, Graph) else require_model(model)
+    n, J = model.n_units, model.parameters[model.n_units :]
+    is_ring = positions is None and any(map(model.graph.count_edges_among, model.graph.groups))
+    is_ring |= positions is None and len(model.graph.groups) == 1
+    places = (
+        _layout(model.graph, is_ring)
+        if positions is None
+        else finite_array("positions", positions, (n, 2))
+    )
+    shuffled = np.random.default_rng(0).permutation(len(J))
+    shown = shuffled[np.argsort(np.abs(J[shuffled]), kind="stable")][
+        -whole_number("n_edges", n_edges) :
+    ]
+    segments = np.stack([places[ends[shown]] for ends in model.graph.edges()], axis=1)
+
+    ax = canvas.axes_for(ax, (7.0, 6.0))
+    lines = LineCollection(list(segments), colors="grey", linewidths=0.6, zorder=1)
+    if J.any():
+        style, _ = signed_scale(J[shown], 100)
+        widths = 0.2 + 2.3 * np.abs(J[shown]) / style["vmax"] * min(1, 30 / len(shown)) ** 0.25
+        dashes = ["--" if value < 0 else "-" for value in J[shown]]
+        lines = LineCollection(
+            list(segments), array=J[shown], linewidths=widths, linestyles=dashes, zorder=1
+        )
+        lines.set(cmap=style["cmap"], clim=(style["vmin"], style["vmax"]))
+        canvas.colour_bar(ax, lines, coupling_label(model))
+    ax.add_collection(lines)
+    size = float(np.clip(400 / n, 1, 9))
+    for units, marker, face in (
+        (model.graph.visible, "o", "black"),
+        (model.graph.hidden, "s", "white"),
+    ):
+        ax.plot(*places[units].T, marker, color="black", markersize=size, markerfacecolor=face)
+    if n <= _MOST_NAMES:
+        _name_units(ax, model, places, is_ring)
+    if len(shown) < len(J):
+        ax.set_title(
+            f"{'the strongest ' if J.any() else ''}{len(shown):,} of {len(J):,} edges", fontsize=9
+        )
+    ax.set_axis_off()
+    return ax
+
+
+def _layout(graph: Graph, is_ring: bool) -> Floats:
+    if is_ring:
+        angles = np.pi / 2 - 2 * np.pi * np.arange(graph.n_units) / graph.n_units
+        return np.column_stack([np.cos(angles), np.sin(angles)])
+    columns = zip(np.linspace(-1, 1, len(graph.groups)), graph.groups, strict=True)
+    return np.array(
+        [(x, 1 - (2 * i + 1) / len(group)) for x, group in columns for i in range(len(group))]
+    )
+
+
+def _name_units(ax: Axes, model: BoltzmannMachine, places: Floats, is_ring: bool) -> None:
+    names = [canvas.literal(name) for name in unit_names(model)]
+    middle = places.mean(axis=0)
+    for name, place in zip(names, places, strict=True):
+        side = -1 if place[0] < middle[0] - 1e-9 else 1
+        way = place if is_ring else np.array([side, 0])
+        ax.annotate(
+            name, place, 8 * way, textcoords="offset points", fontsize=7, va="center",
+            ha="left" if side > 0 else "right", rotation_mode="anchor",
+            rotation=np.degrees(np.arctan2(side * way[1], side * way[0])),
+        )  # fmt: skip
+    # Room for the names inside the axes, so that they stay clear of the colour bar.
+    room = 0.08 + 0.02 * max(map(len, names))
+    ax.margins(room, room if is_ring else 0.03)
+    ax.set_aspect("equal" if is_ring else "auto")

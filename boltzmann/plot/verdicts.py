@@ -1,0 +1,101 @@
+"""Pictures of a model against the data, and against other models."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from boltzmann.comparison.result import BASELINE, Comparison
+from boltzmann.diagnostics.statistics import Check
+from boltzmann.plot import canvas
+
+_LABELS = {"means": "mean", "pairs": "covariance", "triplets": "third central moment"}
+_MOST_VECTOR_POINTS = 2000
+_FAR = 5
+
+
+def check(result: Check, statistic: str = "pairs", *, ax: Axes | None = None) -> Axes:
+    """Draw the model's values against the data's, with the train rows as the yardstick.
+
+    Parameters
+    ----------
+    result : Check
+        From `bz.check`.
+    statistic : {"means", "pairs", "triplets", "active units"}
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if not isinstance(result, Check):
+        raise TypeError("result must come from bz.check(model, train, test).")
+    if statistic not in result.statistics:
+        raise ValueError(f"statistic must be one of {list(result.statistics)}, not {statistic!r}.")
+    values, ax, lines = result[statistic], canvas.axes_for(ax, (5.0, 4.5)), []
+    series = {"model": values.model, "train": values.train, "test": values.test}
+    present = {name: each for name, each in series.items() if each is not None}
+    if statistic not in _LABELS:
+        for i, (name, shares) in enumerate(present.items()):
+            seen = shares > 0
+            lines.append((ax.plot(values.index[seen], shares[seen], **canvas.line(i))[0], name))
+        ax.set(xlabel="visible units that are on", ylabel="share of rows", yscale="log")
+    else:
+        truth_name, truth = present.popitem()
+        is_crowded = len(truth) > _MOST_VECTOR_POINTS
+        style: dict[str, Any] = {
+            "markersize": 2 if is_crowded else 4,
+            "alpha": 0.6,
+            "rasterized": is_crowded,
+        }
+        for i, (name, each) in reversed(list(enumerate(present.items()))):
+            (dots,) = ax.plot(
+                truth, each, "o+"[i], color=canvas.colour(i), markeredgewidth=0.7 * i, **style
+            )
+            lines.insert(0, (dots, name))
+        centre = float(sum(ax.get_xlim()) / 2)
+        ax.axline((centre, centre), slope=1, color="black", linewidth=0.6)
+        ax.locator_params(nbins=5)
+        ax.set(xlabel=f"{_LABELS[statistic]} in the {truth_name} rows", ylabel=_LABELS[statistic])
+    canvas.legend(ax, lines)
+    return ax
+
+
+def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
+    """Draw each model's paired difference from the reference, with its 95% interval.
+
+    An unreliable score gets a note and no mark. So does a baseline that is far off the scale.
+
+    Parameters
+    ----------
+    result : Comparison
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if not isinstance(result, Comparison):
+        raise TypeError("result must come from bz.compare.")
+    names = list(result.entries)
+    ax = canvas.axes_for(ax, (6.5, 1.4 + 0.45 * len(names)))
+    differences = {name: result.difference(name) for name in names}
+    reach = max(max(-d.low, d.high) for name, d in differences.items() if name != BASELINE)
+    canvas.rule(ax.axvline)
+    for row, (name, (value, _, low, high)) in enumerate(differences.items()):
+        verdict = result.verdict(name)
+        if "unreliable" in verdict or (name == BASELINE and abs(value) > _FAR * reach > 0):
+            note = verdict if "unreliable" in verdict else f"{value:+.2f}, off the scale"
+            ax.text(0.02, row, note, transform=ax.get_yaxis_transform(), va="center", fontsize=9)
+            continue
+        colour = "black" if name == result.reference else canvas.colour(0)
+        face = "white" if low < 0 < high else colour
+        ax.errorbar(
+            value, row, xerr=high - value, fmt="o", color=colour, markerfacecolor=face, capsize=3
+        )
+    ax.set_yticks(range(len(names)), map(canvas.literal, names))
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.set_xlabel(
+        f"test log-likelihood minus that of {canvas.literal(result.reference)}\n"
+        "(nats per row, with 95% intervals)"
+    )
+    return ax

@@ -1,0 +1,192 @@
+"""A scikit-learn transformer for any graph. It needs scikit-learn to be installed."""
+
+import warnings
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from boltzmann.arguments import is_sparse
+from boltzmann.graph import Graph
+from boltzmann.likelihood.estimate import Estimate, ReliabilityWarning
+from boltzmann.likelihood.mean_field import mean_field
+from boltzmann.likelihood.scores import log_likelihood, log_partition
+from boltzmann.machines import RBM, FullBM
+from boltzmann.model import BoltzmannMachine, Floats, read_visible
+from boltzmann.training.examples import draw_grey
+from boltzmann.training.loop import train
+from boltzmann.training.methods import CD
+from boltzmann.training.optimizers import SGD
+
+__all__ = ["BoltzmannTransformer"]
+
+_MAKERS: dict[str, Any] = {
+    "restricted": RBM,
+    "full": FullBM,
+    "semi_restricted": lambda *sizes: BoltzmannMachine(Graph.semi_restricted(*sizes)),
+}
+_EXACT_TERMS_PER_ROW = 2**16
+_GUIDING_ROWS = 200
+
+
+class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A Boltzmann machine with 0/1 units, whose hidden units' probabilities are the features.
+
+    NaN marks a missing cell.
+
+    Parameters
+    ----------
+    n_components : int
+        Hidden units. It may be 0 for a full machine.
+    graph : {"restricted", "full", "semi_restricted"}, Graph or callable
+        A function maps (n_features, n_components) to a `Graph`.
+    binarize : None, float or "sample"
+        None accepts only 0 and 1. A number is a threshold above which a value is on. "sample"
+        reads values from 0 to 1 as probabilities: `fit` draws them afresh at each use,
+        `score_samples` draws them once, and `transform` uses them as they are.
+    method, optimizer, penalty, epochs, batch_size, device
+        As for `boltzmann.train`.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    model_ : BoltzmannMachine
+    history_ : History
+        Of the latest call of `fit` or `partial_fit`.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+    """
+
+    def __init__(
+        self,
+        n_components: int = 64,
+        *,
+        graph: Any = "restricted",
+        binarize: float | str | None = None,
+        method: Any = None,
+        optimizer: Any = None,
+        penalty: Any = None,
+        epochs: float | None = None,
+        batch_size: int | None = None,
+        device: str = "cpu",
+        random_state: Any = None,
+    ) -> None:
+        self.n_components, self.graph, self.binarize = n_components, graph, binarize
+        self.method, self.optimizer, self.penalty = method, optimizer, penalty
+        self.epochs, self.batch_size = epochs, batch_size
+        self.device, self.random_state = device, random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train a new model on X, shape (n_samples, n_features). `y` is ignored."""
+        X = self._read(X, is_first=True)
+        self._begin(X.shape[1])
+        return self._train(X, method=self.method, optimizer=self.optimizer, epochs=self.epochs)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Go on for one epoch of X. `y` is ignored.
+
+        Nothing but the model is kept between calls, so the defaults here are ``CD(10)`` and
+        ``SGD(0.1, centred=True)``.
+        """
+        is_first = not hasattr(self, "model_")
+        X = self._read(X, is_first)
+        if is_first:
+            self._begin(X.shape[1])
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ReliabilityWarning)  # one batch cannot judge a model
+            optimizer = self.optimizer or SGD(0.1, centred=True)
+            return self._train(X, method=self.method or CD(10), optimizer=optimizer, epochs=1)
+
+    def transform(self, X: Any) -> Floats:
+        """Compute p(h_j = 1 | row), shape (n_samples, n_components).
+
+        That is exact for complete rows of 0 and 1, unless over about 14 hidden units share edges,
+        and otherwise the mean-field value. With no hidden units it is p(v_i = 1 | the others).
+        """
+        check_is_fitted(self, "model_")
+        X, model = self._read(X), self.model_
+        X = (X.toarray() if is_sparse(X) else X).astype(np.float64, copy=False)
+        if self.binarize == "sample":
+            draw_grey("X", X, np.arange(len(X)), np.random.default_rng(0))
+        else:
+            read_visible(model, "X", X)
+        is_exact = ((X == 0) | (X == 1)).all(axis=1) & (
+            model.hidden_sum.n_terms <= _EXACT_TERMS_PER_ROW
+        )
+        out = np.empty((len(X), self._n_features_out))
+        if is_exact.any():
+            exactly = (
+                model.hidden_probabilities if model.n_hidden else model.conditional_probabilities
+            )
+            out[is_exact] = exactly(X[is_exact])
+        if not is_exact.all():
+            out[~is_exact] = mean_field(model, X[~is_exact])[1][:, -out.shape[1] :]
+        return out
+
+    def score_samples(self, X: Any) -> Floats:
+        """Compute each row's log-likelihood in nats, shape (n_samples,).
+
+        log Z is exact where that is cheap, and is otherwise estimated once per fit.
+        """
+        check_is_fitted(self, "model_")
+        X, options = self._binary(self._read(X)), {"seed": self._seed, "device": self.device}
+        if not self._log_z:
+            self._log_z.append(log_partition(self.model_, self._guides, **options))
+        return np.asarray(log_likelihood(self.model_, X, method=self._log_z[0], **options).per_row)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Compute the mean log-likelihood in nats per row. `y` is ignored."""
+        return float(self.score_samples(X).mean())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def _begin(self, n_features: int) -> None:
+        graph = self.graph(n_features, self.n_components) if callable(self.graph) else self.graph
+        if not isinstance(graph, Graph) and graph not in list(_MAKERS):
+            raise ValueError(f"graph must be one of {list(_MAKERS)} or a Graph, not {graph!r}.")
+        self._current: BoltzmannMachine = (
+            BoltzmannMachine(graph).with_names(None)
+            if isinstance(graph, Graph)
+            else _MAKERS[graph](n_features, self.n_components)
+        )
+        self._seed: Any = int(check_random_state(self.random_state).randint(2**31))
+
+    def _train(self, X: Any, **options: Any) -> Self:
+        options |= {"penalty": self.penalty, "batch_size": self.batch_size, "device": self.device}
+        self._seed += 1
+        fit = train(
+            self._current, X, grey_levels=self.binarize == "sample", seed=self._seed, **options
+        )
+        self.model_ = self._current = fit.model
+        self.history_, self._n_features_out = fit.history, fit.model.n_hidden or fit.model.n_visible
+        self._guides = self._binary(X[:: -(-X.shape[0] // _GUIDING_ROWS)].copy())
+        self._log_z: list[Estimate] = []
+        return self
+
+    def _read(self, X: Any, is_first: bool = False) -> Any:
+        threshold = self.binarize
+        if not (threshold is None or threshold == "sample" or isinstance(threshold, Real)):
+            raise ValueError(f'binarize must be None, a number or "sample", not {threshold!r}.')
+        X = validate_data(
+            self, X, reset=is_first, accept_sparse="csr", ensure_all_finite="allow-nan"
+        )
+        if not isinstance(threshold, Real):
+            return X
+        X = X.toarray() if is_sparse(X) and threshold < 0 else X
+        if is_sparse(X):
+            X = X.astype(np.float64)
+            X.sum_duplicates()
+            X.data = np.where(np.isnan(X.data), np.nan, X.data > threshold)
+            return X
+        return np.where(np.isnan(X), np.float32(np.nan), threshold < X)
+
+    def _binary(self, X: Any) -> Any:
+        if self.binarize != "sample":
+            return X
+        return draw_grey("X", X, np.arange(X.shape[0]), np.random.default_rng(self._seed)).levels()

@@ -1,0 +1,97 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases import pair, planted, with_gaps
+from numpy.testing import assert_allclose, assert_array_equal
+
+import boltzmann as bz
+from boltzmann.cli.main import main
+
+ROWS = with_gaps(planted(("full", 4, 0), 120)[1], 0.05)
+NAMES = ["=1+1", "b", "c", "d"]
+
+
+@pytest.fixture(autouse=True)
+def votes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame(
+        np.where(np.isnan(ROWS), "?", np.where(ROWS == 1, "aye", "nay")), columns=NAMES
+    )
+    frame.insert(1, "Class", [f"@party {i % 3}" for i in range(120)])
+    frame.to_csv("votes.csv", index=False)
+    return frame
+
+
+def run(capsys, command, status=0):
+    assert main(command.split()) == status
+    return capsys.readouterr()
+
+
+READ = "votes.csv --drop Class --on aye --off nay --epochs 60 --seed 0"
+
+
+def test_a_model_remembers_its_files_coding(capsys, votes):
+    assert "Training on 120 rows" in run(capsys, f"train {READ} --out m/model.bm").err
+    model = bz.load("m/model.bm")
+    assert model.names == tuple(NAMES)
+
+    facts = json.loads(run(capsys, "score m/model.bm votes.csv --json").out)
+    assert_allclose(facts["value"], bz.log_likelihood(model, ROWS).value)
+    assert (facts["method"], facts["reliable"], facts["rows"]) == ("exact", True, 120)
+
+    lines = run(capsys, "sample m/model.bm -n 50 --sweeps 10").out.splitlines()
+    assert not lines[0].lstrip('"').startswith("=")
+    assert len(lines) == 51
+    assert set(",".join(lines[1:]).split(",")) == {"aye", "nay"}
+
+    run(capsys, "impute m/model.bm votes.csv --out filled.csv")
+    filled = bz.read_table("filled.csv", drop=["Class"], on="aye", off="nay")
+    assert_array_equal(filled, bz.impute(model, ROWS) > 0.5)
+    answer = json.loads(run(capsys, "impute m/model.bm votes.csv --probabilities --json").out)
+    assert [row.pop(1) for row in answer["rows"]] == votes["Class"].tolist()
+    assert_allclose(answer["rows"], bz.impute(model, ROWS))
+
+    run(capsys, "report m/model.bm votes.csv --test votes.csv")
+    assert "=1+1" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_compare_prints_the_table_and_writes_the_report_and_the_models(capsys):
+    facts = json.loads(run(capsys, f"compare {READ} --seeds 2 --out results --json").out)
+    assert [row["model"] for row in facts["models"]] == ["full", "rbm", "independent units"]
+    assert sorted(os.listdir("results")) == ["comparison.csv", "full.bm", "rbm.bm", "report.html"]
+    assert_allclose(
+        pd.read_csv("results/comparison.csv")["test"], [row["test"] for row in facts["models"]]
+    )
+    assert "exact" in run(capsys, "score results/rbm.bm votes.csv").out
+
+
+def test_a_spin_model_from_python_answers_in_spins(capsys):
+    bz.save(pair(("rbm", 3, 2), "spin")[0], "spin.bm")
+    assert set(run(capsys, "sample spin.bm --sweeps 5").out.replace("\n", ",").split(",")) == {
+        "1",
+        "-1",
+        "",
+    }
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train votes.csv --on aye --off nay --out m.bm", "--drop 'Class'"),
+        ("train votes.csv --drop Class --out m.bm", "--on '"),
+        ("train absent.csv --out m.bm", "absent.csv"),
+        (f"train {READ} --out votes.csv", "also an input"),
+        (f"compare {READ} --out votes.csv", "no writable folder"),
+        (f"compare {READ} --seeds 0 --out results", "--seeds must be"),
+        ("score votes.csv votes.csv", "not a model file"),
+    ],
+)
+def test_an_error_is_one_line_and_leaves_nothing_behind(capsys, command, message):
+    printed = run(capsys, command, status=1)
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    assert message in printed.err
+    assert os.listdir() == ["votes.csv"]
