@@ -56,15 +56,6 @@ def mask_of(units: range, n_units: int) -> Bits:
     return pack(flags)
 
 
-def count_set(bits: Bits, n_units: int) -> NDArray[np.int64]:
-    """Count, for each unit, the rows in which it is set."""
-    counts = np.zeros(n_units, np.int64)
-    step = min(2**15, 1 + 2**20 // n_units)
-    for start in range(0, len(bits), step):
-        counts += unpack(bits[start : start + step], n_units).sum(axis=0, dtype=np.uint16)
-    return counts
-
-
 def distinct_rows(bits: Bits) -> tuple[Bits, NDArray[np.intp]]:
     """Return the distinct packed rows, and which of them each row is."""
     keys = np.ascontiguousarray(bits).view(np.dtype((np.void, 8 * bits.shape[1]))).ravel()

@@ -129,6 +129,8 @@ def read_rows(
     for start in range(0, n_rows, step):
         part = array[start : start + step]
         part = part.toarray() if is_sparse(part) else part
+        if part.dtype == np.uint8 and not coding.off and part.max() <= 1:
+            part = part.view(bool)
         is_on = part if part.dtype == bool else part == 1
         on[start : start + step] = pack(is_on)
         if part.dtype == bool:

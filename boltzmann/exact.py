@@ -30,13 +30,18 @@ def scores(model: BitModel, bits: Bits) -> Floats:
 
 
 def for_fields(
-    model: BitModel, bits: Bits, units: range, use: Callable[[slice, Floats], None], work: float = 0
+    model: BitModel,
+    bits: Bits,
+    units: range,
+    use: Callable[[slice, Floats], None],
+    work: float = 0,
+    out: Floats | None = None,
 ) -> None:
     """Call ``use(rows, fields of the units)`` on small ranges of rows, in parallel."""
     machine = _machine(model)
 
     def run(start: int, stop: int) -> None:
-        fields = np.empty((stop - start, len(units)))
+        fields = np.empty((stop - start, len(units))) if out is None else out[start:stop]
         machine.fields(bits[start:stop], units, fields)
         use(slice(start, stop), fields)
 
@@ -48,12 +53,7 @@ def for_fields(
 def conditionals(model: BitModel, bits: Bits, units: range) -> Floats:
     """Compute p(x_i on | all other units) for some units."""
     out = np.empty((len(bits), len(units)))
-
-    def use(rows: slice, fields: Floats) -> None:
-        apply_sigmoid(fields.reshape(-1))
-        out[rows] = fields
-
-    for_fields(model, bits, units, use)
+    for_fields(model, bits, units, lambda _, fields: apply_sigmoid(fields.reshape(-1)), out=out)
     return out
 
 
@@ -133,6 +133,8 @@ class Elimination:
 
     def probabilities(self, bits: Bits) -> Floats:
         """Compute each free unit's probability of being on, in ascending order of unit."""
+        if self._in_order and not self.n_enumerated:
+            return conditionals(self.model, bits, self._span)
         out = np.empty((len(bits), len(self.units)))
         ascending = slice(None) if self._in_order else np.argsort(self.units)
 

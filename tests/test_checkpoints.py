@@ -96,3 +96,18 @@ def test_ctrl_c_keeps_the_work_so_far(options):
         )
     assert len(stop.value.fit.history.records) == 2
     assert stop.value.fit.model.is_trained
+
+
+def test_a_final_run_that_falls_apart_is_repeated_more_gently(tmp_path, monkeypatch):
+    monkeypatch.setattr("boltzmann.training.recipe._SHORTEST_TRIAL", 10)
+    monkeypatch.setattr("boltzmann.training.session._CLEARLY", -100)
+    options = {
+        "data": DATA,
+        "validation": VALID[:100],
+        "epochs": 30,
+        "checkpoint": tmp_path / "run",
+    }
+    fit, resumed = (bz.train(bz.RBM(6, 3), seed=0, **options) for _ in range(2))
+    assert fit.trials[-1].recipe.n_updates == 30
+    assert fit.history["learning_rate"].max() < 0.51 * fit.trials[-1].recipe.optimizer.learning_rate
+    assert (resumed.model, resumed.trials) == (fit.model, fit.trials)

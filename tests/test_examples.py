@@ -37,6 +37,10 @@ def folder(tmp_path):
     votes = pd.DataFrame(with_gaps(train, 0.05), columns=list("abcdef")).map({0: "n", 1: "y"}.get)
     votes.assign(Class="party").to_csv(tmp_path / "votes.csv", index=False, na_rep="?")
     np.savez(tmp_path / "nltcs.npz", train=train, valid=test[:200], test=test[200:])
+    np.savez(tmp_path / "spikes50.npz", spikes=test)
+    np.savez(tmp_path / "mnist_static.npz", test=np.eye(1001, 784, dtype=np.uint8))
+    rbm = {"W": np.eye(784, 3), "visible_bias": np.zeros(784), "hidden_bias": np.zeros(3)}
+    np.savez(tmp_path / "rbm_mnist_cd25_500.npz", **rbm)
     return tmp_path
 
 
@@ -53,7 +57,7 @@ def test_the_code_of_a_page_runs(page, folder):
         ("spike_raster.py", "spikes.png"),
         ("ising_transition.py --side 8", "ising.png"),
         ("gallery.py", "figures/gallery_data.png"),
-        ("reproduce_published.py . nltcs --shorten 50 --save .", "nltcs.bm"),
+        ("reproduce_published.py . nltcs --save .", "nltcs.bm"),
         ("benchmarks/defaults.py . nltcs --save .", "nltcs RBM 100.bm"),
     ],
 )

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from boltzmann.bits import Bits, count_set, mask_of
+from boltzmann.backends.cpu.pair_counts import count_set
+from boltzmann.bits import Bits, mask_of
 from boltzmann.data import Rows, unknown_units
 from boltzmann.model import BoltzmannMachine, Floats
 from boltzmann.noise import Purpose

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.arguments import finite_array, is_sparse
-from boltzmann.bits import count_set, pack, unpack
+from boltzmann.backends.cpu.pair_counts import count_set
+from boltzmann.bits import pack, unpack
 from boltzmann.data import Rows, as_array, check_shape
 from boltzmann.model import BoltzmannMachine, Floats, read_visible
 from boltzmann.noise import Purpose, Stream

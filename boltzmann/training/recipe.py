@@ -89,6 +89,15 @@ class Recipe:
         n_updates = min(self.n_updates, wanted if self.batch_size else _TRIAL_ITERATIONS)
         return replace(self, n_updates=n_updates, is_in_epochs=False)
 
+    def steadier(self) -> "Recipe":
+        """Make the recipe with which to repeat a run that fell apart."""
+        assert self.optimizer
+        optimizer = replace(self.optimizer, learning_rate=self.optimizer.learning_rate / 2)
+        penalty = replace(
+            self.penalty, weight_decay=4 * self.penalty.weight_decay, l1=2 * self.penalty.l1
+        )
+        return replace(self, optimizer=optimizer, penalty=penalty)
+
     def tempered(self, model: BoltzmannMachine) -> "Recipe":
         """Make the recipe for data on which plain chains get stuck."""
         n_updates = self.n_updates if self.is_in_epochs else min(self.n_updates, _MOST_UPDATES // 2)

@@ -23,6 +23,8 @@ from boltzmann.training.verdict import problems_of
 _HELD_OUT_SHARE = 0.25
 # Chains count as stuck above this `chain_overlap`.
 _STUCK = 0.2
+# A lead of fewer nats per row than this may be noise.
+_CLEARLY = 0.1
 
 
 class Session:
@@ -76,6 +78,35 @@ class Session:
             self._save()
             raise Interrupted(self._fit(self._course)) from None
 
+    def _final(self, recipe: Recipe, callbacks: Sequence[Callback]) -> Course:
+        start = self._best[1].as_untrained() if recipe.visible_first and self._best else self._model
+        course = Course(start, self._examples, recipe, self._setting, self._validation, callbacks)
+        if recipe.visible_first and self._best:
+            # Scores with and without hidden units are on different rows.
+            self._best = course.score(self._best[1]), *self._best[1:]
+        return self._complete(course, "training")
+
+    def _fell_apart(self, course: Course) -> bool:
+        """Tell whether a long sampled run ended below a short one."""
+        recipe = course.recipe
+        if (
+            recipe.visible_first
+            or not recipe.optimizer
+            or course.is_stopped
+            or not (self._best and course.best)
+        ):
+            return False
+        return (
+            recipe.n_updates > recipe.shortened().n_updates
+            and course.best[0] < self._best[0] - _CLEARLY
+        )
+
+    def _replays(self, recipe: Recipe) -> bool:
+        """Take the next trial from the checkpoint, if it had been finished."""
+        earlier = self._found.notes["trials"][len(self._trials) :] if self._found else []
+        self._trials += [Trial(recipe, *figures) for figures in earlier[:1]]
+        return bool(earlier)
+
     def needs_tempering(self) -> bool:
         """Make a trial run with a weak penalty, and see whether its chains get stuck."""
         recipe = self._recipe.visible_first or self._recipe
@@ -105,18 +136,15 @@ class Session:
         recipe = self._with_prior(recipe, examples, precision, rate)
         if tried := [trial for trial in self._trials if trial.recipe == recipe]:
             return tried[0]
-        if self._found and number < len(self._found.notes["trials"]):
-            self._trials.append(Trial(recipe, *self._found.notes["trials"][number]))
+        if self._replays(recipe):
             return self._trials[-1]
         model = visible_part(self._model) if self._recipe.visible_first else self._model
         course = Course(model, examples, recipe, self._setting, held_out, is_trial=is_short)
         best = self._complete(course, f"trial {number + 1}").best
         assert best
-        last_quarter = course.records[3 * len(course.records) // 4 :]
-        overlap = float(np.mean([record.get("chain_overlap", 0) for record in last_quarter]))
-        self._trials.append(Trial(recipe, best[0], overlap))
+        self._trials.append(_trial_of(course))
         # A short run's score from stuck chains is too doubtful to beat the final run.
-        is_candidate = self._validation and (overlap <= _STUCK or not is_short)
+        is_candidate = self._validation and (self._trials[-1].overlap <= _STUCK or not is_short)
         if is_candidate and (self._best is None or best[0] > self._best[0]):
             self._best = best[0], lifted(best[1], self._model), number
         return self._trials[-1]
@@ -164,3 +192,10 @@ class Session:
         for name, best in (("best", self._best), ("course_best", course.best)):
             arrays |= {name: best[1].parameters} if best else {}
         self._keeper.save(Contents(self._fit(course).model, notes, arrays))
+
+
+def _trial_of(course: Course) -> Trial:
+    assert course.best
+    last_quarter = course.records[3 * len(course.records) // 4 :]
+    overlap = float(np.mean([record.get("chain_overlap", 0) for record in last_quarter]))
+    return Trial(course.recipe, course.best[0], overlap)

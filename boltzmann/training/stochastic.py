@@ -7,8 +7,9 @@ import numpy as np
 
 from boltzmann import couplings, exact
 from boltzmann.backends import get_backend
+from boltzmann.backends.cpu.pair_counts import count_set
 from boltzmann.backends.interface import Array, Ascent, Frame
-from boltzmann.bits import count_set, unpack
+from boltzmann.bits import unpack
 from boltzmann.model import BoltzmannMachine, Floats
 from boltzmann.sampling.engine import Setting
 from boltzmann.training.batches import Batches

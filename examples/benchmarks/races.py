@@ -133,13 +133,13 @@ def lattice(folder):
 
 
 def annealing(folder):
-    model, data, method = published_rbm(folder), mnist(folder)[::50], bz.AIS(100, 1000)
+    model, data, method = published_rbm(folder), mnist(folder)[::50], bz.AIS(100, 3000)
     warnings.simplefilter("ignore", bz.ReliabilityWarning)
     yield Race(
-        "AIS, published MNIST RBM, 100 chains × 1,000 temperatures (ours with its reverse runs)",
+        "AIS, published MNIST RBM, 100 chains × 3,000 temperatures (ours with its reverse runs)",
         "call",
         (lambda: bz.log_partition(model, data, method=method, seed=0, progress=False), 1),
-        {"rbms": (rivals.rbms_ais(model, 100, 1000), 1)},
+        {"rbms": (rivals.rbms_ais(model, 100, 3000), 1)},
         {"rbms": 8},
         rounds=2,
     )

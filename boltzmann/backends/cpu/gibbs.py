@@ -14,7 +14,7 @@ from boltzmann.backends.cpu.compiler import inline, kernel
 from boltzmann.backends.cpu.nibble_sums import TABLE_SIZE, add_block_by_table
 from boltzmann.backends.cpu.request import Request, beta_at, draw_number
 from boltzmann.backends.cpu.row_sums import SIGNS, add_blocks, join_tiles, split_into_tiles
-from boltzmann.backends.cpu.simd import aligned_empty, count_ones, load, lowest_one, store
+from boltzmann.backends.cpu.simd import aligned_empty, convert, count_ones, load, lowest_one, store
 from boltzmann.backends.cpu.team import part_of, shared
 from boltzmann.backends.cpu.thresholds import LANES, fill_logistic
 from boltzmann.backends.cpu.tiling import TILE, Tiles
@@ -41,6 +41,7 @@ class Scratch(NamedTuple):
     fields: Any  # (crew, 64): the fields as a tile's own flips change them
     words: Any  # (3, crew)
     table: Any  # flat, for `nibble_sums`
+    noise: Any  # (64,), float32
     by_table: Any  # (chains,): the numbers of those that use it
 
 
@@ -53,16 +54,17 @@ def space_for(n_threads: int, n_chains: int, n_tiles: int, dtype: np.dtype[Any])
         floats,
         words,
         aligned_empty((n_threads, TABLE_SIZE), dtype),
+        aligned_empty((n_threads, TILE), np.float32),
         aligned_empty((2, n_tiles, n_chains), np.uint64),
     )
 
 
 @inline
-def _scratch_in(floats: Any, words: Any, table: Any, n_chains: int) -> Scratch:
+def _scratch_in(floats: Any, words: Any, table: Any, noise: Any, n_chains: int) -> Scratch:
     n, rest = (len(words) - 5) // 2, floats[words.shape[1] :]
     lists = words[:n], words[n : 2 * n], words[2 * n]
     crew = rest[:_CREW], rest[_CREW:], words[-3:]
-    return Scratch(floats[:n_chains], *lists, *crew, table, words[2 * n + 1])
+    return Scratch(floats[:n_chains], *lists, *crew, table, noise, words[2 * n + 1])
 
 
 @inline
@@ -151,8 +153,11 @@ def _draw_tile(
     for m in range(np.uint64(len(sums))):
         c = first + np.int64(m)
         chain, sweep = request.first_chain + c, request.first_sweep + step
-        fill_logistic(scratch.thresholds[m], size, t * TILE, chain, sweep, request.stream)
-        noise, beta = load(scratch.thresholds, (m, 0), TILE), beta_at(request, step, c)
+        fill_logistic(scratch.noise, size, t * TILE, chain, sweep, request.stream)
+        noise, beta = (
+            convert(load(scratch.noise, (0,), TILE), sums.dtype),
+            beta_at(request, step, c),
+        )
         free = read_word(request.free, min(c, len(request.free) - 1), start, size)
         state = states[c]
         if ledger is not None:
@@ -207,7 +212,7 @@ def _sweep_group(
     ledger: Any,
 ) -> None:
     """Update one thread's share of a group: some tiles of a wide block, or else some chains."""
-    floats, words, tables, latest = space
+    floats, words, tables, noises, latest = space
     some_tiles, some_chains = (tiles.groups[group], tiles.groups[group + 1]), (0, len(fields))
     is_block = tiles.inner_block[some_tiles[0]] < 0
     for t in range(some_tiles[0] + 1, some_tiles[1]):
@@ -221,7 +226,7 @@ def _sweep_group(
         last = min(first + TOGETHER, some_chains[1])
         # Negative until terms are chosen.
         scratch, n_by_table = (
-            _scratch_in(floats[share], words[share], tables[share], last - first),
+            _scratch_in(floats[share], words[share], tables[share], noises[share], last - first),
             -1,
         )
         for t in range(some_tiles[0], some_tiles[1]):
@@ -264,7 +269,7 @@ def run_sweeps(
     ledger: Any,
 ) -> None:
     """Sweep a range of chains. `ledger` is an `annealing.Ledger` or None."""
-    (fields, flips), latest = cache, space[3]
+    (fields, flips), latest = cache, space[4]
     states = latest[_STATES]
     split_into_tiles(states, tiles, bits)
     if request.resume:

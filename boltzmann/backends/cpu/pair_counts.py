@@ -21,6 +21,13 @@ def histories_of(bits: Bits) -> Bits:
     return histories
 
 
+def count_set(bits: Bits, n_units: int) -> NDArray[np.int64]:
+    """Count, for each unit, the rows in which it is set."""
+    return np.bitwise_count(histories_of(np.require(bits, requirements=["C", "W"]))[:n_units]).sum(
+        axis=1, dtype=np.int64
+    )
+
+
 def count_pairs(
     bits: Bits, counts: NDArray[np.int64], edges: Any = None, edge_counts: Any = None
 ) -> None:

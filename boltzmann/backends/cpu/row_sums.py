@@ -118,6 +118,11 @@ def compute_scores(
     for c in range(len(bits)):
         out[c] = 0.0
     for t in range(len(biases)):
+        any_on = NONE
+        for c in range(len(bits)):
+            any_on |= words[t, c]
+        if not any_on:
+            continue
         first = last = tiles.first_block[t]
         while last < tiles.first_block[t + 1] and tiles.sources[last] < t:
             last += 1

@@ -21,7 +21,7 @@ _WORK_PER_THREAD = 1.5e6
 # The same for a member of a team, who is awake already.
 _WORK_PER_MEMBER = 2e5
 # A piece is kept to about 20 ms, so that Ctrl-C is heard and threads finish together.
-_WORK_PER_PIECE = 4e8
+WORK_PER_PIECE = 4e8
 
 _MOST_THREADS = 1024
 _n_threads: int = numba.config.NUMBA_NUM_THREADS
@@ -92,7 +92,7 @@ def for_ranges(
     n_threads = max(1, min(_n_threads, n_items, int(work / _WORK_PER_THREAD)))
     if _sharing.get():
         n_threads = 1
-    n_pieces = max(-(-n_items // longest), int(work / _WORK_PER_PIECE), 1)
+    n_pieces = max(-(-n_items // longest), int(work / WORK_PER_PIECE), 1)
     n_pieces = min(n_items, -(-n_pieces // n_threads) * n_threads)
     pieces = deque(range(n_pieces))
 

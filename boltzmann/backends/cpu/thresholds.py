@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from boltzmann.backends.cpu.compiler import inline
-from boltzmann.backends.cpu.simd import convert, lane_numbers, reinterpret, splat, store
+from boltzmann.backends.cpu.simd import convert, lane_numbers, load, reinterpret, splat, store
 from boltzmann.backends.cpu.vector_math import log32
 from boltzmann.backends.philox import LOW, philox, sweep_words
 
@@ -30,7 +30,7 @@ def _paired(a: Any, b: Any) -> Any:
 
 @inline
 def fill_logistic(out: Any, count: int, first: int, chain: int, sweep: int, stream: Any) -> None:
-    """Write noise for the units ``first, first + 1, ...`` to at least ``out[:count]``.
+    """Write noise for the units ``first, first + 1, ...`` to the float32 ``out[:count]``.
 
     `first` is a multiple of 32. `stream` is the pair (key, purpose).
     """
@@ -41,5 +41,8 @@ def fill_logistic(out: Any, count: int, first: int, chain: int, sweep: int, stre
     for at in range(0, count, 2 * LANES):
         c0 = convert(lane_numbers(_HALF) + ((first + at) >> 2), np.uint64)
         r0, r1, r2, r3 = philox(c0, c1, c2, c3, key)
-        store(out, (at,), logistic(_paired(r0, r1)))
-        store(out, (at + LANES,), logistic(_paired(r2, r3)))
+        store(out, (at,), reinterpret(_paired(r0, r1), np.float32))
+        store(out, (at + LANES,), reinterpret(_paired(r2, r3), np.float32))
+    # A pass of its own: in one loop the two long chains of instructions would not overlap.
+    for at in range(0, count, LANES):
+        store(out, (at,), logistic(reinterpret(load(out, (at,), LANES), np.uint32)))

@@ -10,7 +10,7 @@ from boltzmann.backends.cpu import blocks, gibbs, nibble_sums, outer_sums, row_s
 from boltzmann.backends.cpu.annealing import Ledger
 from boltzmann.backends.cpu.request import request_for
 from boltzmann.backends.cpu.simd import aligned_empty
-from boltzmann.backends.cpu.threads import for_ranges, team_for
+from boltzmann.backends.cpu.threads import WORK_PER_PIECE, for_ranges, team_for
 from boltzmann.backends.cpu.tiling import TILE, cut
 from boltzmann.backends.interface import Ascent, Chains, Frame, Machine, Phase, Sweeps
 from boltzmann.bits import Bits, mask_of
@@ -89,7 +89,8 @@ class TiledMachine(Machine):
         if n_chains * work < _LONG_CALL and n_chains <= 8 * gibbs.TOGETHER:
             run(0, n_chains)
         else:
-            for_ranges(run, n_chains, work, gibbs.TOGETHER)
+            # Callers keep a call short, so chains need not be parted to hear Ctrl-C.
+            for_ranges(run, n_chains, min(work, WORK_PER_PIECE / gibbs.TOGETHER), gibbs.TOGETHER)
 
     def scores(self, bits: Bits) -> NDArray[np.float64]:
         """Compute the score of each packed state."""
