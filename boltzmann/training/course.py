@@ -24,6 +24,7 @@ _RECORDS, _MOST_EPOCH_RECORDS, _ITERATIONS_PER_RECORD = 40, 200, 10
 #: The share of a run's work that one held-out score may take, and that all of them may.
 JUDGING_SHARE, _ALL_JUDGING_SHARE = 0.04, 0.2
 _MOST_LOOKS = 4
+_MOST_DOUBT_AS_GUIDE = 0.3
 
 
 class Course:
@@ -44,6 +45,8 @@ class Course:
         self.records: list[dict[str, float]] = []
         self.best: tuple[float, BoltzmannMachine] | None = None
         self.is_stopped = False
+        #: The latest score, as a guide to the settings.
+        self.guide = -math.inf
         self._started = time.perf_counter()
         self.driver: Trainer | Descent
         if recipe.batch_size is None:
@@ -79,7 +82,7 @@ class Course:
                         self._record()
                     self.is_stopped = self._call_back()
                 if is_last or self.is_stopped or len(self.records) % self._records_per_look == 0:
-                    self._look()
+                    self._look(is_last)
             pause()
             return self.is_stopped
 
@@ -95,12 +98,22 @@ class Course:
             self.driver.model(), History(list(self.records)), self.recipe, self._setting.seed
         )
 
-    def score(self, model: BoltzmannMachine) -> float:
-        """Score a model on the validation rows."""
+    @property
+    def late_overlap(self) -> float:
+        """The mean `chain_overlap` of the last quarter of the records."""
+        late = self.records[3 * len(self.records) // 4 :]
+        return float(np.mean([record.get("chain_overlap", 0) for record in late]))
+
+    def score(self, model: BoltzmannMachine, is_thorough: bool) -> tuple[float, float]:
+        """Score a model on the validation rows: warily, and as a guide to the settings.
+
+        Forward AIS flatters a model, so doubt about log Z counts against it. But a short run
+        raises many false alarms, which would mislead a search, so there the doubt is capped.
+        """
         assert self._judge
-        estimate = self._judge(model)
-        # Forward AIS flatters a model, so doubt about log Z counts against it.
-        return (estimate.value + estimate.low) / 2
+        estimate = self._judge(model, is_thorough)
+        doubt = estimate.below / 2
+        return estimate.value - doubt, estimate.value - min(doubt, _MOST_DOUBT_AS_GUIDE)
 
     def _record(self) -> None:
         model = self.driver.model()
@@ -120,10 +133,11 @@ class Course:
             stop |= answer is True or answer is np.True_
         return stop
 
-    def _look(self) -> None:
+    def _look(self, is_last: bool) -> None:
         if self._judge and "validation_score" not in self.records[-1]:
             model = self.driver.model()
-            score = self.score(model)
+            is_thorough = is_last and self.monitor is not None and self.recipe.chooses_penalty
+            score, self.guide = self.score(model, is_thorough)
             if self.best is None or score >= self.best[0]:
                 self.best = score, model
             self.records[-1]["validation_score"] = score

@@ -68,8 +68,10 @@ class Judge:
             self._method, self.work = AIS(_CHAINS, max_temperatures=steps), per_step * steps
         self.work += len(self.rows.on) * model.graph.sweep_work * (1 if is_quick else 500)
 
-    def __call__(self, model: BoltzmannMachine) -> Estimate:
-        """Score a model."""
+    def __call__(self, model: BoltzmannMachine, is_thorough: bool = False) -> Estimate:
+        """Score a model. If `is_thorough`, a run that fails a check gives way to a long one."""
         log_z = partition(model, self.rows, self._method, self._setting)
+        if is_thorough and not log_z.reliable:
+            log_z = partition(model, self.rows, AIS(_CHAINS, precision=0.1), self._setting)
         sums = log_sums(model, self.rows, self._setting, _JUDGING_TERMS, work_budget=4 * self.work)
         return normalised(model, sums, log_z)

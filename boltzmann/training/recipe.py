@@ -94,7 +94,7 @@ class Recipe:
         assert self.optimizer
         optimizer = replace(self.optimizer, learning_rate=self.optimizer.learning_rate / 2)
         penalty = replace(
-            self.penalty, weight_decay=4 * self.penalty.weight_decay, l1=2 * self.penalty.l1
+            self.penalty, weight_decay=4 * self.penalty.weight_decay, l1=4 * self.penalty.l1
         )
         return replace(self, optimizer=optimizer, penalty=penalty)
 

@@ -58,16 +58,11 @@ class Session:
         """Train. On Ctrl-C, save and raise `Interrupted` with the fit so far."""
         try:
             recipe = self._chosen_recipe() if self._recipe.chooses_penalty else self._recipe
-            start = (
-                self._best[1].as_untrained() if recipe.visible_first and self._best else self._model
-            )
-            course = Course(
-                start, self._examples, recipe, self._setting, self._validation, callbacks
-            )
-            if recipe.visible_first and self._best:
-                # Scores with and without hidden units are on different rows.
-                self._best = course.score(self._best[1]), *self._best[1:]
-            self._complete(course, "training")
+            course = None if self._replays(recipe) else self._final(recipe, callbacks)
+            if course and self._fell_apart(course):
+                self._count_as_trial(course)
+                course = None
+            course = course or self._final(recipe.steadier(), callbacks)
             self._save()
             fit = self._fit(course)
             problems = problems_of(fit, course, self._examples, self._validation, self._setting)
@@ -83,23 +78,20 @@ class Session:
         course = Course(start, self._examples, recipe, self._setting, self._validation, callbacks)
         if recipe.visible_first and self._best:
             # Scores with and without hidden units are on different rows.
-            self._best = course.score(self._best[1]), *self._best[1:]
+            self._best = course.score(self._best[1], is_thorough=True)[0], *self._best[1:]
         return self._complete(course, "training")
 
     def _fell_apart(self, course: Course) -> bool:
         """Tell whether a long sampled run ended below a short one."""
         recipe = course.recipe
         if (
-            recipe.visible_first
-            or not recipe.optimizer
+            not (self._trials and course.best and recipe.optimizer)
+            or recipe.visible_first
             or course.is_stopped
-            or not (self._best and course.best)
         ):
             return False
-        return (
-            recipe.n_updates > recipe.shortened().n_updates
-            and course.best[0] < self._best[0] - _CLEARLY
-        )
+        is_long = recipe.n_updates > recipe.shortened().n_updates
+        return is_long and course.best[0] < max(trial.score for trial in self._trials) - _CLEARLY
 
     def _replays(self, recipe: Recipe) -> bool:
         """Take the next trial from the checkpoint, if it had been finished."""
@@ -140,13 +132,14 @@ class Session:
             return self._trials[-1]
         model = visible_part(self._model) if self._recipe.visible_first else self._model
         course = Course(model, examples, recipe, self._setting, held_out, is_trial=is_short)
-        best = self._complete(course, f"trial {number + 1}").best
-        assert best
-        self._trials.append(_trial_of(course))
-        # A short run's score from stuck chains is too doubtful to beat the final run.
-        is_candidate = self._validation and (self._trials[-1].overlap <= _STUCK or not is_short)
-        if is_candidate and (self._best is None or best[0] > self._best[0]):
-            self._best = best[0], lifted(best[1], self._model), number
+        return self._count_as_trial(self._complete(course, f"trial {number + 1}"))
+
+    def _count_as_trial(self, course: Course) -> Trial:
+        assert course.best
+        score, model = course.best
+        self._trials.append(Trial(course.recipe, max(score, course.guide), course.late_overlap))
+        if self._validation and (self._best is None or score > self._best[0]):
+            self._best = score, lifted(model, self._model), len(self._trials) - 1
         return self._trials[-1]
 
     def _with_prior(
@@ -160,6 +153,7 @@ class Session:
             notes, arrays = self._found.notes, self._found.arrays
             course.driver.restore(arrays)
             course.records, course.is_stopped = notes["records"], notes["is_stopped"]
+            course.guide = notes["guide"]
             if "course_best" in arrays:
                 course.best = (
                     notes["course_best"],
@@ -185,6 +179,7 @@ class Session:
             "seed": self._setting.seed,
             "trials": [trial[1:] for trial in self._trials[: self._stage]],
             "records": course.records,
+            "guide": course.guide,
             "is_stopped": course.is_stopped,
             "best": self._best and (self._best[0], self._best[2]),
             "course_best": course.best and course.best[0],
@@ -192,10 +187,3 @@ class Session:
         for name, best in (("best", self._best), ("course_best", course.best)):
             arrays |= {name: best[1].parameters} if best else {}
         self._keeper.save(Contents(self._fit(course).model, notes, arrays))
-
-
-def _trial_of(course: Course) -> Trial:
-    assert course.best
-    last_quarter = course.records[3 * len(course.records) // 4 :]
-    overlap = float(np.mean([record.get("chain_overlap", 0) for record in last_quarter]))
-    return Trial(course.recipe, course.best[0], overlap)
