@@ -1,5 +1,6 @@
 """Couplings as matrices: checking the user's, and converting to and from a parameter vector."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from boltzmann.arguments import finite_array, is_sparse
 from boltzmann.graph import Graph, edge_keys
-from boltzmann.links import Between, Indices, as_slice
+from boltzmann.links import Between, Indices, Listed, as_slice
 from boltzmann.units import Coding
 
 Floats = NDArray[np.float64]
@@ -156,6 +157,15 @@ def recoded(graph: Graph, parameters: Floats, old: Coding, new: Coding) -> tuple
     pull = weighted_sums(graph, parameters, np.full(graph.n_units, shift))
     constant = -(shift**2) * edges.sum() - shift * biases.sum()
     return np.concatenate([stretch * (biases + pull), stretch**2 * edges]), float(constant)
+
+
+def digest(graph: Graph, parameters: Floats, *others: Any) -> str:
+    """Sum up which edges there are, their parameters and some plain values."""
+    links = [(type(link).__name__, link.source, link.target) for link in graph.links]
+    hashed = hashlib.sha256(repr((graph.n_visible, links, others)).encode())
+    for array in (parameters, *(graph.edges() if isinstance(graph.links[0], Listed) else ())):
+        hashed.update(array.data)
+    return hashed.hexdigest()
 
 
 def _link_matrices(graph: Graph, parameters: Floats) -> list[tuple[slice, slice, Any]]:

@@ -82,7 +82,9 @@ def as_array(name: str, table: Any, names: Names | None = None) -> Any:
         return as_array(name, table.to_frame().T, names)[0]
     if not hasattr(table, "columns"):
         return numeric_array(name, table)
-    given = column_names(table)
+    given, numbers = column_names(table), tuple(range(table.shape[1]))
+    if set(given or numbers) == set(names or numbers):  # numbers are labels too, in any order
+        given, names = (given or numbers, names or numbers) if given or names else (None, None)
     if names is not None and given is not None:
         absent = sorted(set(names) - set(given), key=names.index)
         extra = sorted(set(given) - set(names), key=given.index)

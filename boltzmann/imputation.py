@@ -7,7 +7,7 @@ import numpy as np
 from boltzmann import exact
 from boltzmann.arguments import require_memory, whole_number
 from boltzmann.bits import Bits, unit_values, unpack
-from boltzmann.data import column_names, unknown_units
+from boltzmann.data import unknown_units
 from boltzmann.likelihood import patterns
 from boltzmann.likelihood.annealing import Path, Schedule, log_mean_exp
 from boltzmann.model import BoltzmannMachine, Floats, read_visible, require_model
@@ -124,9 +124,7 @@ def _like(table: Any, model: BoltzmannMachine, values: Floats) -> Any:
     if not hasattr(table, "iloc"):
         return values
     labels = table.axes[-1]
-    if model.names and (
-        column_names(table) if table.ndim == 2 else set(labels) == set(model.names)
-    ):
-        position = {name: i for i, name in enumerate(model.names)}
+    position = {name: i for i, name in enumerate(model.names or model.graph.visible)}
+    if set(labels) == set(position) and (table.ndim == 2 or model.names):
         values = values[..., [position[label] for label in labels]]
     return type(table)(values, *table.axes)

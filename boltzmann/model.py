@@ -1,6 +1,5 @@
 """The Boltzmann machine on any graph."""
 
-import hashlib
 from functools import cached_property
 from typing import Any, Self
 
@@ -252,9 +251,7 @@ class BoltzmannMachine:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the energy function. Not part of the public interface."""
-        digest = hashlib.sha256(repr((self.graph, self.units, self.offset)).encode())
-        digest.update(self.parameters.data)
-        return digest.hexdigest()
+        return couplings.digest(self.graph, self.parameters, self.units, self.offset)
 
     def to_spin(self) -> Self:
         """Convert to -1/+1 units, so that s = 2x - 1 has exactly the energy that x had."""

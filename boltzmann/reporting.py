@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from boltzmann import plot
-from boltzmann.comparison.result import Comparison
+from boltzmann.comparison.result import BASELINE, Comparison
 from boltzmann.couplings import MAX_DENSE_UNITS
 from boltzmann.diagnostics.statistics import annealed_run, check
 from boltzmann.files import PathLike, replacing
@@ -56,12 +56,19 @@ def report(
 def page_of(result: Any, train: Any, test: Any, seed: int | None, device: str = "cpu") -> bytes:
     """Make the page."""
     setting, tables = Setting.checked(seed, device, None), {"train": train, "test": test}
+    if train is None and test is not None:
+        raise ValueError("test is set beside train, so give both. For one table, pass it as train.")
     tables = {name: rows for name, rows in tables.items() if rows is not None}
     if isinstance(result, Comparison):
         title = "Comparison of Boltzmann machines"
         parts = [result._repr_html_(), _figure("Paired differences.", result.plot, (6.0, 3.0))]
         for name, model in result.models.items():
             first = result.entries[name].outcomes[0]
+            model = (
+                model.to_spin()
+                if result.entries[BASELINE].outcomes[0].model.coding.off
+                else model.to_binary()
+            )
             parts.append(f"<h2>{html.escape(str(name))}</h2>")
             parts += _section(
                 model, first.fit, {"train": first.train, "test": first.test}, tables, setting

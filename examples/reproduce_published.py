@@ -36,15 +36,15 @@ RECIPES = {
     "plants": (semi(69, 50), {}, -12.80, -12.32),
     "baudio": (semi(100, 50), {}, -40.32, -38.67),
     "dna_nade": (bz.FullBM(180), {}, -90.15, -79.66),
-    "ocr_letters": (semi(128, 500), long_run(250, 0.02, 10, l1=2e-5), -27.70, -27.22),
+    "ocr_letters": (semi(128, 500), long_run(200, 0.02, 10, l1=2e-5), -27.70, -27.22),
     "nips": (bz.RBM(500, 200), {}, -270.70, -270.70),
     "caltech101_silhouettes": (
         semi(784, 200),
-        long_run(400, 0.004, 10, weight_decay=1e-3),
+        long_run(300, 0.004, 10, weight_decay=1e-3),
         -114.75,
         -97.6,
     ),
-    "mnist_static": (bz.RBM(784, 500), long_run(250, 0.004, 20, weight_decay=1e-4), -86.34, -79.20),
+    "mnist_static": (bz.RBM(784, 500), long_run(230, 0.005, 10, weight_decay=1e-4), -86.34, -79.20),
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

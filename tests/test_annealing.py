@@ -130,6 +130,12 @@ def test_log_z_of_another_model_is_refused():
     (model, _), (other, _) = pair(("rbm", 4, 3)), pair(("rbm", 4, 3), seed=1)
     with pytest.raises(ValueError, match="this model's log Z"):
         bz.log_likelihood(model, coin_rows(2, 4), method=bz.log_partition(other))
+    path, star = (
+        bz.BoltzmannMachine.from_edges(e, 3, np.zeros(4))
+        for e in ([(0, 1), (2, 3)], [(0, 1), (0, 2)])
+    )
+    with pytest.raises(ValueError, match="this model's log Z"):
+        bz.log_likelihood(path, coin_rows(2, 4), method=bz.log_partition(star))
     with pytest.raises(bz.TooLargeError, match=r"bz\.AIS"):
         bz.log_partition(bz.RBM(50, 50), method="exact")
 

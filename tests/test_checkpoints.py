@@ -111,3 +111,10 @@ def test_a_final_run_that_falls_apart_is_repeated_more_gently(tmp_path, monkeypa
     assert fit.trials[-1].recipe.n_updates == 30
     assert fit.history["learning_rate"].max() < 0.51 * fit.trials[-1].recipe.optimizer.learning_rate
     assert (resumed.model, resumed.trials) == (fit.model, fit.trials)
+
+
+def test_a_run_that_a_callback_stopped_goes_on(tmp_path):
+    options = {"data": DATA, "epochs": 9, "seed": 0}
+    bz.train(bz.RBM(6, 3), checkpoint=tmp_path / "run", callbacks=[lambda fit: True], **options)
+    resumed = bz.train(bz.RBM(6, 3), checkpoint=tmp_path / "run", **options)
+    assert resumed.model == bz.train(bz.RBM(6, 3), **options).model

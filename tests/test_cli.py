@@ -55,7 +55,7 @@ def test_a_model_remembers_its_files_coding(capsys, votes):
     assert [row.pop(1) for row in answer["rows"]] == votes["Class"].tolist()
     assert_allclose(answer["rows"], bz.impute(model, ROWS))
 
-    run(capsys, "report m/model.bm votes.csv --test votes.csv")
+    run(capsys, "report m/model.bm votes.csv --test filled.csv")
     assert "=1+1" in Path("report.html").read_text(encoding="utf-8")
 
 
@@ -87,6 +87,7 @@ def test_a_spin_model_from_python_answers_in_spins(capsys):
         (f"train {READ} --out votes.csv", "also an input"),
         (f"compare {READ} --out votes.csv", "no writable folder"),
         (f"compare {READ} --seeds 0 --out results", "--seeds must be"),
+        (f"compare {READ} --test votes.csv", "same rows"),
         ("score votes.csv votes.csv", "not a model file"),
     ],
 )
@@ -95,3 +96,15 @@ def test_an_error_is_one_line_and_leaves_nothing_behind(capsys, command, message
     assert (printed.out, printed.err.count("\n")) == ("", 1)
     assert message in printed.err
     assert os.listdir() == ["votes.csv"]
+
+
+def test_a_position_can_be_dropped_and_a_checkpoint_knows_the_coding(capsys):
+    run(capsys, f"train {READ.replace('Class', '1')} --checkpoint run.bm --out model.bm")
+    assert "aye" in run(capsys, "sample run.bm --sweeps 5").out
+    assert run(capsys, "score run.bm votes.csv").out == run(capsys, "score model.bm votes.csv").out
+
+
+def test_each_split_of_one_archive_has_its_own_key(capsys):
+    np.savez("splits.npz", a=ROWS[:80], b=ROWS[80:])
+    command = "compare splits.npz --key a --test splits.npz --test-key b --epochs 9 --seeds 1"
+    assert "Training on 80 rows, testing on 40" in run(capsys, command).err

@@ -86,3 +86,8 @@ def test_the_true_model_meets_the_yardstick_and_a_wrong_one_does_not():
     )
     assert right.max() < 2
     assert wrong["pairs"] > 3
+
+
+def test_chains_that_never_move_have_not_mixed():
+    frozen = bz.FullBM.from_couplings(6 * (1 - np.eye(10)), np.full(10, -27))
+    assert not bz.diagnose(bz.sample(frozen, 8, 100, start=np.zeros(10), draws=True, seed=0)).mixed

@@ -84,3 +84,22 @@ def test_a_planted_machine_is_recovered_with_an_error_that_falls_as_the_root_of_
         errors.append(np.sqrt(np.mean((fit.model.parameters - truth.parameters)[100:] ** 2)))
     print(errors)
     assert_allclose(np.diff(np.log(errors)) / np.log(4), -0.5, atol=0.07)
+
+
+@pytest.mark.parametrize("names", [None, (2, 0, 3, 1)])
+def test_numbered_columns_are_aligned_by_their_numbers(names):
+    model, ref = pair(("rbm", 4, 3))
+    rows = with_gaps(coin_rows(6, 4), 0.3)
+    frame = pd.DataFrame(rows, columns=names)
+    for order in ([0, 1, 2, 3], [3, 2, 1, 0]):
+        got = bz.log_likelihood(model.with_names(names), frame[order])
+        assert_allclose(got.per_row, ref.log_likelihood(rows))
+        filled = bz.impute(model.with_names(names), frame[order])
+        assert_allclose(filled[frame.columns], expected_fill(ref, rows))
+
+
+@pytest.mark.parametrize("share", [0.001, 0.5])
+def test_gaps_do_not_hide_a_failed_fit(share):
+    data, options = with_gaps(coin_rows(1200, 12), share), {"method": bz.CD(), "epochs": 2}
+    with pytest.warns(bz.ReliabilityWarning, match="worse than independent"):
+        bz.train(bz.RBM(12, 2), data, optimizer=bz.SGD(50), seed=0, **options)

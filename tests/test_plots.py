@@ -45,7 +45,9 @@ def traced(**options):
 
 def compared():
     return bz.compare(
-        {"$x_ <b>": MODEL, "_$a^$": MODEL.with_parameters(0.5 * MODEL.parameters)}, TRAIN, TEST
+        {"$x_ <b>": MODEL, "_$a^$": MODEL.with_parameters(0.5 * MODEL.parameters).to_spin()},
+        TRAIN,
+        TEST,
     )
 
 
@@ -117,7 +119,9 @@ def test_autocorrelation_matches_the_direct_sum():
 @pytest.mark.parametrize("make", [fit, compared, lambda: MODEL], ids=["fit", "comparison", "model"])
 def test_a_report_is_one_file_in_which_names_stay_text(make, tmp_path):
     train = pd.DataFrame(TRAIN, columns=NAMES)
-    bz.report(make(), tmp_path / "page.html", train=train if make is fit else None, seed=0)
+    bz.report(
+        make(), tmp_path / "page.html", train=train if make in (fit, compared) else None, seed=0
+    )
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "<b>" not in page
     assert "&lt;b&gt;, $x_" in page

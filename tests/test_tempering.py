@@ -47,6 +47,11 @@ def test_a_tempered_run_can_be_continued(device):
     options = {"tempering": bz.ParallelTempering(5, 20), "device": device}
     whole, first = (bz.sample(model, 7, n, seed=3, **options) for n in (50, 21))
     second = bz.sample(model, n_sweeps=29, start=first, **options)
+    own = bz.ParallelTempering(ladder=[1, 0.9, 0.8, 0.7, 0], tuning_sweeps=0)
+    assert (
+        bz.sample(model, n_sweeps=1, start=first, tempering=own, device=device).tempering.betas[1]
+        == 0.9
+    )
     assert_array_equal(second.states, whole.states)
     assert_array_equal(second.tempering.round_trips, whole.tempering.round_trips)
 

@@ -20,6 +20,7 @@ from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import resolve_seed
 from boltzmann.sampling.gibbs import sample as sample_model
 from boltzmann.tables.writing import csv_text, to_coding, with_dropped
+from boltzmann.training.checkpoint import Checkpoint
 from boltzmann.training.loop import train as train_model
 
 Answer = tuple[str, dict[str, Any]]
@@ -34,10 +35,10 @@ def compare(arguments: Namespace) -> Answer:
 
     outputs = [arguments.out / name for name in _COMPARED] if arguments.out else []
     files.require_writable(arguments, *outputs)
-    table, options = files.read(arguments, arguments.table), _options(arguments)
+    table, options = files.read(arguments, "table"), _options(arguments)
     notes, rows = files.notes_on(table, arguments), table.frame
     if arguments.test:
-        test = files.read(arguments, arguments.test, notes).frame
+        test = files.read(arguments, "test", notes).frame
     elif len(rows) < _FEWEST_ROWS:
         raise ValueError(
             f"{arguments.table} has {len(rows)} rows, and a split needs {_FEWEST_ROWS}."
@@ -75,7 +76,7 @@ def compare(arguments: Namespace) -> Answer:
 def train(arguments: Namespace) -> Answer:
     """Train one model and save it with the table's coding."""
     files.require_writable(arguments, arguments.out)
-    table, options = files.read(arguments, arguments.table), _options(arguments)
+    table, options = files.read(arguments, "table"), _options(arguments)
     notes, (n_rows, n), hidden = (
         files.notes_on(table, arguments),
         table.frame.shape,
@@ -89,7 +90,7 @@ def train(arguments: Namespace) -> Answer:
             model = BoltzmannMachine(Graph.semi_restricted(n, model.n_hidden))
     options |= _training(arguments, notes) | {
         "seed": arguments.seed,
-        "checkpoint": arguments.checkpoint,
+        "checkpoint": arguments.checkpoint and Checkpoint(arguments.checkpoint, notes=notes),
     }
     _tell(arguments, f"Training on {n_rows:,} rows of {n:,} columns.")
     fit = train_model(model, table.frame, **options)
@@ -119,7 +120,7 @@ def sample(arguments: Namespace) -> Answer:
 def score(arguments: Namespace) -> Answer:
     """Compute or estimate a table's log-likelihood."""
     model, notes = files.open_model(arguments.model)
-    rows = files.read(arguments, arguments.table, notes).frame
+    rows = files.read(arguments, "table", notes).frame
     estimate = log_likelihood(model, rows, **_options(arguments))
     names = "value", "method", "stderr", "low", "high", "row_stderr", "reliable", "problems", "seed"
     facts = {name: getattr(estimate, name) for name in names}
@@ -130,7 +131,7 @@ def impute(arguments: Namespace) -> Answer:
     """Fill a table's gaps, and keep its other cells and dropped columns."""
     files.require_writable(arguments, arguments.out)
     (model, notes), options = files.open_model(arguments.model), _options(arguments)
-    table = files.read(arguments, arguments.table, notes)
+    table = files.read(arguments, "table", notes)
     if arguments.draw:
         (filled,) = impute_rows(model, table.frame, n_draws=1, **options)
     else:
@@ -148,10 +149,8 @@ def report(arguments: Namespace) -> Answer:
 
     files.require_writable(arguments, arguments.out)
     (model, notes), seed = files.open_model(arguments.model), resolve_seed(arguments.seed)
-    rows, test = (
-        path and files.read(arguments, path, notes).frame
-        for path in (arguments.table, arguments.test)
-    )
+    rows = files.read(arguments, "table", notes).frame
+    test = arguments.test and files.read(arguments, "test", notes).frame
     _tell(arguments, f"Scoring and drawing, with seed {seed}.")
     _write(arguments.out, page_of(model, rows, test, seed, arguments.device))
     return f"Wrote {arguments.out}.", {"file": arguments.out, "seed": seed}
@@ -163,7 +162,7 @@ def _options(arguments: Namespace) -> dict[str, Any]:
 
 
 def _training(arguments: Namespace, notes: dict[str, Any]) -> dict[str, Any]:
-    validation = arguments.validation and files.read(arguments, arguments.validation, notes).frame
+    validation = arguments.validation and files.read(arguments, "validation", notes).frame
     return {"validation": validation, "epochs": arguments.epochs}
 
 

@@ -13,8 +13,8 @@ from boltzmann.tables.reading import Table, load_table
 _INPUTS = ("table", "model", "test", "validation", "checkpoint")
 
 
-def read(arguments: Namespace, path: Path, notes: dict[str, Any] | None = None) -> Table:
-    """Read a table with the command's options, on top of those that a model was trained with."""
+def read(arguments: Namespace, role: str, notes: dict[str, Any] | None = None) -> Table:
+    """Read the "table", "test" or "validation" file, with a model's options and the command's."""
     options = dict((notes or {}).get("table", {}))
     for name in TABLE_OPTIONS:
         if (value := getattr(arguments, name)) is not None:
@@ -23,16 +23,21 @@ def read(arguments: Namespace, path: Path, notes: dict[str, Any] | None = None) 
                 if isinstance(value, list)
                 else value
             )
+    path = getattr(arguments, role)
+    if role != "table":
+        options["key"] = getattr(arguments, f"{role}_key") or arguments.key
+        if path.resolve() == arguments.table.resolve() and options["key"] == arguments.key:
+            raise ValueError(
+                f"--{role} names the same rows as the table. Give another file or --{role}-key."
+            )
     return load_table(path, **options)
 
 
 def notes_on(table: Table, arguments: Namespace) -> dict[str, Any]:
     """Collect what later commands need in order to read and write as this table does."""
-    kept = {
-        "coding": table.frame.attrs["coding"],
-        "drop": arguments.drop,
-        "missing": arguments.missing,
-    }
+    # A position would point at another column in a file that lacks the dropped one.
+    names = [name for name in table.dropped if isinstance(name, str)]
+    kept = {"coding": table.frame.attrs["coding"], "drop": names, "missing": arguments.missing}
     return {"table": {name: value for name, value in kept.items() if value}}
 
 

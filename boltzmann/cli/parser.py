@@ -80,6 +80,8 @@ def _add_table(sub: Any) -> None:
     group.add_argument("--skip", type=int, metavar="LINES", help="lines to pass over first")
     group.add_argument("--separator", metavar="CHARACTER")
     group.add_argument("--key", help="the sheet of a workbook, or the array of a .npz file")
+    group.add_argument("--test-key", metavar="KEY", help="the same for --test")
+    group.add_argument("--validation-key", metavar="KEY", help="the same for --validation")
 
 
 def _add_training(sub: Any) -> None:

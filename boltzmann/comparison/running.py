@@ -131,10 +131,10 @@ def _alike(models: Any, train: Any, reference: Any) -> dict[Hashable, BoltzmannM
         raise ValueError(f"reference must be one of {list(models)}, not {reference!r}.")
     named = {name: named_after(require_model(model), train) for name, model in models.items()}
     names = {model.names for model in named.values()} - {None}
-    if len({model.n_visible for model in named.values()}) > 1 or len(names) > 1:
-        raise ValueError(
-            f"The models must have the same visible units, in the same order, but they are {named}."
-        )
+    if len(names) > 1:
+        raise ValueError(f"The models must name the same visible units in one order, not {names}.")
+    if len({model.n_visible for model in named.values()}) > 1:
+        raise ValueError(f"The models must have the same visible units, but they are {named}.")
     return {name: model.with_names(next(iter(names), None)) for name, model in named.items()}
 
 

@@ -105,7 +105,11 @@ def diagnose(run: Run) -> Mixing:
             f"The chains are stuck in {modes.max() + 1} different modes (the largest hold {sizes} "
             "chains), so their shares say nothing of the modes' weights. Use tempering=True."
         )
-    if (r_hat > _HIGHEST_R_HAT).any():
+    if np.isnan(ess).all() and run.resumable and run.resumable.free.any():
+        problems.append(
+            "No chain ever changed, so they may be frozen in one mode. Use tempering=True."
+        )
+    elif (r_hat > _HIGHEST_R_HAT).any():
         worst = int(np.nanargmax(r_hat))
         problems.append(
             f"The chains disagree: R-hat is {r_hat[worst]:.3g} for {names[worst]!r}. Run longer, "

@@ -86,6 +86,8 @@ class Check:
         return (
             f"{self.to_frame().to_string(float_format='{:.3g}'.format)}\n\nRoot mean square "
             f"differences, from {self.n_samples:,} samples. The yardstick is train against test."
+            + " NaN: there is no test, or no row has all the cells needed."
+            * bool(self.to_frame().isna().any(axis=None))
         )
 
 
@@ -125,7 +127,11 @@ def check(
     )
     model = run.model if run else require_model(model)
     n, tables = model.n_visible, {"train": train, "test": test}
-    data = [read_visible(model, name, rows) for name, rows in tables.items() if rows is not None]
+    data = [
+        read_visible(model, name, rows)
+        for name, rows in tables.items()
+        if rows is not None or name == "train"
+    ]
     run = run or annealed_run(model, data[0], whole_number("n_samples", n_samples), setting)
     sets = [visible_rows(run), *data]
 

@@ -169,11 +169,7 @@ def _replicas(
     if len(betas) > 1:
         raise ValueError("Tempering needs one beta, not a schedule.")
     ladder, backend = betas[0, 0] * tempering.factors, get_backend(setting.device)
-    if (
-        before
-        and len(before.betas) == len(ladder)
-        and all(before.betas[[0, -1]] == ladder[[0, -1]])
-    ):
+    if before and before.request == (*ladder, tempering.tuning_sweeps):
         return before
     n_replicas = len(ladder) * len(begin.bits)
     require_memory(f"{n_replicas:,} replicas", 8 * n_replicas * (model.n_units + 16), "Use fewer.")

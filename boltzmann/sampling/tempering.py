@@ -73,6 +73,8 @@ class Replicas:
     bits: Bits
     headings: NDArray[np.uint8]
     tallies: Floats
+    #: The first rungs and the tuning sweeps that were asked for.
+    request: tuple[float, ...] = ()
 
     @property
     def swap_rates(self) -> Floats:
@@ -91,7 +93,7 @@ class Tempered:
 
     def __init__(self, backend: Backend, machine: Machine, replicas: Replicas, seed: int) -> None:
         self._backend, self._machine, self._seed = backend, machine, seed
-        self._n_chains = len(replicas.round_trips)
+        self._n_chains, self._request = len(replicas.round_trips), replicas.request
         self._all = machine.chains(backend.to_device(replicas.bits.copy()))
         self._headings = backend.to_device(replicas.headings.copy())
         self._round_trips = backend.to_device(replicas.round_trips.copy())
@@ -120,7 +122,9 @@ class Tempered:
             run.sweep(Sweeps(stream=stream, first_sweep=done, count=count, betas=None, free=free))
             run._ladder.tune()
             done += count
-        return replace(fresh, betas=run._ladder.betas, bits=run.replicas().bits)
+        return replace(
+            fresh, betas=run._ladder.betas, bits=run.replicas().bits, request=(*betas, n_sweeps)
+        )
 
     def sweep(self, sweeps: Sweeps) -> None:
         """Alternate swaps and sweeps."""
@@ -144,4 +148,5 @@ class Tempered:
     def replicas(self) -> Replicas:
         """Copy out the state."""
         arrays = self._round_trips, self._all.bits, self._headings, self._ladder.tallies
-        return Replicas(self._ladder.betas, *map(self._backend.to_host, arrays))
+        trips, bits, headings, tallies = map(self._backend.to_host, arrays)
+        return Replicas(self._ladder.betas, trips, bits, headings, tallies, self._request)

@@ -251,6 +251,8 @@ def _dropped_positions(labels: list[Hashable], drop: list[Any], *, may_be_absent
             positions.update(by_name[name])
         elif not isinstance(item, str) and -len(labels) <= int(item) < len(labels):
             positions.add(int(item) % len(labels))
+        elif name.isdecimal() and int(name) < len(labels) and not may_be_absent:
+            positions.add(int(name))  # as a command line gives it
         elif not may_be_absent:
             close = difflib.get_close_matches(name, by_name, n=1) if name[:1].isalpha() else []
             cure = f"Did you mean {close[0]!r}?" if close else f"It has {listed(labels)}."

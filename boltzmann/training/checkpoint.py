@@ -21,9 +21,14 @@ class Checkpoint:
     path : str or path
     seconds : float
         The time between saves. A run also saves when it starts, ends or is interrupted.
+    notes : dict, optional
+        Anything that fits JSON, to keep in the file's header.
     """
 
-    def __init__(self, path: PathLike, seconds: float = 30.0) -> None:
+    def __init__(
+        self, path: PathLike, seconds: float = 30.0, *, notes: dict[str, Any] | None = None
+    ) -> None:
+        self.notes = notes or {}
         self.path, self.seconds = Path(path), real_number("seconds", seconds)
 
     def __repr__(self) -> str:
@@ -60,6 +65,7 @@ class Keeper:
     def save(self, contents: storage.Contents) -> None:
         """Replace the file."""
         storage.write(
-            contents._replace(notes=contents.notes | {"call": self._call}), self._where.path
+            contents._replace(notes=self._where.notes | contents.notes | {"call": self._call}),
+            self._where.path,
         )
         self._saved_at = time.monotonic()

@@ -67,7 +67,7 @@ class Course:
             self._judge = judge = Judge(model, validation, JUDGING_SHARE * self.work, setting)
             n_looks = int(max(_ALL_JUDGING_SHARE * self.work, 2e10) / judge.work)
             n_looks = 1 if is_trial else n_looks
-            if not (self.monitor and self.monitor.is_exact):
+            if not (self.monitor and self.monitor.is_exact and validation.rows.missing is None):
                 self._records_per_look = math.ceil(n_records / min(max(n_looks, 1), _MOST_LOOKS))
 
     def run(self, label: str, pause: Callable[[], None]) -> None:

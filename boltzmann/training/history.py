@@ -21,7 +21,7 @@ class History(Mapping[str, NDArray[np.float64]]):
     ``data_energy``, ``model_energy``
         Mean energy of the states in the latest data term and model term.
     ``train_log_likelihood``, ``validation_log_likelihood``
-        Exact, in nats per row, on a fixed subset of the rows, where that is cheap.
+        Exact, in nats per row, on a fixed subset of the complete rows, where that is cheap.
     ``train_pseudo_likelihood``, ``validation_pseudo_likelihood``
         In their place otherwise, where that is cheap.
     ``validation_score``

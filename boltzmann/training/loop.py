@@ -109,6 +109,8 @@ def train(
 def named_after(model: BoltzmannMachine, data: Any) -> BoltzmannMachine:
     """Give a model with no names those of a frame's columns, if their number is right."""
     names = column_names(data)
+    if model.is_trained and set(names or ()) == set(model.graph.visible):
+        return model  # its units are numbered already
     return (
         model.with_names(names)
         if not model.names and len(names or ()) == model.n_visible

@@ -18,22 +18,22 @@ _CHAINS, _FEWEST_TEMPERATURES, _MOST_TEMPERATURES = 64, 200, 4000
 
 
 class Monitor:
-    """Scores fixed rows at each record: by likelihood if cheap, else by pseudo-likelihood."""
+    """Scores complete rows at each record: by likelihood if cheap, else by pseudo-likelihood."""
 
     def __init__(self, model: BoltzmannMachine, sets: dict[str, Examples], work: float) -> None:
         budget = max(_FREE_TERMS, _SHARE_OF_WORK * work / TABLE_WORK)
         per_row = max(model.hidden_sum.n_terms, model.n_units)
-        is_complete = all(each.rows.missing is None for each in sets.values())
         n_terms = exact.Elimination(model.on_bits, range(model.n_units)).n_terms
         self.is_exact = n_terms <= budget and per_row * _MOST_ROWS <= 8 * budget
         if not self.is_exact and model.n_hidden:
             per_row *= model.n_visible
         n_rows = _MOST_ROWS if self.is_exact else int(min(_MOST_ROWS, budget / per_row))
+        picked = {name: each.typical(_MOST_ROWS).complete() for name, each in sets.items()}
         self.rows = {
-            name: each.typical(n_rows) for name, each in sets.items() if n_rows >= _FEWEST_ROWS
+            name: rows.spread(n_rows)
+            for name, rows in picked.items()
+            if min(n_rows, len(rows.on)) >= min(_FEWEST_ROWS, len(sets[name]))
         }
-        if not is_complete:
-            self.rows, self.is_exact = {}, False
 
     def scores(self, model: BoltzmannMachine) -> dict[str, float]:
         """Score each set of rows."""
@@ -54,10 +54,15 @@ class Judge:
     """The log-likelihood of fixed rows: exact where that is quick, and otherwise by a short AIS."""
 
     def __init__(
-        self, model: BoltzmannMachine, examples: Examples, work: float, setting: Setting
+        self,
+        model: BoltzmannMachine,
+        examples: Examples,
+        work: float,
+        setting: Setting,
+        most_rows: int = _MOST_JUDGED_ROWS,
     ) -> None:
         is_quick = examples.rows.missing is None and not model.hidden_sum.n_enumerated
-        self.rows = examples.typical(_MOST_JUDGED_ROWS if is_quick else _MOST_ANNEALED_ROWS)
+        self.rows = examples.typical(most_rows if is_quick else min(most_rows, _MOST_ANNEALED_ROWS))
         self._setting, self._method = Setting(setting.seed, setting.device), None
         n_terms = exact.Elimination(model.on_bits, range(model.n_units)).n_terms
         #: Roughly what one score costs, in couplings added.

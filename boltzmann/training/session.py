@@ -152,7 +152,7 @@ class Session:
         if self._found and "n_done" in self._found.arrays and isinstance(course.driver, Trainer):
             notes, arrays = self._found.notes, self._found.arrays
             course.driver.restore(arrays)
-            course.records, course.is_stopped = notes["records"], notes["is_stopped"]
+            course.records = notes["records"]
             course.guide = notes["guide"]
             if "course_best" in arrays:
                 course.best = (
@@ -180,7 +180,6 @@ class Session:
             "trials": [trial[1:] for trial in self._trials[: self._stage]],
             "records": course.records,
             "guide": course.guide,
-            "is_stopped": course.is_stopped,
             "best": self._best and (self._best[0], self._best[2]),
             "course_best": course.best and course.best[0],
         }

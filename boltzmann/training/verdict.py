@@ -10,7 +10,7 @@ from boltzmann.training.monitor import Judge
 
 # Differences below this many nats per row, or this share of the score, are noise.
 _MARGIN, _RELATIVE_MARGIN = 0.05, 0.01
-_FREE_WORK = 1e8
+_FREE_WORK, _FEW_ROWS = 1e8, 50
 _STUCK_OVERLAP, _ENOUGH_SWEEPS = 0.8, 30
 
 
@@ -26,15 +26,17 @@ def _worse_than_independent(
     fit: Fit, course: Course, examples: Examples, validation: Examples | None, setting: Setting
 ) -> str | None:
     name = "validation" if validation else "train"
-    judge = Judge(fit.model, validation or examples, 0, setting)
-    if judge.work <= max(JUDGING_SHARE * course.work, _FREE_WORK) or validation:
-        rows, score, kind = judge.rows, judge(fit.model).high, "log-likelihood"
-    elif course.monitor and name in course.monitor.rows:
-        kind = "log-likelihood" if course.monitor.is_exact else "pseudo-likelihood"
-        rows = course.monitor.rows[name]
+    judge, monitor = Judge(fit.model, validation or examples, 0, setting), course.monitor
+    is_costly = not validation and judge.work > max(JUDGING_SHARE * course.work, _FREE_WORK)
+    if is_costly and monitor and name in monitor.rows:
+        rows, kind = (
+            monitor.rows[name],
+            "log-likelihood" if monitor.is_exact else "pseudo-likelihood",
+        )
         score = course.records[-1][f"{name}_{kind.replace('-', '_')}"]
     else:
-        return None
+        judge = Judge(fit.model, examples, 0, setting, _FEW_ROWS) if is_costly else judge
+        rows, score, kind = judge.rows, judge(fit.model).high, "log-likelihood"
     baseline = float(examples.independent_scores(rows).mean())
     # On the rows that they were fitted to, independent units look better than they are.
     margin = 0 if validation else fit.model.n_visible / examples.n_effective

@@ -27,7 +27,9 @@ for name, options in TABLES.items():
     for seed in range(arguments.masks):
         hidden = ~np.isnan(table) & (np.random.default_rng(seed).random(table.shape) < 0.1)
         shown = np.where(hidden, np.nan, table)
-        model = bz.train(bz.FullBM(table.shape[1]), shown, seed=seed).model
+        model = bz.train(
+            bz.FullBM(table.shape[1]), shown, epochs=1500 * 256 / len(table), seed=seed
+        ).model
         ours = bz.impute(model, shown, seed=seed)[hidden]
         votes = KNNImputer(n_neighbors=NEIGHBOURS).fit_transform(shown)[hidden]
         # A unanimous wrong vote would cost infinity. The neighbours get their best smoothing.

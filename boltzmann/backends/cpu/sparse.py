@@ -12,7 +12,7 @@ from boltzmann.backends.cpu.ascent import update_range
 from boltzmann.backends.cpu.compiler import kernel
 from boltzmann.backends.cpu.request import request_for
 from boltzmann.backends.cpu.simd import count_ones
-from boltzmann.backends.cpu.threads import for_ranges
+from boltzmann.backends.cpu.threads import WORK_PER_PIECE, for_ranges
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.words import NONE, transpose_words
 from boltzmann.backends.interface import Ascent, Chains, Frame, Machine, Phase, Sweeps
@@ -109,7 +109,9 @@ class SparseMachine(Machine):
         def run(start: int, stop: int) -> None:
             task(slice(LANES * start, LANES * stop))
 
-        for_ranges(run, -(-n_chains // LANES), LANES * self._work * n_sweeps)
+        # Lanes share nothing, so small pieces cost little and let the threads finish together.
+        work = LANES * self._work * n_sweeps
+        for_ranges(run, -(-n_chains // LANES), work, 1 + int(WORK_PER_PIECE / 8 / work))
 
     def _padded_scores(self, bits: Bits) -> NDArray[np.float64]:
         out = np.empty(len(bits) + LANES)
