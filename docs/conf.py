@@ -9,7 +9,9 @@ default_role = "code"
 myst_heading_anchors = 2
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
-napoleon_use_ivar = True
+# Types hold shapes such as (n_units,), which are no cross-references.
+napoleon_use_param = napoleon_use_rtype = False
+napoleon_custom_sections = [("Attributes", "params_style")]
 
 
 def _skip_internal(

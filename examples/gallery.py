@@ -22,7 +22,7 @@ fit = bz.train(bz.RBM(64, 36), train, callbacks=[bz.record_singular_values], **o
 rbm = fit.model
 
 centre = {f"row {r}, col {c}": train[:, 8 * r + c] for r in (2, 3, 4) for c in (3, 4, 5)}
-small = bz.train(bz.FullBM(9, 2), pd.DataFrame(centre), penalty=options["penalty"], seed=0).model
+small = bz.train(bz.FullBM(9, 2), pd.DataFrame(centre), seed=0).model
 traced = {
     name: bz.sample(m, 50, 2000, energies=True, burn_in=200, seed=0)
     for name, m in (("RBM", rbm), ("small", small))

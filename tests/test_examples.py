@@ -36,7 +36,8 @@ def folder(tmp_path):
     _, train, test = planted(("full", 6, 2), 300)
     votes = pd.DataFrame(with_gaps(train, 0.05), columns=list("abcdef")).map({0: "n", 1: "y"}.get)
     votes.assign(Class="party").to_csv(tmp_path / "votes.csv", index=False, na_rep="?")
-    np.savez(tmp_path / "nltcs.npz", train=train, valid=test[:200], test=test[200:])
+    _, wide, held_out = planted(("sparse", 16, 0), 300)
+    np.savez(tmp_path / "nltcs.npz", train=wide, valid=held_out[:200], test=held_out[200:])
     np.savez(tmp_path / "spikes50.npz", spikes=test)
     np.savez(tmp_path / "mnist_static.npz", test=np.eye(1001, 784, dtype=np.uint8))
     rbm = {"W": np.eye(784, 3), "visible_bias": np.zeros(784), "hidden_bias": np.zeros(3)}

@@ -74,12 +74,12 @@ def test_a_frame_comes_back_with_its_own_labels_and_order():
 @pytest.mark.parametrize("share", [0, 0.2])
 def test_a_planted_machine_is_recovered_with_an_error_that_falls_as_the_root_of_the_rows(share):
     truth, _ = pair(("full", 100, 0), scale=0.2)
-    draws = bz.sample(truth, 32_000, 60, seed=0).states
+    draws = bz.sample(truth, 64_000, 60, seed=0).states
     errors = []
-    for n_rows in (2000, 8000, 32_000):
+    for n_rows in (4000, 16_000, 64_000):
         data = with_gaps(draws[:n_rows], share)
         fit = bz.train(
-            bz.FullBM(100), data, penalty=bz.Penalty(), epochs=4000 * 256 / n_rows, seed=0
+            bz.FullBM(100), data, penalty=bz.Penalty(), seed=0
         )
         errors.append(np.sqrt(np.mean((fit.model.parameters - truth.parameters)[100:] ** 2)))
     print(errors)

@@ -81,7 +81,9 @@ def legend(ax: Axes, entries: Iterable[tuple[Any, object]]) -> None:
     """Add a legend of the (artist, label) pairs whose label is not empty."""
     if named := [(artist, literal(label)) for artist, label in entries if label != ""]:
         artists, labels = zip(*named, strict=True)
-        ax.legend(artists, labels, framealpha=0.7, edgecolor="none", fontsize=9)
+        drawn = ax.legend(artists, labels, framealpha=0.7, edgecolor="none", fontsize=9)
+        for handle in drawn.get_lines():  # a crowded plot's dots are too faint to serve as a key
+            handle.set(markersize=6, alpha=1)
 
 
 def name_ticks(ax: Axes, which: str, names: Sequence[object] | None, label: str) -> None:

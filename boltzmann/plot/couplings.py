@@ -43,7 +43,7 @@ def weights(
     cluster : bool
         Order the matrix so that units with similar couplings are neighbours.
     percentile : float
-        The colour scale ends at this percentile of the non-zero |J|, if there are over 1,000.
+        The colour scale ends at this percentile of the non-zero sizes, if there are over 1,000.
     n_filters : int
         The most filters to draw.
     ax : matplotlib.axes.Axes, optional
@@ -75,7 +75,7 @@ def weights(
 
 
 def hinton(model: BoltzmannMachine, *, cluster: bool = False, ax: Axes | None = None) -> Axes:
-    """Draw J as squares whose area is |J|: white if positive, black if negative.
+    """Draw J as squares whose area is the size of J: white if positive, black if negative.
 
     Parameters
     ----------

@@ -64,7 +64,7 @@ def graph(
             list(segments), array=J[shown], linewidths=widths, linestyles=dashes, zorder=1
         )
         lines.set(cmap=style["cmap"], clim=(style["vmin"], style["vmax"]))
-        canvas.colour_bar(ax, lines, coupling_label(model))
+        ax.figure.colorbar(lines, ax=ax, label=coupling_label(model), shrink=0.6)
     ax.add_collection(lines)
     size = float(np.clip(400 / n, 1, 9))
     for units, marker, face in (

@@ -1,10 +1,10 @@
 """Pictures of states."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from boltzmann.arguments import whole_number
@@ -68,7 +68,8 @@ def inpainting(
     original : array_like, shape (n, n_visible), optional
         The whole rows, to draw above.
     shape : (int, int), optional
-        Height and width of an image. By default a square if that fits, and otherwise a column.
+        Height and width of an image. 64 or more unnamed units that form a square need none.
+        Other rows are drawn as lines of a table.
     n_rows : int
         The most rows to draw, from the first.
     ax : matplotlib.axes.Axes, optional
@@ -91,16 +92,28 @@ def inpainting(
         } | bands
         if bands["original"].shape != gappy.shape:
             raise ValueError("original must have the same shape as rows.")
-    side = math.isqrt(n)
-    image = canvas.image_shape(n, shape, guess=False) or ((side, side) if side**2 == n else (n, 1))
+    image = canvas.image_shape(n, shape, guess=model.names is None) or (1, n)
+    if image[0] == 1:
+        return _bands_as_table(canvas.axes_for(ax, (6.5, 6.0)), bands, model.names)
     ax = canvas.axes_for(ax, (8.0, 3.8))
-    style = {"cmap": "gray_r", "vmin": 0, "vmax": 1, "aspect": "equal" if image[1] > 1 else "auto"}
+    style = {"cmap": "gray_r", "vmin": 0, "vmax": 1}
     drawn = canvas.draw_tiles(ax, np.concatenate(list(bands.values())), image, len(gappy), **style)
     height = drawn.get_array().shape[0] / len(bands)
     ax.set_axis_on()
     ax.set(xticks=[], frame_on=False)
     ax.set_yticks(height * (np.arange(len(bands)) + 0.5), list(bands))
     ax.tick_params(length=0)
+    return ax
+
+
+def _bands_as_table(ax: Axes, bands: dict[str, Any], names: Any) -> Axes:
+    colours = colormaps["gray_r"].with_extremes(bad=canvas.colour(5))
+    table, height = np.concatenate(list(bands.values())), len(bands["with gaps"])
+    ax.imshow(table, cmap=colours, vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+    for band in range(1, len(bands)):
+        ax.axhline(band * height - 0.5, color=canvas.colour(1), linewidth=2)
+    ax.set_yticks(height * (np.arange(len(bands)) + 0.5) - 0.5, list(bands))
+    canvas.name_ticks(ax, "x", names, "visible unit")
     return ax
 
 

@@ -7,7 +7,7 @@ from boltzmann.arguments import real_number
 
 @dataclass(frozen=True, kw_only=True)
 class Penalty:
-    """What is subtracted from the mean log-likelihood: ½ weight_decay Σ J² + l1 Σ |J|.
+    """What is subtracted from the mean log-likelihood: ½ weight_decay Σ J² + l1 Σ abs(J).
 
     The sums run over edges, each once. Biases are not penalised.
 

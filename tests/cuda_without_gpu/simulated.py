@@ -127,8 +127,8 @@ def test_training_learns_without_waiting_for_the_card(model, resident, monkeypat
         monkeypatch.setattr(CudaBackend, name, counted)
     data, counts = coin_rows(800, 1) != (np.random.default_rng(1).random((800, 4)) < 0.1), []
     options = {
-        "method": bz.PCD(2, clamped_sweeps=1),
-        "optimizer": bz.SGD(0.8, 0.5, centred=True, schedule="linear"),
+        "method": bz.CD(2, clamped_sweeps=1),
+        "optimizer": bz.Adam(0.5, beta1=0),
         "batch_size": 16,
     }
     for size in (400, 800):
@@ -170,4 +170,4 @@ def test_gaps_grey_levels_tempering_sparsity_and_checkpoints_run_on_the_card(tmp
 def test_too_little_memory_is_named(monkeypatch):
     monkeypatch.setattr(toolchain, "free_bytes", lambda: 1e6)
     with pytest.raises(MemoryError, match=r"GB of GPU memory"):
-        bz.sample(bz.FullBM(1000), device="cuda")
+        bz.sample(pair(("full", 1000, 0))[0], 1, 1, device="cuda")
