@@ -30,13 +30,13 @@ def long_run(epochs, rate, k, **penalty):
 # The model, the options of `train`, and the best published scores: of a Boltzmann machine or
 # Markov network, and of any model. With no options, the defaults choose on the validation rows.
 RECIPES = {
-    "nltcs": (semi(16, 50), {}, -6.00, -5.99),
+    "nltcs": (bz.RBM(16, 100), {}, -6.00, -5.99),
     "adult": (bz.FullBM(123), {}, -14.90, -13.12),
     "mushrooms": (semi(112, 50), {}, -13.17, -9.55),
-    "plants": (semi(69, 50), {}, -12.80, -12.32),
+    "plants": (bz.RBM(69, 100), {}, -12.80, -12.32),
     "baudio": (semi(100, 50), {}, -40.32, -38.67),
     "dna_nade": (bz.FullBM(180), {}, -90.15, -79.66),
-    "ocr_letters": (semi(128, 500), long_run(200, 0.02, 10, l1=2e-5), -27.70, -27.22),
+    "ocr_letters": (semi(128, 500), long_run(150, 0.02, 10, l1=2e-5), -27.70, -27.22),
     "nips": (bz.RBM(500, 200), {}, -270.70, -270.70),
     "caltech101_silhouettes": (
         semi(784, 200),

@@ -80,6 +80,7 @@ def test_huge_weights_are_exact_and_ais_is_right_or_says_so(shape):
         assert not got.reliable or abs(got.value - ref.log_z()) < 1
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_temperatures():
     model, peaks = pair(("rbm", 4, 3))[0], []
     for n_temperatures in (10, 200_000, 400_000):

@@ -32,7 +32,14 @@ def work(seed):
 
 @posix
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("how", ["fork", "spawn", "joblib", "threads"])
+@pytest.mark.parametrize(
+    "how",
+    [
+        "fork",
+        "threads",
+        *(pytest.param(how, marks=pytest.mark.slow) for how in ("spawn", "joblib")),
+    ],
+)
 def test_calls_from_other_processes_and_threads_give_the_same_bits(how):
     expected = [work(seed) for seed in range(3)]
     if how == "joblib":
@@ -135,6 +142,7 @@ def test_it_runs_where_no_cache_can_be_written(installed):
     assert in_copy(installed, SIGMOID, **nowhere) == "0.2689 0\n"
 
 
+@pytest.mark.slow
 def test_an_upgrade_of_a_callee_never_runs_the_stale_kernel(installed):
     assert [in_copy(installed, SIGMOID) for _ in range(2)] == ["0.2689 0\n", "0.2689 1\n"]
     callee = installed / "backends" / "cpu" / "vector_math.py"

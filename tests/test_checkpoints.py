@@ -1,6 +1,7 @@
 import _thread
 import itertools
 import os
+import signal
 import threading
 
 import pytest
@@ -84,7 +85,11 @@ def test_another_call_or_a_model_file_is_never_overwritten(tmp_path):
 
 
 @pytest.mark.parametrize("options", [{"epochs": 200}, {"method": bz.Exact(10**6, 0)}], ids=str)
-def test_ctrl_c_keeps_the_work_so_far(options):
+def test_ctrl_c_keeps_the_work_so_far(options, request):
+    # A shell starts its background jobs with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def press_soon(fit):
         if len(fit.history.records) == 2:
             _thread.interrupt_main()

@@ -78,9 +78,7 @@ def test_a_planted_machine_is_recovered_with_an_error_that_falls_as_the_root_of_
     errors = []
     for n_rows in (4000, 16_000, 64_000):
         data = with_gaps(draws[:n_rows], share)
-        fit = bz.train(
-            bz.FullBM(100), data, penalty=bz.Penalty(), seed=0
-        )
+        fit = bz.train(bz.FullBM(100), data, penalty=bz.Penalty(), seed=0)
         errors.append(np.sqrt(np.mean((fit.model.parameters - truth.parameters)[100:] ** 2)))
     print(errors)
     assert_allclose(np.diff(np.log(errors)) / np.log(4), -0.5, atol=0.07)

@@ -116,7 +116,11 @@ def test_autocorrelation_matches_the_direct_sum():
     assert_allclose(bz.plot.autocorrelation(run, max_lag=5).lines[1].get_ydata(), expected)
 
 
-@pytest.mark.parametrize("make", [fit, compared, lambda: MODEL], ids=["fit", "comparison", "model"])
+@pytest.mark.parametrize(
+    "make",
+    [fit, compared, pytest.param(lambda: MODEL, marks=pytest.mark.slow)],
+    ids=["fit", "comparison", "model"],
+)
 def test_a_report_is_one_file_in_which_names_stay_text(make, tmp_path):
     train = pd.DataFrame(TRAIN, columns=NAMES)
     bz.report(

@@ -32,7 +32,9 @@ def test_exact_training_ends_where_the_penalised_gradient_is_zero(shape):
 
 
 @both_units
-@pytest.mark.parametrize("shape", [("full", 5, 0), ("sparse", 9, 0)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [("full", 5, 0), pytest.param(("sparse", 9, 0), marks=pytest.mark.slow)], ids=str
+)
 def test_the_pseudo_likelihood_gradient_matches_finite_differences(shape, units):
     model, ref = pair(shape, units)
     rows = coin_rows(30, ref.n, ref.off)
