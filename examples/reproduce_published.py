@@ -40,7 +40,7 @@ RECIPES = {
     "nips": (bz.RBM(500, 200), {}, -270.70, -270.70),
     "caltech101_silhouettes": (
         semi(784, 200),
-        long_run(300, 0.004, 10, weight_decay=1e-3),
+        long_run(110, 0.003, 10, weight_decay=6e-3),
         -114.75,
         -97.6,
     ),

@@ -141,7 +141,7 @@ def annealing(folder):
         (lambda: bz.log_partition(model, data, method=method, seed=0, progress=False), 1),
         {"rbms": (rivals.rbms_ais(model, 100, 3000), 1)},
         {"rbms": 8},
-        rounds=2,
+        rounds=1,
     )
 
 

@@ -20,7 +20,7 @@ class Race:
     ours: tuple
     rivals: dict
     targets: dict = field(default_factory=dict)
-    rounds: int = 7
+    rounds: int = 4
 
 
 def best_times(contestants, rounds):
