@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from cases import coin_rows, planted
+from cases import coin_rows, planted, with_gaps
 from known_models import curie_weiss
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -112,3 +112,12 @@ def test_an_unreliable_score_is_not_ranked():
 def test_bad_comparisons_are_refused_before_any_training(models, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         bz.compare(models, TRAIN, TEST, **options)
+
+
+@pytest.mark.parametrize("gaps", [0, 0.05])
+def test_all_models_are_scored_on_the_same_rows(gaps):
+    rows = with_gaps(TEST, gaps)
+    padded = bz.FullBM.from_couplings(np.pad(TRUTH.couplings, (0, 2)), np.r_[TRUTH.biases, 0, 0], 2)
+    frame = bz.compare({"a": TRUTH, "b": padded}, rows, TRAIN, validation=rows[:3000]).to_frame()
+    for column in ("train", "validation"):
+        assert_allclose(frame.loc["a", column], frame.loc["b", column])

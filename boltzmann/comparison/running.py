@@ -13,6 +13,7 @@ import numpy as np
 from boltzmann.arguments import whole_number
 from boltzmann.comparison.entries import Entry, Outcome
 from boltzmann.comparison.result import BASELINE, Comparison
+from boltzmann.data import Rows
 from boltzmann.graph import Graph
 from boltzmann.likelihood.ais import AIS
 from boltzmann.likelihood.estimate import Estimate, ReliabilityWarning
@@ -96,12 +97,13 @@ def compare(
         raise ValueError("test needs at least two rows, so that their error can be estimated.")
     recipes = _recipes(models, sets, Wishes(**training), setting)
 
+    scored = _scored_rows(models, sets)
     stream, names = setting.stream(Purpose.REPEATS), []
     jobs: list[tuple[Any, ...]] = []
     for name, model in models.items():
         for _ in range(seeds if name in recipes else 1):
             own = replace(setting, seed=stream.round(len(jobs)).key >> 1)
-            jobs.append((model, sets, recipes.get(name), estimator, own))
+            jobs.append((model, sets, scored, recipes.get(name), estimator, own))
             names.append(name)
     with progress_bar(progress, "comparing") as bar:
         outcomes = run_jobs(_train_and_score, jobs, executor, bar)
@@ -117,7 +119,7 @@ def compare(
             stacklevel=2,
         )
     choice = (reference, "as asked") if reference is not None else _reference(entries)
-    entries[BASELINE] = Entry((_baseline(first, sets),))
+    entries[BASELINE] = Entry((_baseline(first, sets["train"], scored),))
     method = next((recipe.method for recipe in recipes.values()), None)
     return Comparison(entries, *choice, method, setting.seed)
 
@@ -167,9 +169,22 @@ def _recipes(
     return {name: replace(recipe, may_temper=False) for name, recipe in recipes.items()}
 
 
+def _scored_rows(
+    models: dict[Hashable, BoltzmannMachine], sets: dict[str, Examples]
+) -> dict[str, Rows]:
+    """Pick the same rows for all models, so that each column of the table can be compared."""
+    n_terms, scored = max(model.hidden_sum.n_terms for model in models.values()), {}
+    for name, examples in sets.items():
+        is_costly = n_terms * len(examples) > CHEAP_TERMS or examples.rows.missing is not None
+        is_cut = is_costly and name != "test"
+        scored[name] = examples.typical(_MOST_COSTLY_ROWS) if is_cut else examples.rows
+    return scored
+
+
 def _train_and_score(
     model: BoltzmannMachine,
     sets: dict[str, Examples],
+    scored: dict[str, Rows],
     recipe: Recipe | None,
     estimator: Any,
     setting: Setting,
@@ -181,22 +196,18 @@ def _train_and_score(
         model, seconds = fit.model, time.perf_counter() - started
     report(0.75)
     log_z, scores = partition(model, sets["train"].rows, estimator, setting), {}
-    for name, examples in sets.items():
-        is_costly = model.hidden_sum.n_enumerated or examples.rows.missing is not None
-        rows = (
-            examples.typical(_MOST_COSTLY_ROWS) if is_costly and name != "test" else examples.rows
-        )
+    for name, rows in scored.items():
         scores[name] = normalised(model, log_sums(model, rows, setting, CHEAP_TERMS), log_z)
     report(0.25)
     return Outcome(model, fit, seconds, scores["train"], scores.get("validation"), scores["test"])
 
 
-def _baseline(like: BoltzmannMachine, sets: dict[str, Examples]) -> Outcome:
-    means, scores = sets["train"].means, {}
+def _baseline(like: BoltzmannMachine, train: Examples, scored: dict[str, Rows]) -> Outcome:
+    means, scores = train.means, {}
     model = BoltzmannMachine(Graph.from_edges([], like.n_visible), units=like.units)
     model = model.with_parameters(np.log(means / (1 - means)) / like.coding.scale)
-    for name, examples in sets.items():
-        per_row = sets["train"].independent_scores(examples.rows)
+    for name, rows in scored.items():
+        per_row = train.independent_scores(rows)
         scores[name] = Estimate(float(per_row.mean()), "exact", per_row=per_row)
     return Outcome(model, None, math.nan, scores["train"], scores.get("validation"), scores["test"])
 
