@@ -1,6 +1,7 @@
 """Time contestants side by side, and print the results as Markdown rows."""
 
 import time
+import timeit
 from dataclasses import dataclass, field
 
 # BLAS and OpenMP threads spin for a while after their work, which would slow the next contestant.
@@ -35,6 +36,19 @@ def best_times(contestants, rounds):
             function()
             best[name] = min(best[name], (time.perf_counter() - started) / amount)
     return best
+
+
+def quick_times(functions):
+    """Time calls from microseconds to a minute: the best of up to a second's repeats, or of two."""
+    times = []
+    for function in functions:
+        time.sleep(SETTLE_SECONDS if len(functions) > 1 else 0)
+        taken = timeit.repeat(function, number=1, repeat=1)
+        # A long first call has nothing to gain from warm caches.
+        while len(taken) < 200 and sum(taken[1:]) < 0.5 and (taken[0] < 4 or len(taken) > 1):
+            taken += timeit.repeat(function, number=1, repeat=1)
+        times.append(min(taken))
+    return times
 
 
 def duration(seconds):
