@@ -16,7 +16,7 @@ _FLOAT32_FIELD = 4096.0
 #: The same bound for float64, beyond which a model is refused.
 MAX_FIELD = 1e12
 _TOO_SMALL_TO_PRUNE = 64
-_SIZES = (1, 16, 96)
+_SIZES = (1, 16, 96, 256)
 
 
 class BitModel:

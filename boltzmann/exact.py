@@ -17,7 +17,7 @@ from boltzmann.links import Indices, as_slice
 Floats = NDArray[np.float64]
 
 _MAX_ENUMERATED = 36
-_FIELDS_AT_ONCE = 2**17
+_FIELDS_AT_ONCE, _MANY_ROWS = 2**18, 64
 
 
 class TooLargeError(ValueError):
@@ -38,16 +38,17 @@ def for_fields(
     out: Floats | None = None,
 ) -> None:
     """Call ``use(rows, fields of the units)`` on small ranges of rows, in parallel."""
-    machine = _machine(model)
+    machine, longest = _machine(model), min(256, 1 + _FIELDS_AT_ONCE // (1 + len(units)))
+    is_many = min(len(bits) // 2, longest) >= _MANY_ROWS
 
     def run(start: int, stop: int) -> None:
         fields = np.empty((stop - start, len(units))) if out is None else out[start:stop]
-        machine.fields(bits[start:stop], units, fields)
+        machine.fields(bits[start:stop], units, fields, is_many)
         use(slice(start, stop), fields)
 
     graph = model.graph
     work += len(units) * (TERM_WORK + graph.n_edges / graph.n_units)
-    for_ranges(run, len(bits), work, min(256, 1 + _FIELDS_AT_ONCE // (1 + len(units))))
+    for_ranges(run, len(bits), work, longest)
 
 
 def conditionals(model: BitModel, bits: Bits, units: range) -> Floats:

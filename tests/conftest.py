@@ -47,6 +47,7 @@ def kernel(request, monkeypatch):
         return usable("cuda")
     if request.param != "lanes":
         monkeypatch.setattr("boltzmann.backends.cpu.backend.MOST_EDGES_IN_LANES", -1)
-        cost = 0.0 if request.param == "tables" else 2.0
-        monkeypatch.setattr("boltzmann.backends.cpu.nibble_sums.COST_PER_ROW", cost)
+        cost = 0.0 if request.param == "tables" else 1000.0
+        for name in ("LOOK_UP_COST", "TABLE_COST"):
+            monkeypatch.setattr(f"boltzmann.backends.cpu.nibble_sums.{name}", cost)
     return "cpu"

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import logistic_of, philox
 
 from boltzmann.backends.cpu import thresholds as noise
-from boltzmann.backends.cpu.simd import load, store
-from boltzmann.backends.cpu.vector_math import exp32, exp64, log32
+from boltzmann.backends.cpu.simd import load, splat, store
+from boltzmann.backends.cpu.vector_math import exp32, exp64, log_ratio32
 
 
 def lane_by_lane(function, values, dtype=None):
@@ -44,8 +44,14 @@ def test_the_extreme_words_give_finite_noise_with_both_signs():
     [
         (exp32, np.exp, np.linspace(-20, 0, 2**14, dtype=np.float32), 1.5e-6),
         (exp64, np.exp, np.linspace(-700, 0, 2**14), 1e-13),
-        (log32, np.log, np.geomspace(1e-30, 1e30, 2**14, dtype=np.float32), 3e-7),
     ],
 )
 def test_vector_functions_are_accurate(function, truth, values, tolerance):
     assert_allclose(lane_by_lane(function, values), truth(values.astype(float)), rtol=tolerance)
+
+
+@pytest.mark.parametrize("below", [1e-10, 0.37, 0.5, 1.0, 1.49, 15.9])
+def test_the_log_of_a_ratio_is_accurate(below):
+    below, values = np.float32(below), np.geomspace(1e-10, 1e10, 2**14, dtype=np.float32)
+    got = lane_by_lane(numba.njit(lambda a: log_ratio32(a, splat(below, 16))), values)
+    assert_allclose(got, np.log(values.astype(float) / below), rtol=2e-7, atol=1e-7)

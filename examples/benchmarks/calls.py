@@ -97,7 +97,10 @@ def training(x):
     yield "`train`, a CD-1 epoch, full", lambda: train(full, v, **steps)
     yield "`train`, a default epoch", lambda: train(rbm, v)
     yield "`train`, a default epoch, gaps", partial(train, rbm, x.with_gaps(v))
-    yield "`train`, a default epoch, grey", partial(train, rbm, v * np.float32(0.9), grey_levels=True)
+    yield (
+        "`train`, a default epoch, grey",
+        partial(train, rbm, v * np.float32(0.9), grey_levels=True),
+    )
     yield "`train`, a default epoch, lattice", lambda: train(x.grid, x.grid_rows)
     method = bz.PseudoLikelihood(max_iterations=3)
     yield "`train`, 3 steps of pseudo-likelihood", lambda: bz.train(full, v, method=method, seed=0)

@@ -7,7 +7,7 @@ import numpy as np
 from boltzmann.backends.cpu.compiler import inline
 from boltzmann.backends.cpu.simd import convert, load, maximum, select, splat, total
 from boltzmann.backends.cpu.thresholds import LANES
-from boltzmann.backends.cpu.vector_math import exp32, log32, minus_abs
+from boltzmann.backends.cpu.vector_math import exp32, log_ratio32, minus_abs
 
 
 class Ledger(NamedTuple):
@@ -41,15 +41,16 @@ def summed_out_weight(
 
     That is softplus(base + β' g) - softplus(base + β g) - (β' - β) x g for each unit.
     """
-    linear, ratio = splat(fields.dtype.type(0), LANES), splat(np.float32(1), LANES)
+    linear = splat(fields.dtype.type(0), LANES)
+    above = below = splat(np.float32(1), LANES)
     for at in range(0, size, LANES):
         g, lanes = load(fields, (at,), LANES), summed >> np.uint64(at)
         now, then = (load(base, (at,), LANES) + g * beta, load(base, (at,), LANES) + g * next_beta)
         counted = select(state >> np.uint64(at), g * (next_beta - beta), 0.0)
         linear += select(lanes, maximum(then, 0.0) - maximum(now, 0.0) - counted, 0.0)
-        factor = (1.0 + _decay(then)) / (1.0 + _decay(now))
-        ratio *= select(lanes, factor, 1.0)
-    return total(linear) + total(log32(ratio))
+        above += above * select(lanes, _decay(then), 0.0)
+        below += below * select(lanes, _decay(now), 0.0)
+    return total(linear) + total(log_ratio32(above, below))
 
 
 @inline

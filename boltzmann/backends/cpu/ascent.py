@@ -21,12 +21,12 @@ def update_range(first: int, last: int, parameters: Any, ascent: Ascent, penalis
 def prefetch_range(first: int, count: int, parameters: Any, ascent: Ascent) -> None:
     """Start fetching what `update_range` will need."""
     step, (velocities, squares, averages) = ascent.step, ascent.memory
-    for i in range(first, min(first + count + 1, len(parameters)), 16):
-        prefetch(parameters, (i,))
-        prefetch(ascent.gradient, (i,))
+    for i in range(first, first + count + 1, 16):
+        prefetch(parameters, i)
+        prefetch(ascent.gradient, i)
         if step.momentum:
-            prefetch(velocities, (i,))
+            prefetch(velocities, i)
         if step.square_decay:
-            prefetch(squares, (i,))
+            prefetch(squares, i)
         if step.averaging:
-            prefetch(averages, (i,))
+            prefetch(averages, i)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.extending import intrinsic
 
 
 def _source_digest() -> str:
@@ -42,4 +43,14 @@ def inline(function: Callable[..., Any]) -> Any:
 
 def routine(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call, and that is too large to copy into each."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+@intrinsic
+def keep_apart(_: Any) -> Any:
+    """Stop LLVM from inlining the calling `routine`, so that its loop has all the registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.function.attributes.add("noinline")
+
+    return numba.void(), emit

@@ -8,41 +8,76 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.backends.cpu.compiler import inline
-from boltzmann.backends.cpu.simd import load, splat, store
+from boltzmann.backends.cpu.compiler import inline, keep_apart, routine
+from boltzmann.backends.cpu.simd import load, prefetch, splat, store, with_width
+from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.tiling import TILE
+from boltzmann.backends.cpu.words import NONE, ONE
 
-#: A row's share of a block costs as much as this many plain row additions.
-COST_PER_ROW = 0.3
-#: With fewer chains than this, making the tables would cost more than they save.
-FEWEST_CHAINS = 64
-# A quarter of a block at a time keeps the table in L1.
-_SIDE = TILE // 2
-TABLE_SIZE = 4 * _SIDE * _SIDE
+#: A block's look-ups cost as much as this many plain row additions,
+LOOK_UP_COST = 11.5
+#: and its tables as much as this many, which the chains share.
+TABLE_COST = 640.0
+# A quarter of a block's columns at a time keeps the table in L1.
+TABLE_SIZE = 4 * TILE * LANES
+_FEW_NIBBLES = 6
+
+
+def cost_per_block(n_chains: Any) -> Any:
+    """Count the plain row additions that cost as much as one chain's share of a block."""
+    return LOOK_UP_COST + TABLE_COST / n_chains
 
 
 @inline
-def _tabulate(table: Any, block: Any, row: int, column: int) -> None:
-    for nibble in range(_SIDE // 4):
-        first = 16 * nibble * _SIDE
-        store(table, (first,), splat(table.dtype.type(0), _SIDE))
+def _tabulate(table: Any, block: Any, column: int, n_nibbles: int) -> None:
+    for nibble in range(n_nibbles):
+        first = 16 * nibble * LANES
+        store(table, (first,), splat(table.dtype.type(0), LANES))
         for bit in range(4):
-            added, step = load(block, (row + 4 * nibble + bit, column), _SIDE), _SIDE << bit
-            for at in range(first, first + step, _SIDE):
-                store(table, (at + step,), load(table, (at,), _SIDE) + added)
+            added, step = load(block, (4 * nibble + bit, column), LANES), LANES << bit
+            for at in range(first, first + step, LANES):
+                store(table, (at + step,), load(table, (at,), LANES) + added)
 
 
 @inline
-def add_block_by_table(
-    sums: Any, block: Any, words: Any, chains: Any, table: Any, shape: Any
+def _entry(table: Any, word: Any, nibble: int) -> Any:
+    entry = np.int64((word >> np.uint64(4 * nibble)) & np.uint64(15))
+    return load(table, ((16 * nibble + entry) * LANES,), LANES)
+
+
+@inline
+def _look_up(sums: Any, block: Any, column: int, words: Any, table: Any, n_nibbles: int) -> None:
+    sums, block = with_width(sums, TILE), with_width(block, TILE)
+    _tabulate(table, block, column, n_nibbles)
+    # Words read a chain early and two running sums keep the loads from waiting for each other.
+    n_chains, coming = np.uint64(len(words)), words[0]
+    for c in range(n_chains):
+        prefetch(block, (TILE + np.int64(c) % TILE) * TILE + column)  # the next block
+        word, coming = coming, words[min(c + ONE, n_chains - ONE)]
+        even, odd = _entry(table, word, 0), load(sums, (c, column), LANES) + _entry(table, word, 1)
+        for nibble in range(2, n_nibbles, 2):
+            even, odd = even + _entry(table, word, nibble), odd + _entry(table, word, nibble + 1)
+        store(sums, (c, column), even + odd)
+
+
+@routine
+def _look_up_wide(sums: Any, block: Any, column: int, words: Any, table: Any) -> None:
+    keep_apart()
+    _look_up(sums, block, column, words, table, TILE // 4)
+
+
+@routine
+def add_blocks_by_table(
+    sums: Any, width: int, blocks: Any, span: Any, sources: Any, states: Any, table: Any
 ) -> None:
-    """Add the rows of `block` that are set in ``words[c]`` to ``sums[c]``, for some chains."""
-    for row in range(0, shape[0], _SIDE):
-        for column in range(0, shape[1], _SIDE):
-            _tabulate(table, block, row, column)
-            for c in chains:
-                word, fields = words[c] >> np.uint64(row), load(sums, (c, column), _SIDE)
-                for nibble in range(_SIDE // 4):
-                    entry = np.int64((word >> np.uint64(4 * nibble)) & np.uint64(15))
-                    fields += load(table, ((16 * nibble + entry) * _SIDE,), _SIDE)
-                store(sums, (c, column), fields)
+    """Add the rows that are on in each source's `states` to the first `width` columns of `sums`."""
+    for k in range(span[0], span[1]):
+        words, ever_on = states[sources[k], : len(sums)], NONE
+        for c in range(len(words)):
+            ever_on |= words[c]
+        for column in range(0, width if ever_on else 0, LANES):
+            # A narrow tile needs fewer tables. Its other entries would only add zeros.
+            if ever_on >> np.uint64(4 * _FEW_NIBBLES):
+                _look_up_wide(sums, blocks[k], column, words, table)
+            else:
+                _look_up(sums, blocks[k], column, words, table, _FEW_NIBBLES)

@@ -11,7 +11,8 @@ import numpy as np
 
 from boltzmann.backends.cpu.blocks import Layout, compress_row
 from boltzmann.backends.cpu.compiler import inline, kernel
-from boltzmann.backends.cpu.row_sums import SPAN, add_rows
+from boltzmann.backends.cpu.nibble_sums import add_blocks_by_table
+from boltzmann.backends.cpu.row_sums import add_blocks
 from boltzmann.backends.cpu.simd import convert, count_ones, load, select, splat, store
 from boltzmann.backends.cpu.team import part_of, shared
 from boltzmann.backends.cpu.thresholds import LANES
@@ -26,6 +27,9 @@ class Tally(NamedTuple):
     histories: Any  # (tiles, bundles, 64): bit c of a word is the unit's state in chain c
     means: Any  # (tiles, bundles, 64, 64): weight times a unit's state or probability
     totals: Any  # (tiles, 64), float64: the sum of `means` over chains
+    bundles: Any  # 0, 1, 2, ...
+    n_on: Any  # (tiles,): the set bits of `histories`
+    table_costs: Any  # (tiles,): how many of those would cost as much as tables
 
 
 @inline
@@ -64,7 +68,7 @@ def _tally_group(
         needs_means = soft != NONE or first_patch[t] < first_patch[t + 1]
         totals = tally.totals[t]
         store(totals, (0,), splat(0.0, TILE))
-        bundle = 0
+        bundle = n_on = 0
         for bits, fields, weight in phases:
             for base in range(0, len(bits), 64):
                 history, n_chains = tally.histories[t, bundle], min(64, len(bits) - base)
@@ -76,10 +80,12 @@ def _tally_group(
                         means, totals, history, fields[base:], tiles.columns[t], soft, weight
                     )
                 transpose_words(history)
-                if not needs_means:
-                    for r in range(TILE):
+                for r in range(TILE):
+                    n_on += count_ones(history[r])
+                    if not needs_means:
                         totals[r] += weight * count_ones(history[r])
                 bundle += 1
+        tally.n_on[t] = n_on
 
 
 @shared
@@ -88,26 +94,23 @@ def _write_patches(
 ) -> None:
     """Write the moments of some patches' edges to `out`, in the layout's frame."""
     _, _, _, tiles, patches, scale, centres = layout
-    n_bundles, sums = tally.histories.shape[1], spares[share]
+    span, sums, table = (0, len(tally.bundles)), spares[0][share], spares[1][share]
     first, last = part_of(0, len(patches.block), share, n_shares)
     for p in range(first, last):
         s, t = tiles.sources[patches.block[p]], tiles.sources[patches.mirror[p]]
         # Σ w (x_i - m_i)(x_j - m_j) = Σ w x_i x_j - m_i Σ w x_j - m_j Σ w x_i, as Σ w = 0.
         target_totals = convert(load(tally.totals, (t, 0), TILE), np.float32)
+        target_centres = convert(load(centres, (t, 0), TILE), np.float32)
         for r in range(TILE):
-            shift = target_totals * -centres[s, r]
             store(
-                sums,
-                (r, 0),
-                shift - convert(load(centres, (t, 0), TILE), np.float32) * tally.totals[s, r],
+                sums, (r, 0), target_totals * -centres[s, r] - target_centres * tally.totals[s, r]
             )
-        for span in range(0, n_bundles, SPAN):
-            for r in range(tiles.starts[s + 1] - tiles.starts[s]):
-                row = load(sums, (r, 0), TILE)
-                for bundle in range(span, min(span + SPAN, n_bundles)):
-                    chains = tally.histories[s, bundle, r]
-                    row = add_rows(row, tally.means[t, bundle], chains, None)
-                store(sums, (r, 0), row)
+        height, width = tiles.starts[s + 1] - tiles.starts[s], tiles.starts[t + 1] - tiles.starts[t]
+        means, histories = tally.means[t], tally.histories[s]
+        if tally.n_on[s] > tally.table_costs[s]:
+            add_blocks_by_table(sums[:height], width, means, span, tally.bundles, histories, table)
+        else:
+            add_blocks(sums[:height], 0, means, span, tally.bundles, histories, None)
         for r in range(TILE):
             if patches.masks[p, r]:
                 row = load(sums, (r, 0), TILE) * (scale * scale)

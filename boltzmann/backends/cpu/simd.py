@@ -106,17 +106,30 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @_operation
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start fetching the cache line of a C-ordered array's element into L2."""
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start fetching into L2 what lies `offset` elements into an array, or harmlessly beyond it."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        byte = Vector(types.uint8, 1)
-        address = _address(context, builder, signature, args, byte)
+        start = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(start, [args[1]]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, _I32(0), _I32(2), _I32(1)])
 
-    return types.void(array, index), emit
+    return types.void(array, types.intp), emit
+
+
+@_operation
+def with_width(_: Any, matrix: Any, width: Any) -> Any:
+    """Restate a matrix's width as a constant, so that finding a row takes no multiplication."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(matrix)(context, builder, args[0])
+        if not numba.config.BOUNDSCHECK:
+            array.shape = builder.insert_value(array.shape, args[1], 1)
+        return array._getvalue()
+
+    return matrix(matrix, types.intp), emit
 
 
 @_operation

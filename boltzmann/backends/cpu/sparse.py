@@ -81,7 +81,7 @@ class SparseMachine(Machine):
         self._for_lanes(run, len(bits), 0.5)
         return out
 
-    def fields(self, bits: Bits, units: range, out: NDArray[Any]) -> None:
+    def fields(self, bits: Bits, units: range, out: NDArray[Any], is_many: bool = False) -> None:
         """Write b + J x for some units, on the calling thread."""
         sparse_gibbs.compute_fields(out, units.start, bits, *self._weights, self._space())
 

@@ -87,12 +87,23 @@ def _take_share(row: Any, share: int) -> bool:
     return True
 
 
+@inline
+def _is_at_work(board: Any) -> bool:
+    is_taken = False
+    for row in board:
+        is_taken |= _read(row, _STATUS) == _TAKEN
+    return is_taken
+
+
 @kernel
-def serve(row: Any, member: int) -> None:
-    """Do the shares that are posted on a member's row, until none comes for a while."""
-    waited = 0
+def serve(board: Any, member: int) -> None:
+    """Do the shares that are posted on a member's row, until the team has been idle for a while."""
+    row, waited = board[member], 0
     while waited < _PATIENCE and not _read(row, LEAVE):
         waited = 0 if _take_share(row, member) else waited + 1
+        # A slow share of another member is no reason to miss the rest of a long call.
+        if waited == _PATIENCE and _is_at_work(board):
+            waited = 0
         _pause()
 
 

@@ -73,7 +73,7 @@ def team_for(work: float) -> Board:
     for member in range(1, n_members):
         if member not in _team.helpers or _team.helpers[member].done():
             _team.board[member, LEAVE] = False
-            _team.helpers[member] = _pool.submit(serve, _team.board[member], member)
+            _team.helpers[member] = _pool.submit(serve, _team.board, member)
     return _team.board[:n_members]
 
 

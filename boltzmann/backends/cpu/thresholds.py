@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.backends.cpu.compiler import inline
+from boltzmann.backends.cpu.compiler import inline, keep_apart, routine
 from boltzmann.backends.cpu.simd import convert, lane_numbers, load, reinterpret, splat, store
-from boltzmann.backends.cpu.vector_math import log32
+from boltzmann.backends.cpu.vector_math import log_ratio32
 from boltzmann.backends.philox import LOW, philox, sweep_words
 
 #: Lanes in the vectors that do arithmetic: a quarter of a tile.
@@ -18,8 +18,8 @@ _HALF = LANES // 2
 def logistic(words: Any) -> Any:
     """Turn uint32 words into standard logistic noise, with both tails out to 22.9."""
     # 31 bits give a uniform in (0, 1/2], which float32 resolves well near 0. One gives the sign.
-    uniform = (convert(reinterpret(words >> 1, np.int32), np.float32) + 0.5) * 2.0**-32
-    size = log32((1.0 - uniform) / uniform)
+    uniform = convert(reinterpret(words >> 1, np.int32), np.float32) * 2.0**-32 + 2.0**-33
+    size = log_ratio32(1.0 - uniform, uniform)
     return reinterpret(reinterpret(size, np.uint32) ^ (words << 31), np.float32)
 
 
@@ -28,12 +28,13 @@ def _paired(a: Any, b: Any) -> Any:
     return reinterpret((a & LOW) | (b << 32), np.uint32)
 
 
-@inline
+@routine
 def fill_logistic(out: Any, count: int, first: int, chain: int, sweep: int, stream: Any) -> None:
     """Write noise for the units ``first, first + 1, ...`` to the float32 ``out[:count]``.
 
     `first` is a multiple of 32. `stream` is the pair (key, purpose).
     """
+    keep_apart()
     key, purpose = stream
     c1 = splat(np.uint64(chain), _HALF)
     low, high = sweep_words(sweep, purpose)

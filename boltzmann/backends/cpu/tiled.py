@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from boltzmann.backends.cpu import blocks, gibbs, nibble_sums, outer_sums, row_sums
+from boltzmann.backends.cpu import blocks, evaluation, gibbs, nibble_sums, outer_sums
 from boltzmann.backends.cpu.annealing import Ledger
+from boltzmann.backends.cpu.field_sums import TOGETHER, room_for
 from boltzmann.backends.cpu.request import request_for
 from boltzmann.backends.cpu.simd import aligned_empty
 from boltzmann.backends.cpu.threads import WORK_PER_PIECE, for_ranges, team_for
-from boltzmann.backends.cpu.tiling import TILE, cut
+from boltzmann.backends.cpu.tiling import TILE, Tiles, cut
 from boltzmann.backends.interface import Ascent, Chains, Frame, Machine, Phase, Sweeps
 from boltzmann.bits import Bits, mask_of
 from boltzmann.graph import Graph
@@ -28,11 +29,7 @@ class TiledMachine(Machine):
     def __init__(self, graph: Graph, frame: Frame, dtype: DTypeLike, n_chains: int) -> None:
         super().__init__(graph, frame, dtype)
         tiles, patches = cut(graph)
-        if n_chains >= nibble_sums.FEWEST_CHAINS:
-            rows = np.r_[0, np.cumsum(-(-np.diff(tiles.starts)[tiles.sources] // 32) * 32)]
-            tiles = tiles._replace(
-                table_costs=nibble_sums.COST_PER_ROW * np.diff(rows[tiles.first_block])
-            )
+        tiles, self._for_many = (_priced(tiles, n) for n in (n_chains, TOGETHER // 2))
         self._n_tiles, n_blocks = len(tiles.inner_block), len(tiles.sources)
         self._is_unit = np.arange(TILE) < np.diff(tiles.starts)[:, None]
         self._layout = blocks.Layout(
@@ -86,50 +83,67 @@ class TiledMachine(Machine):
             )
 
         n_chains, work = len(chains.bits), self._work * sweeps.count
-        if n_chains * work < _LONG_CALL and n_chains <= 8 * gibbs.TOGETHER:
+        if n_chains * work < _LONG_CALL and n_chains <= 8 * TOGETHER:
             run(0, n_chains)
         else:
             # Callers keep a call short, so chains need not be parted to hear Ctrl-C.
-            for_ranges(run, n_chains, min(work, WORK_PER_PIECE / gibbs.TOGETHER), gibbs.TOGETHER)
+            for_ranges(run, n_chains, min(work, WORK_PER_PIECE / TOGETHER), TOGETHER)
 
     def scores(self, bits: Bits) -> NDArray[np.float64]:
         """Compute the score of each packed state."""
         out = np.empty(len(bits))
 
         def run(start: int, stop: int) -> None:
-            scratch = self._scratch(stop - start)
-            row_sums.compute_scores(out[start:stop], bits[start:stop], *self._weights, scratch)
+            words = np.empty((self._n_tiles, stop - start), np.uint64)
+            sums = aligned_empty((stop - start, TILE), self.dtype)
+            evaluation.compute_scores(
+                out[start:stop], bits[start:stop], *self._weights, words, sums
+            )
 
-        for_ranges(run, len(bits), self._work / 2, gibbs.TOGETHER)
+        for_ranges(run, len(bits), self._work / 2, TOGETHER)
         return out
 
-    def fields(self, bits: Bits, units: range, out: NDArray[Any]) -> None:
-        """Write b + J x for some units, on the calling thread."""
-        row_sums.compute_fields(out, units.start, bits, *self._weights, self._scratch(len(bits)))
+    def fields(self, bits: Bits, units: range, out: NDArray[Any], is_many: bool = False) -> None:
+        """Write b + J x for some units, on the calling thread. Many rows can share tables."""
+        blocks, biases, tiles = self._weights
+        words = np.empty((self._n_tiles, len(bits)), np.uint64)
+        room = room_for(1, len(bits), self._n_tiles, self.dtype)
+        tiles = self._for_many if is_many else tiles
+        evaluation.compute_fields(out, units.start, bits, blocks, biases, tiles, words, room)
 
     def moments(self, phases: Sequence[Phase], out: NDArray[Any]) -> None:
         """Write the weighted moments of the phases."""
         arrays = tuple((chains.bits, chains.cache[0], weight) for chains, weight in phases)
         n_bundles = sum(-(-len(phase.chains.bits) // 64) for phase in phases)
         board = team_for(n_bundles * 32 * self._work)
-        tally, spares = self._tally_for(n_bundles), aligned_empty((len(board), TILE, TILE), "f4")
+        tally, n = self._tally_for(n_bundles), len(board)
+        spares = (
+            aligned_empty((n, TILE, TILE), "f4"),
+            aligned_empty((n, nibble_sums.TABLE_SIZE), "f4"),
+        )
         outer_sums.write_moments(board, out, arrays, self._summed, tally, spares, self._layout)
 
     def _tally_for(self, n_bundles: int) -> outer_sums.Tally:
         # Kept between updates, since fresh pages cost as much as filling them.
         if self._tally is None or self._tally.histories.shape[1] != n_bundles:
+            heights = np.diff(self._layout.tiles.starts)
             self._tally = outer_sums.Tally(
                 np.empty((self._n_tiles, n_bundles, 64), np.uint64),
                 aligned_empty((self._n_tiles, n_bundles, 64, TILE), np.float32),
                 np.empty((self._n_tiles, TILE)),
+                np.arange(n_bundles),
+                np.empty(self._n_tiles, np.int64),
+                n_bundles * heights * nibble_sums.cost_per_block(heights),
             )
         return self._tally
-
-    def _scratch(self, n_chains: int) -> tuple[NDArray[Any], Bits]:
-        sums = aligned_empty((n_chains, TILE), self.dtype)
-        return sums, np.empty((self._n_tiles, n_chains), np.uint64)
 
     def _by_tile(self, values: NDArray[np.float64] | float) -> NDArray[Any]:
         spread = np.zeros((self._n_tiles, TILE), self.dtype)
         spread[self._is_unit] = values
         return spread
+
+
+def _priced(tiles: Tiles, n_chains: int) -> Tiles:
+    """Say what each tile's fields cost by table, if so many chains share the tables."""
+    cost = nibble_sums.cost_per_block(min(n_chains, TOGETHER))
+    return tiles._replace(table_costs=cost * np.diff(tiles.first_block))

@@ -9,7 +9,7 @@ from boltzmann.backends.cpu.compiler import inline
 from boltzmann.backends.cpu.simd import convert, maximum, reinterpret
 
 _LN2 = math.log(2)
-_SQRT_HALF_BITS = 0x3F3504F3
+_EXPONENT_BITS = 0xFF800000  # with the sign
 _TAYLOR_32 = tuple(1 / math.factorial(k) for k in range(7, -1, -1))
 _TAYLOR_64 = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 # Adding these rounds to a whole number and leaves it in the low bits.
@@ -45,14 +45,14 @@ def exp64(x: Any) -> Any:
 
 
 @inline
-def log32(x: Any) -> Any:
-    """Compute log(x) for positive, normal float32 x."""
-    # x = 2^e m with m within a factor of √2 of 1, and log m = 2 artanh((m - 1) / (m + 1)).
-    shifted = reinterpret(x, np.uint32) + (0x3F800000 - _SQRT_HALF_BITS)
-    e = convert(reinterpret(shifted >> 23, np.int32), np.float32) - 127.0
-    m = reinterpret((shifted & 0x7FFFFF) + _SQRT_HALF_BITS, np.float32)
-    s = (m - 1.0) / (m + 1.0)
-    return e * _LN2 + s * _polynomial(s * s, (2 / 7, 2 / 5, 2 / 3, 2.0))
+def log_ratio32(a: Any, b: Any) -> Any:
+    """Compute log(a / b) for positive float32 vectors, to within 3e-7 times 1 or its size."""
+    # c = 2^e b is within a factor of 1.5 of a, and log(a / c) = 2 artanh((a - c) / (a + c)).
+    e = (reinterpret(a, np.uint32) - reinterpret(b, np.uint32) + (1 << 22)) & _EXPONENT_BITS
+    c = reinterpret(reinterpret(b, np.uint32) + e, np.float32)
+    s = (a - c) / (a + c)
+    powers = convert(reinterpret(e, np.int32), np.float32) * (_LN2 / 2**23)
+    return powers + s * _polynomial(s * s, (2 / 7, 2 / 5, 2 / 3, 2.0))
 
 
 @inline

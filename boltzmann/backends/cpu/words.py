@@ -37,6 +37,23 @@ def merge_word(bits: Any, start: int, word: Any) -> None:
 
 
 @inline
+def split_into_tiles(words: Any, starts: Any, bits: Any) -> None:
+    """Set ``words[t, c]`` to the units of packed row c from ``starts[t]`` to the next start."""
+    for t in range(len(words)):
+        for c in range(len(bits)):
+            words[t, c] = read_word(bits, c, starts[t], starts[t + 1] - starts[t])
+
+
+@inline
+def join_tiles(row: Any, starts: Any, words: Any, c: int) -> None:
+    """Pack chain c's tiles into a row."""
+    for w in range(len(row)):
+        row[w] = NONE
+    for t in range(len(words)):
+        merge_word(row, starts[t], words[t, c])
+
+
+@inline
 def transpose_words(square: Any) -> None:
     """Transpose 64 words as a matrix of bits, in place, by swapping ever smaller corners."""
     width, mask = 32, ALL >> np.uint64(32)
