@@ -391,3 +391,40 @@ def test_importing_the_reader_does_not_import_pandas():
         "import sys, boltzmann.tables.writing; assert not {'pandas', 'openpyxl'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@settings(max_examples=150)
+@given(
+    st.sampled_from(",;\t| "),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.data(),
+)
+def test_long_files_read_as_pythons_csv_module_splits_them(saved, separator, end, quoting, data):
+    """Past its first rows, a file is split in blocks if it can be."""
+    spellings = {"1": 1, "1.000000": 1, "-1": 0, "−1": 0, "-1.0000": 0, "NA": NAN}
+    notes = st.sampled_from(["é", "ann", "a-long-name", "a\0"]) | st.text('a,;|"', min_size=1)
+    lines = st.tuples(st.sampled_from(list(spellings)), notes, st.sampled_from(list(spellings)))
+    rows = [("1", "x", "-1")] * 250 + data.draw(st.lists(lines, max_size=6))
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator=end, quoting=quoting)
+    writer.writerows([NAMES, *rows])
+    content = text.getvalue().removesuffix(data.draw(st.sampled_from(["", end])))
+    table = load_table(saved(content), drop=["b"])
+    check(table.frame, [[spellings[a], spellings[c]] for a, _, c in rows], ["a", "c"])
+    assert table.dropped["b"].tolist() == [note for _, note, _ in rows]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("1,0\n1,0,1,0\n", "Line 40005 has 4 cells"),
+        ("1,0\n", "Line 40004 has 2 cells"),
+        ("1,7,0\n", "'7' in line 40004"),
+        ("\n1,7,0\n", "'7' in line 40005"),
+        ('1,"0,1\n', "starts on line 40004"),
+    ],
+)
+def test_a_fault_deep_in_a_file_is_placed(saved, lines, message):
+    with pytest.raises(ValueError, match=message):
+        read_table(saved("a,b,c\n" + BODY * 13_334 + lines + BODY * 10))

@@ -16,6 +16,15 @@ MAX_DISTINCT = 10**7
 Row = tuple[int, Sequence[str]]
 
 
+class Block(NamedTuple):
+    """Whole rows that were split at once."""
+
+    numbers: range
+    texts: list[str]
+    #: Indices into `texts`, shape (rows, columns).
+    codes: NDArray[Any]
+
+
 class Cells(NamedTuple):
     """A table's body as indices into its distinct texts, so that each text is judged once."""
 

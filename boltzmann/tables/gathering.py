@@ -8,7 +8,8 @@ from operator import itemgetter
 
 import numpy as np
 
-from boltzmann.tables.cells import Cells, Row, Vocabulary, check_size, listed
+from boltzmann.tables.cells import Block, Cells, Row, Vocabulary, check_size, listed
+from boltzmann.tables.delimited import Records
 from boltzmann.tables.layout import Head, find_layout, n_filled
 from boltzmann.tables.spelling import Lexicon
 
@@ -18,12 +19,10 @@ _SAMPLE_CELLS = 25_000
 _CELLS_BETWEEN_CHECKS = 2**20
 
 
-def gather(
-    records: Iterator[Row], lexicon: Lexicon, header: bool | None, *, is_sheet: bool
-) -> Cells:
+def gather(records: Records | Iterator[Row], lexicon: Lexicon, header: bool | None) -> Cells:
     """Collect the data below the header. Only in a sheet may a row stop short."""
-    word = "row" if is_sheet else "line"
-    head = _head(records)
+    is_sheet = not isinstance(records, Records)
+    word, head = "row" if is_sheet else "line", _head(iter(records))
     if not any(n_filled(cells) for _, cells in head):
         raise ValueError("It is empty. Give a table with one row per example.")
     if is_sheet:
@@ -36,8 +35,17 @@ def gather(
     packed = bytearray()
     numbers = array("q")
     short: dict[int, int] = {}  # The first line of each length below the width.
-    check_every = _CELLS_BETWEEN_CHECKS // width + 1
-    for number, cells in chain(head[start:], records):
+    rest = records.in_bulk(width) if isinstance(records, Records) else records
+    n_checked = 0
+    for record in chain(head[start:], rest):
+        if (len(numbers) - n_checked) * width > _CELLS_BETWEEN_CHECKS:
+            check_size(n_checked := len(numbers), width)
+        if isinstance(record, Block):
+            known = np.array([vocabulary[text] for text in record.texts], "<u4")
+            packed += known.take(record.codes).data
+            numbers.frombytes(np.arange(record.numbers.start, record.numbers.stop).tobytes())
+            continue
+        number, cells = record
         if len(cells) != width:
             if n_filled(cells[width:]):
                 raise _ragged(word, number, len(cells), width)
@@ -50,8 +58,7 @@ def gather(
             found = itemgetter(*cells)(vocabulary)
             packed += pack(*found) if width > 1 else pack(found)
         numbers.append(number)
-        if len(numbers) % check_every == 0:
-            check_size(len(numbers), width)
+    check_size(len(numbers), width)
 
     texts = list(vocabulary)
     codes = np.frombuffer(packed, "<u4").reshape(-1, width)
@@ -82,10 +89,11 @@ def gather(
 
 
 def _head(records: Iterator[Row]) -> Head:
-    head = []
+    head: Head = []
     n_cells = 0
     for number, cells in records:
-        check_size(1, len(cells))
+        if not head or len(cells) > len(head[-1][1]):
+            check_size(1, len(cells))
         head.append((number, list(cells)))
         n_cells += len(cells)
         if len(head) >= _SAMPLE_ROWS or (len(head) >= 20 and n_cells > _SAMPLE_CELLS):

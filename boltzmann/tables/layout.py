@@ -31,7 +31,7 @@ def find_layout(head: Head, lexicon: Lexicon, header: bool | None, word: str) ->
 
 def n_filled(cells: Sequence[str]) -> int:
     """Count the cells that are not empty."""
-    return sum(bool(cell.strip()) for cell in cells)
+    return sum(map(bool, map(str.strip, cells)))
 
 
 class _Top:
@@ -43,7 +43,7 @@ class _Top:
         self.places = [f"{word} {number}" for number in self.numbers]
         self.lexicon = lexicon
         self.word = word
-        data = [row for row in self.rows if any(lexicon.value(c) in lexicon.binary for c in row)]
+        data = [row for row in self.rows if not lexicon.binary.isdisjoint(map(lexicon.value, row))]
         self.width = Counter(map(len, (data or self.rows)[::-1])).most_common(1)[0][0]
         # The first row is the one in question, so it must not vouch for itself.
         below = [row for row in self.rows if len(row) == self.width and n_filled(row)][1:]

@@ -189,7 +189,7 @@ def _read_cells(
     _refuse(key=key)
     with path.open(encoding="utf-8-sig", newline="") as text:
         records = text_records(text, lexicon, separator, skip)
-        return gather(records, lexicon, header, is_sheet=False), ""
+        return gather(records, lexicon, header), ""
 
 
 def _refuse(**options: Any) -> None:

@@ -53,13 +53,15 @@ class Lexicon:
         self._pairs = {*pairs, *STANDARD}
         self._missing = {value_of(text) for text in missing}
         self.binary = {value for pair in self._pairs for value in pair}
+        # A table asks about the same few texts thousands of times.
+        self.value, self.is_word = lru_cache(4096)(self._value), lru_cache(4096)(self._is_word)
 
-    def value(self, text: str) -> Value:
+    def _value(self, text: str) -> Value:
         """Return the value of a cell, which is None if it is missing."""
         value = value_of(text)
         return None if value in self._missing else value
 
-    def is_word(self, text: str) -> bool:
+    def _is_word(self, text: str) -> bool:
         """Tell whether a cell is text with no meaning as a number, a state or a gap."""
         value = self.value(text)
         return isinstance(value, str) and value not in self.binary

@@ -46,7 +46,7 @@ def workbook_cells(
             note = f" The sheet {sheet.title!r} was read; key= picks one of {listed(titles)}."
         valueless: set[tuple[int, int]] = set()
         try:
-            cells = gather(_records(sheet, skip, valueless), lexicon, header, is_sheet=True)
+            cells = gather(_records(sheet, skip, valueless), lexicon, header)
         except ValueError as error:
             _check_calculated(file, sheet.title, valueless)
             raise ValueError(f"{error}{note}") from None
