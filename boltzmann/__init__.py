@@ -8,7 +8,7 @@ from boltzmann.comparison.result import Comparison
 from boltzmann.comparison.running import compare
 from boltzmann.diagnostics.mixing import Mixing, diagnose
 from boltzmann.diagnostics.statistics import Check, check
-from boltzmann.exact import TooLargeError
+from boltzmann.elimination import TooLargeError
 from boltzmann.exchange import from_dimod, from_networkx, from_sklearn, to_dimod
 from boltzmann.graph import Graph
 from boltzmann.imputation import impute

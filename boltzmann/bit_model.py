@@ -33,11 +33,6 @@ class BitModel:
         self._machines: dict[Any, tuple[int, Machine]] = {}
 
     @cached_property
-    def sparse_couplings(self) -> Any:
-        """The couplings on bits, as CSR."""
-        return couplings.sparse_matrix(self.graph, self.parameters * self.coding.scale**2)
-
-    @cached_property
     def largest_field(self) -> float:
         """A bound on the size of any unit's field on bits."""
         sizes, n = np.abs(self.parameters), self.graph.n_units

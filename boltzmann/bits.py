@@ -42,18 +42,19 @@ def unit_values(bits: Bits, n_units: int, coding: Coding, dtype: Any = np.float3
     return values
 
 
-def widen(bits: Bits, n_units: int) -> Bits:
-    """Copy rows of leading units into rows of `n_units`, with the added units off."""
-    wide = np.zeros((len(bits), n_words(n_units)), np.uint64)
-    wide[:, : bits.shape[1]] = bits
+def widen(bits: Bits, n_units: int, first: int = 0) -> Bits:
+    """Copy rows into rows of `n_units`, from unit `first` on, with the other units off."""
+    wide, (word, shift) = np.zeros((len(bits), n_words(n_units)), np.uint64), divmod(first, WORD)
+    wide[:, word : word + bits.shape[1]] = bits << shift if shift else bits
+    if shift:
+        wide[:, word + 1 :] |= bits[:, : wide.shape[1] - word - 1] >> (WORD - shift)
     return wide
 
 
 def mask_of(units: range, n_units: int) -> Bits:
     """Make one row in which `units` are set."""
-    flags = np.zeros((1, n_units), np.bool_)
-    flags[0, units.start : units.stop] = True
-    return pack(flags)
+    number = ((1 << len(units)) - 1) << units.start
+    return np.frombuffer(number.to_bytes(8 * n_words(n_units), "little"), np.uint64)[None].copy()
 
 
 def distinct_rows(bits: Bits) -> tuple[Bits, NDArray[np.intp]]:

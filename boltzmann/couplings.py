@@ -1,6 +1,7 @@
 """Couplings as matrices: checking the user's, and converting to and from a parameter vector."""
 
 import hashlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from boltzmann.arguments import finite_array, is_sparse
 from boltzmann.graph import Graph, edge_keys
-from boltzmann.links import Between, Indices, Listed, as_slice
+from boltzmann.links import Indices, Listed, as_slice, overlap
 from boltzmann.units import Coding
 
 Floats = NDArray[np.float64]
@@ -17,6 +18,7 @@ Floats = NDArray[np.float64]
 MAX_DENSE_UNITS = 20_000
 # Asymmetry this far below the largest entry is rounding error.
 _ROUNDING = 1e-12
+_CELLS_AT_ONCE = 2**17
 
 
 def symmetric_matrix(name: str, values: Any) -> Any:
@@ -54,14 +56,21 @@ def symmetric_matrix(name: str, values: Any) -> Any:
 
 def graph_of(matrix: Any, n_hidden: int) -> Graph:
     """Make the graph whose edges are the non-zero entries of a symmetric matrix."""
+    n = matrix.shape[0]
+    if (matrix != 0).sum() == n * (n - 1):
+        return Graph.full(n - n_hidden, n_hidden)
     rows, columns = matrix.nonzero()
     edges = np.column_stack([rows, columns])[rows < columns]
-    return Graph.from_edges(edges, matrix.shape[0] - n_hidden, n_hidden)
+    return Graph.from_edges(edges, n - n_hidden, n_hidden)
 
 
 def on_edges(graph: Graph, matrix: Any) -> Floats:
     """Read a symmetric matrix's entry for each edge. Entries off the graph must be zero."""
-    values = np.asarray(matrix[graph.edges()]).ravel() if graph.n_edges else np.empty(0)
+    if is_sparse(matrix):
+        values = np.asarray(matrix[graph.edges()]).ravel() if graph.n_edges else np.empty(0)
+    else:
+        parts = (k.entries(matrix[as_slice(k.source), as_slice(k.target)]) for k in graph.links)
+        values = np.concatenate(list(parts))
     if 2 * np.count_nonzero(values) != (matrix != 0).sum():
         stray = abs(matrix - sparse_matrix(graph, np.r_[np.zeros(graph.n_units), values]))
         i, j = sorted(divmod(int(stray.argmax()), graph.n_units))
@@ -98,12 +107,8 @@ def require_dense(n: int) -> None:
 
 def dense_matrix(graph: Graph, parameters: Floats) -> Floats:
     """Build the symmetric (n, n) matrix J."""
-    n = graph.n_units
-    require_dense(n)
-    upper = np.zeros((n, n))
-    for source, target, part in _link_matrices(graph, parameters):
-        upper[source, target] = part.toarray() if is_sparse(part) else part
-    return upper + upper.T
+    require_dense(graph.n_units)
+    return block(graph, parameters, range(graph.n_units), range(graph.n_units))
 
 
 def sparse_matrix(graph: Graph, parameters: Floats) -> Any:
@@ -116,33 +121,52 @@ def sparse_matrix(graph: Graph, parameters: Floats) -> Any:
     return sparse.csr_array((values, ends), shape=(graph.n_units, graph.n_units))
 
 
-def multiply(graph: Graph, parameters: Floats, rows: Floats) -> Floats:
-    """Compute ``rows @ J`` without building J."""
-    out = np.zeros(rows.shape)
-    for source, target, part in _link_matrices(graph, parameters):
-        out[:, target] += rows[:, source] @ part
-        out[:, source] += rows[:, target] @ part.T
+def block(graph: Graph, parameters: Floats, rows: range, columns: range) -> Floats:
+    """Build the part of J between two ranges of units."""
+    out = np.zeros((len(rows), len(columns)))
+    for down, across, part in _parts(graph, parameters, rows, columns):
+        out[down, across] = part.toarray() if is_sparse(part) else part
     return out
 
 
+def multiplier(
+    graph: Graph, parameters: Floats, rows: range, columns: range
+) -> Callable[[Floats, Floats], Floats]:
+    """Make the function of (x, out) that adds ``x @ J[rows, columns]`` to `out` and returns it."""
+    parts = list(_parts(graph, parameters, rows, columns))
+
+    def add_product(x: Floats, out: Floats) -> Floats:
+        for down, across, part in parts:
+            out[:, across] += x[:, down] @ part
+        return out
+
+    return add_product
+
+
 def edge_products(graph: Graph, left: Floats, right: Floats) -> Floats:
-    """Compute Σ over rows of left_i · right_j for each edge (i, j)."""
+    """Compute Σ over rows of left_i · right_j + right_i · left_j for each edge (i, j)."""
     parts = []
     for link in graph.links:
+        source, target = as_slice(link.source), as_slice(link.target)
         if graph.is_sparse:
-            lower, higher = link.edges()
-            parts.append(sum(a[lower] * b[higher] for a, b in zip(left, right, strict=True)))
+            (lower, higher), a, b = link.edges(), left.T.copy(), right.T.copy()
+            step = max(1, _CELLS_AT_ONCE // len(left))
+            for first in range(0, max(1, len(lower)), step):
+                i, j = lower[first : first + step], higher[first : first + step]
+                parts.append(np.einsum("er,er->e", a[i], b[j]) + np.einsum("er,er->e", b[i], a[j]))
             continue
-        products = left[:, as_slice(link.source)].T @ right[:, as_slice(link.target)]
-        parts.append(products.ravel() if isinstance(link, Between) else products[link.edges()])
+        products = left[:, source].T @ right[:, target]
+        mirrored = products.T if source == target else right[:, source].T @ left[:, target]
+        parts.append(link.entries(products + mirrored))
     return np.concatenate(parts)
 
 
 def weighted_sums(graph: Graph, parameters: Floats, weights: Floats) -> Floats:
     """Compute ``J @ weights`` without BLAS, whose threads would spin against the kernels'."""
     out = np.zeros(graph.n_units)
-    for source, target, part in _link_matrices(graph, parameters):
-        if is_sparse(part):
+    for link, where in zip(graph.links, graph.link_slices, strict=True):
+        source, target = as_slice(link.source), as_slice(link.target)
+        if is_sparse(part := link.matrix(parameters[where])):
             out += part @ weights + weights @ part
         else:
             out[target] += np.einsum("i,ij->j", weights[source], part)
@@ -168,8 +192,19 @@ def digest(graph: Graph, parameters: Floats, *others: Any) -> str:
     return hashed.hexdigest()
 
 
-def _link_matrices(graph: Graph, parameters: Floats) -> list[tuple[slice, slice, Any]]:
-    return [
-        (as_slice(link.source), as_slice(link.target), link.matrix(parameters[where]))
-        for link, where in zip(graph.links, graph.link_slices, strict=True)
-    ]
+def _parts(
+    graph: Graph, parameters: Floats, rows: range, columns: range
+) -> Iterator[tuple[slice, slice, Any]]:
+    """Yield each link's share of ``J[rows, columns]``, with where in that block it lies."""
+    for link, where in zip(graph.links, graph.link_slices, strict=True):
+        for source, target in dict.fromkeys(
+            [(link.source, link.target), (link.target, link.source)]
+        ):
+            down, across = overlap(source, rows), overlap(target, columns)
+            if down and across:
+                part = link.matrix(parameters[where])
+                part = (
+                    part + part.T if source == target else part if source == link.source else part.T
+                )
+                part = part[as_slice(down, source.start), as_slice(across, target.start)]
+                yield as_slice(down, rows.start), as_slice(across, columns.start), part

@@ -1,70 +1,27 @@
 """Exact float64 sums over some of a model's units, with the others given."""
 
+import copy
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.backends import get_backend
-from boltzmann.backends.cpu.enumeration import apply_sigmoid
+from boltzmann.backends.adjacency import edges_between
 from boltzmann.backends.cpu.state_sums import TERM_WORK, StateSums
-from boltzmann.backends.cpu.threads import for_ranges
 from boltzmann.bit_model import BitModel
 from boltzmann.bits import Bits, n_words
-from boltzmann.links import Indices, as_slice
-
-Floats = NDArray[np.float64]
+from boltzmann.exact import Floats, conditionals, fields, for_fields, scores
+from boltzmann.links import Indices
 
 _MAX_ENUMERATED = 36
-_FIELDS_AT_ONCE, _MANY_ROWS = 2**18, 64
+_LONG_SUM, _ROWS_OF_LONG_SUMS = 2**16, 256
+_NO_EDGES: tuple[Indices, ...] = (np.empty(0, np.intp),) * 3
 
 
 class TooLargeError(ValueError):
     """An exact sum has too many terms to finish."""
-
-
-def scores(model: BitModel, bits: Bits) -> Floats:
-    """Compute the score of each packed state."""
-    return _machine(model).scores(bits)
-
-
-def for_fields(
-    model: BitModel,
-    bits: Bits,
-    units: range,
-    use: Callable[[slice, Floats], None],
-    work: float = 0,
-    out: Floats | None = None,
-) -> None:
-    """Call ``use(rows, fields of the units)`` on small ranges of rows, in parallel."""
-    machine, longest = _machine(model), min(256, 1 + _FIELDS_AT_ONCE // (1 + len(units)))
-    is_many = min(len(bits) // 2, longest) >= _MANY_ROWS
-
-    def run(start: int, stop: int) -> None:
-        fields = np.empty((stop - start, len(units))) if out is None else out[start:stop]
-        machine.fields(bits[start:stop], units, fields, is_many)
-        use(slice(start, stop), fields)
-
-    graph = model.graph
-    work += len(units) * (TERM_WORK + graph.n_edges / graph.n_units)
-    for_ranges(run, len(bits), work, longest)
-
-
-def conditionals(model: BitModel, bits: Bits, units: range) -> Floats:
-    """Compute p(x_i on | all other units) for some units."""
-    out = np.empty((len(bits), len(units)))
-    for_fields(model, bits, units, lambda _, fields: apply_sigmoid(fields.reshape(-1)), out=out)
-    return out
-
-
-def coupling_block(model: BitModel, rows: range, columns: Indices) -> Floats:
-    """Extract the couplings on bits between two sets of units, as a dense array."""
-    graph = model.graph
-    if graph.is_restricted and rows == graph.visible:
-        whole = graph.links[0].matrix(model.parameters[graph.n_units :])
-        return whole.take(columns - graph.n_visible, axis=1) * model.coding.scale**2
-    return model.sparse_couplings[as_slice(rows)][:, columns].toarray()
 
 
 class Elimination:
@@ -81,26 +38,45 @@ class Elimination:
         self.model = model
         free = np.arange(free.start, free.stop) if isinstance(free, range) else free
         self._span = range(int(free[0]), int(free[-1]) + 1) if len(free) else range(0)
-        is_summed, inner = np.ones(len(free), bool), None
+        is_summed, edges = np.ones(len(free), bool), _NO_EDGES
         n_edges = model.graph.count_edges_among(self._span)
         if len(free) == len(self._span) and n_edges > _MAX_ENUMERATED * len(free):
             is_summed[:] = False  # too dense for any small set to touch every edge
         elif n_edges:
-            inner = model.sparse_couplings[free][:, free]
-            is_summed = _independent_set(inner)
+            edges = edges_between(model.graph, free, free)
+            is_summed = _independent_set(len(free), *edges[:2])
         order = np.argsort(is_summed, kind="stable")
         #: The free units, enumerated ones first.
         self.units = free[order]
-        self.n_enumerated = int(np.count_nonzero(~is_summed))
-        self._in_order = np.array_equal(self.units, np.arange(self._span.start, self._span.stop))
+        self.n_enumerated = len(free) - int(np.count_nonzero(is_summed))
+        self._in_order = bool(len(free) == len(self._span) and (self.units == free).all())
         #: Terms per row: infinite where that is beyond counting.
         self.n_terms = np.inf
         if self.n_enumerated <= _MAX_ENUMERATED:
             self.n_terms = 2.0**self.n_enumerated * (len(free) - self.n_enumerated + 4)
-            couplings = np.zeros((0, len(free)))
-            if inner is not None:
-                couplings = inner[order[: self.n_enumerated]].toarray()[:, order]
-            self.sums = StateSums(couplings)
+        position, kept = np.argsort(order), ~is_summed[edges[0]]
+        #: Edges from enumerated to free units: their ends' positions in `units`, and their places.
+        self.inner_edges = position[edges[0][kept]], position[edges[1][kept]], edges[2][kept]
+
+    @classmethod
+    def of_all(cls, model: BitModel) -> Self:
+        """Plan the sum over every unit."""
+        return cls(model, range(model.graph.n_units))
+
+    def for_model(self, model: BitModel) -> Self:
+        """Use the same plan for another model on the same graph."""
+        plan = copy.copy(self)
+        plan.model = model
+        plan.__dict__.pop("sums", None)
+        return plan
+
+    @cached_property
+    def sums(self) -> StateSums:
+        """The sums over the free units, as a function of their biases."""
+        couplings = np.zeros((self.n_enumerated, len(self.units)))
+        rows, columns, places = self.inner_edges
+        couplings[rows, columns] = self.model.parameters[places] * self.model.coding.scale**2
+        return StateSums(couplings)
 
     def require(self, n_rows: float, what: str, cure: str) -> None:
         """Raise unless the sum can be done for so many rows."""
@@ -158,35 +134,29 @@ class Elimination:
     def for_biases(self, bits: Bits, use: Callable[[slice, Floats], None]) -> None:
         """Call ``use(rows, biases)`` with the fields that the given units put on `units`."""
 
-        def reorder(rows: slice, fields: Floats) -> None:
-            use(rows, fields if self._in_order else fields.take(self.units - self._span.start, 1))
+        def reorder(rows: slice, biases: Floats) -> None:
+            use(rows, biases if self._in_order else biases.take(self.units - self._span.start, 1))
 
         if not len(self.units):
             return
-        if self.n_terms < 2**16:
+        if self.n_terms < _LONG_SUM:
             for_fields(self.model, bits, self._span, reorder, self.n_terms * TERM_WORK)
             return
         # Long sums are split inside a row instead, where Ctrl-C is heard between pieces.
-        for start in range(0, len(bits), 256):
-            fields = np.empty((len(bits[start : start + 256]), len(self._span)))
-            _machine(self.model).fields(bits[start : start + 256], self._span, fields)
-            reorder(slice(start, start + 256), fields)
+        for start in range(0, len(bits), _ROWS_OF_LONG_SUMS):
+            rows = slice(start, start + _ROWS_OF_LONG_SUMS)
+            reorder(rows, fields(self.model, bits[rows], self._span))
 
 
-def _machine(model: BitModel) -> Any:
-    return model.machine(get_backend("cpu"), np.float64)
-
-
-def _independent_set(adjacency: Any) -> NDArray[np.bool_]:
+def _independent_set(n: int, rows: Indices, columns: Indices) -> NDArray[np.bool_]:
     """Pick units that share no edge, fewest neighbours first: the larger side of an RBM."""
-    degrees = np.diff(adjacency.indptr)
-    chosen, barred = degrees == 0, np.zeros(len(degrees), bool)
-    n_barred = 0
-    for unit in np.argsort(degrees, kind="stable")[np.count_nonzero(chosen) :]:
-        if not barred[unit]:
-            neighbours = adjacency.indices[adjacency.indptr[unit] : adjacency.indptr[unit + 1]]
-            n_barred += int(np.count_nonzero(~barred[neighbours]))
-            chosen[unit], barred[neighbours] = True, True
-            if n_barred > _MAX_ENUMERATED:
+    degrees = np.bincount(rows, minlength=n)
+    chosen, ends = degrees == 0, degrees.cumsum()
+    barred: set[int] = set()
+    for unit in np.argsort(degrees, kind="stable")[np.count_nonzero(chosen) :].tolist():
+        if unit not in barred:
+            chosen[unit] = True
+            barred.update(columns[ends[unit] - degrees[unit] : ends[unit]].tolist())
+            if len(barred) > _MAX_ENUMERATED:
                 break
     return chosen

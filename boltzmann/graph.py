@@ -1,11 +1,12 @@
 """Which units a machine has and which pairs are joined."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, wraps
 from itertools import accumulate, pairwise
-from typing import Any, Self
+from typing import Any, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 from boltzmann.arguments import numeric_array, require_memory, whole_number
 from boltzmann.links import Between, Indices, Link, Listed, Within
 
+_Derived = TypeVar("_Derived")
 _SELF_LOOP = "is a self-loop; a unit's own term belongs in its bias"
 
 
@@ -118,9 +120,9 @@ class Graph:
         if np.shape(periodic) not in ((), (len(shape),)):
             raise ValueError(f"periodic must be one flag or one per axis, not {periodic!r}.")
         units, edges = np.arange(n).reshape(shape), []
-        for axis, wraps in enumerate(np.broadcast_to(periodic, len(shape))):
+        for axis, is_ring in enumerate(np.broadcast_to(periodic, len(shape))):
             pairs = np.stack([units, np.roll(units, -1, axis)], axis=-1).swapaxes(0, axis)
-            edges.append((pairs if wraps and shape[axis] > 2 else pairs[:-1]).reshape(-1, 2))
+            edges.append((pairs if is_ring and shape[axis] > 2 else pairs[:-1]).reshape(-1, 2))
         return cls.from_edges(np.concatenate(edges), n)
 
     @classmethod
@@ -163,7 +165,7 @@ class Graph:
             raise ValueError(f"Give {self.n_units} different labels, one per unit.")
         return replace(self, labels=labels)
 
-    @property
+    @cached_property
     def n_units(self) -> int:
         """Number of units, visible and hidden."""
         return self.groups[-1].stop
@@ -223,9 +225,12 @@ class Graph:
     @cached_property
     def sweep_work(self) -> float:
         """Roughly what sweeping one chain costs, in couplings added."""
-        if self.is_sparse:
-            return 6 * self.n_edges + 30 * self.n_units
-        return self.n_edges / 2 + 60 * self.n_units + 3000
+        return self.listed_work if self.is_sparse else self.n_edges / 2 + 60 * self.n_units + 3000
+
+    @property
+    def listed_work(self) -> int:
+        """The same, if the sweep goes through neighbour lists."""
+        return 6 * self.n_edges + 30 * self.n_units
 
     @cached_property
     def last_block(self) -> range:
@@ -244,6 +249,17 @@ class Graph:
 
     def __repr__(self) -> str:
         return f"Graph({self.n_visible} visible, {self.n_hidden} hidden, {self.n_edges:,} edges)"
+
+
+def kept_per_graph(derive: Callable[[Graph], _Derived]) -> Callable[[Graph], _Derived]:
+    """Keep a function's result for as long as the graph lives, but out of the graph's pickle."""
+    kept: WeakKeyDictionary[Graph, _Derived] = WeakKeyDictionary()
+
+    @wraps(derive)
+    def remembering(graph: Graph) -> _Derived:
+        return kept.get(graph) or kept.setdefault(graph, derive(graph))
+
+    return remembering
 
 
 def edge_keys(edges: ArrayLike, n_units: int) -> Indices:

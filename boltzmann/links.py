@@ -40,6 +40,10 @@ class Between:
         """Arrange the couplings as a (source, target) matrix with each edge once."""
         return couplings.reshape(len(self.source), len(self.target))
 
+    def entries(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Read each edge's entry from a (source, target) matrix."""
+        return matrix.ravel()
+
 
 @dataclass(frozen=True)
 class Within:
@@ -73,6 +77,10 @@ class Within:
         upper = np.zeros((n, n))
         upper[~np.tri(n, dtype=bool)] = couplings
         return upper
+
+    def entries(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Read each edge's entry from a (source, target) matrix."""
+        return matrix[~np.tri(len(matrix), dtype=bool)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +127,10 @@ class Listed:
         n = len(self.source)
         return sparse.csr_array((couplings, (self.lower, self.higher)), shape=(n, n))
 
+    def entries(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Read each edge's entry from a (source, target) matrix."""
+        return matrix[self.lower, self.higher]
+
 
 Link = Between | Within | Listed
 
@@ -128,9 +140,9 @@ def overlap(a: range, b: range) -> range:
     return range(max(a.start, b.start), min(a.stop, b.stop))
 
 
-def as_slice(units: range) -> slice:
-    """Return the slice that selects `units` without a copy."""
-    return slice(units.start, units.stop)
+def as_slice(units: range, origin: int = 0) -> slice:
+    """Return the slice that selects `units` from an array that begins at unit `origin`."""
+    return slice(units.start - origin, units.stop - origin)
 
 
 def _indices(units: range) -> Indices:

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from boltzmann import couplings, exact
 from boltzmann.arguments import finite_array, require_memory, whole_number
 from boltzmann.bit_model import BitModel
-from boltzmann.bits import Bits, pack, unpack, widen
+from boltzmann.bits import Bits, widen
 from boltzmann.data import Names, Rows, read_rows
+from boltzmann.elimination import Elimination
 from boltzmann.graph import Graph
 from boltzmann.units import BINARY, SPIN, Coding, coding_named
 
@@ -277,7 +278,7 @@ class BoltzmannMachine:
         ndarray, shape (...)
         """
         rows = self._read_states(states)
-        return rows.shaped(self.on_bits.constant - exact.scores(self.on_bits, rows.on))
+        return rows.shaped(exact.energies(self.on_bits, rows.on))
 
     def free_energy(self, visible: ArrayLike) -> Floats:
         """Compute F(v) = -log Σ_h exp(-E(v, h)), so that log p(v) = -F(v) - log Z.
@@ -344,9 +345,8 @@ class BoltzmannMachine:
         if not self.n_hidden:
             raise ValueError(f"{self} has no hidden units. Use conditional_probabilities.")
         rows = read_rows("hidden", hidden, [self.n_hidden], self.coding, no_missing=_NO_MISSING)
-        bits = pack(np.pad(unpack(rows.on, self.n_hidden), ((0, 0), (self.n_visible, 0))))
-        plan = exact.Elimination(self.on_bits, self.graph.visible)
-        return rows.shaped(self._marginals(plan, bits, "visible"))
+        bits = widen(rows.on, self.n_units, first=self.n_visible)
+        return rows.shaped(self._marginals(self._visible_sum, bits, "visible"))
 
     def reconstruct(self, visible: ArrayLike) -> Floats:
         """Compute each visible unit's probability of being on, given the others and E[h | v].
@@ -361,21 +361,20 @@ class BoltzmannMachine:
         -------
         ndarray, shape (..., n_visible)
         """
-        from scipy.special import expit
-
         rows, bits = self._read_visible(visible)
         hidden = self._marginals(self.hidden_sum, bits, "hidden")
-        means = np.hstack([unpack(bits, self.n_visible), hidden])
-        values = self.coding.scale * means + self.coding.off
-        fields = couplings.multiply(self.graph, self.parameters, values) + self.biases
-        return rows.shaped(expit(self.coding.scale * fields[:, : self.n_visible]))
+        return rows.shaped(exact.reconstruction(self.on_bits, bits, hidden))
 
     @cached_property
-    def hidden_sum(self) -> exact.Elimination:
+    def hidden_sum(self) -> Elimination:
         """The plan for summing over the hidden units. Not part of the public interface."""
-        return exact.Elimination(self.on_bits, self.graph.hidden)
+        return Elimination(self.on_bits, self.graph.hidden)
 
-    def _marginals(self, plan: exact.Elimination, bits: Bits, kind: str) -> Floats:
+    @cached_property
+    def _visible_sum(self) -> Elimination:
+        return Elimination(self.on_bits, self.graph.visible)
+
+    def _marginals(self, plan: Elimination, bits: Bits, kind: str) -> Floats:
         cure = "Estimate them by averaging the draws of bz.sample(model, clamp=...)."
         plan.require(len(bits), f"the {kind} units' probabilities", cure)
         return plan.probabilities(bits)

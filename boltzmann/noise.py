@@ -5,6 +5,7 @@ the seed. Nothing is consumed, so work can be split or resumed anywhere.
 """
 
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ class Stream(NamedTuple):
     @classmethod
     def of(cls, seed: int, purpose: Purpose) -> "Stream":
         """Derive the stream from a user's seed."""
-        return cls(int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]), int(purpose))
+        return cls(_key_of(seed), int(purpose))
 
     def round(self, number: int) -> "Stream":
         """Derive an independent stream for one of several passes."""
@@ -48,6 +49,11 @@ class Stream(NamedTuple):
     def generator(self, position: int = 0) -> np.random.Generator:
         """Make a NumPy generator for draws on the host, a new one for each `position`."""
         return np.random.default_rng([self.key, self.purpose, position])
+
+
+@lru_cache(16)
+def _key_of(seed: int) -> int:
+    return int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
 
 
 def resolve_seed(seed: int | None) -> int:

@@ -17,6 +17,8 @@ def progress_bar(progress: bool | None, label: str, total: int = 1, unit: str | 
     style = (
         {"total": total, "unit": unit} if unit else {"total": 1 + 1e-6, "bar_format": _SHARE_FORMAT}
     )
+    if sys.stderr is None:  # as under pythonw
+        progress = False
     if progress is not None:
         return tqdm(desc=label, disable=not progress, **style)
     # A notebook's stderr is no terminal, but it does redraw a line.

@@ -48,14 +48,14 @@ def report(
         With rows, the page also scores the model and sets its samples against them.
     seed : int, optional
     """
-    page = page_of(result, train, test, seed)
+    page = page_of(result, train, test, Setting.checked(seed, "cpu", None))
     with replacing(path) as file:
         file.write(page)
 
 
-def page_of(result: Any, train: Any, test: Any, seed: int | None, device: str = "cpu") -> bytes:
+def page_of(result: Any, train: Any, test: Any, setting: Setting) -> bytes:
     """Make the page."""
-    setting, tables = Setting.checked(seed, device, None), {"train": train, "test": test}
+    tables = {"train": train, "test": test}
     if train is None and test is not None:
         raise ValueError("test is set beside train, so give both. For one table, pass it as train.")
     tables = {name: rows for name, rows in tables.items() if rows is not None}
@@ -75,15 +75,16 @@ def page_of(result: Any, train: Any, test: Any, seed: int | None, device: str = 
             )
     else:
         fit = result if isinstance(result, Fit) else None
-        title, model, scores = (
-            "A Boltzmann machine",
-            fit.model if fit else require_model(result),
-            {},
-        )
-        log_z = None
+        title, model = "A Boltzmann machine", fit.model if fit else require_model(result)
+        scores, log_z = {}, None
         for name, rows in tables.items():
             scores[name] = log_likelihood(
-                model, rows, method=log_z, seed=setting.seed, device=device
+                model,
+                rows,
+                method=log_z,
+                seed=setting.seed,
+                device=setting.device,
+                progress=setting.progress,
             )
             log_z = scores[name].log_partition
         parts = list(_section(model, fit, scores, tables, setting))

@@ -1,6 +1,5 @@
 """A scikit-learn transformer for any graph. It needs scikit-learn to be installed."""
 
-import warnings
 from numbers import Real
 from typing import Any, Self
 
@@ -11,15 +10,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from boltzmann.arguments import is_sparse
 from boltzmann.graph import Graph
-from boltzmann.likelihood.estimate import Estimate, ReliabilityWarning
+from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.mean_field import mean_field
 from boltzmann.likelihood.scores import log_likelihood, log_partition
 from boltzmann.machines import RBM, FullBM
 from boltzmann.model import BoltzmannMachine, Floats, read_visible
-from boltzmann.training.examples import draw_grey
+from boltzmann.sampling.engine import Setting
+from boltzmann.training.examples import draw_grey, read_examples
+from boltzmann.training.history import Fit
 from boltzmann.training.loop import train
 from boltzmann.training.methods import CD
 from boltzmann.training.optimizers import SGD
+from boltzmann.training.recipe import Wishes, make_recipe
+from boltzmann.training.session import Session
 
 __all__ = ["BoltzmannTransformer"]
 
@@ -83,7 +86,13 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         """Train a new model on X, shape (n_samples, n_features). `y` is ignored."""
         X = self._read(X, is_first=True)
         self._begin(X.shape[1])
-        return self._train(X, method=self.method, optimizer=self.optimizer, epochs=self.epochs)
+        names = "method", "optimizer", "penalty", "epochs", "batch_size", "device"
+        options = {name: getattr(self, name) for name in names}
+        self._seed += 1
+        is_grey = self.binarize == "sample"
+        return self._keep(
+            train(self._current, X, grey_levels=is_grey, seed=self._seed, **options), X
+        )
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Go on for one epoch of X. `y` is ignored.
@@ -95,10 +104,15 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         X = self._read(X, is_first)
         if is_first:
             self._begin(X.shape[1])
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ReliabilityWarning)  # one batch cannot judge a model
-            optimizer = self.optimizer or SGD(0.1, centred=True)
-            return self._train(X, method=self.method or CD(10), optimizer=optimizer, epochs=1)
+        self._seed += 1
+        model, setting = self._current, Setting.checked(self._seed, self.device, None)
+        examples = read_examples(
+            model, "X", X, None, self._seed if self.binarize == "sample" else None
+        )
+        optimizer = self.optimizer or SGD(0.1, centred=True)
+        wishes = Wishes(self.method or CD(10), optimizer, self.penalty, 1, self.batch_size)
+        recipe = make_recipe(model, examples, False, wishes, self.device)
+        return self._keep(Session(model, examples, None, recipe, setting).run_unjudged(), X)
 
     def transform(self, X: Any) -> Floats:
         """Compute p(h_j = 1 | row), shape (n_samples, n_components).
@@ -108,19 +122,16 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         """
         check_is_fitted(self, "model_")
         X, model = self._read(X), self.model_
-        X = (X.toarray() if is_sparse(X) else X).astype(np.float64, copy=False)
+        exactly = model.hidden_probabilities if model.n_hidden else model.conditional_probabilities
+        is_cheap = model.hidden_sum.n_terms <= _EXACT_TERMS_PER_ROW
         if self.binarize == "sample":
-            draw_grey("X", X, np.arange(len(X)), np.random.default_rng(0))
-        else:
-            read_visible(model, "X", X)
-        is_exact = ((X == 0) | (X == 1)).all(axis=1) & (
-            model.hidden_sum.n_terms <= _EXACT_TERMS_PER_ROW
-        )
+            draw_grey("X", X, np.arange(X.shape[0]), np.random.default_rng(0))
+        elif read_visible(model, "X", X).missing is None and is_cheap:
+            return exactly(X)
+        X = X.toarray() if is_sparse(X) else X
+        is_exact = ((X == 0) | (X == 1)).all(axis=1) & is_cheap
         out = np.empty((len(X), self._n_features_out))
         if is_exact.any():
-            exactly = (
-                model.hidden_probabilities if model.n_hidden else model.conditional_probabilities
-            )
             out[is_exact] = exactly(X[is_exact])
         if not is_exact.all():
             out[~is_exact] = mean_field(model, X[~is_exact])[1][:, -out.shape[1] :]
@@ -157,12 +168,7 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         )
         self._seed: Any = int(check_random_state(self.random_state).randint(2**31))
 
-    def _train(self, X: Any, **options: Any) -> Self:
-        options |= {"penalty": self.penalty, "batch_size": self.batch_size, "device": self.device}
-        self._seed += 1
-        fit = train(
-            self._current, X, grey_levels=self.binarize == "sample", seed=self._seed, **options
-        )
+    def _keep(self, fit: Fit, X: Any) -> Self:
         self.model_ = self._current = fit.model
         self.history_, self._n_features_out = fit.history, fit.model.n_hidden or fit.model.n_visible
         self._guides = self._binary(X[:: -(-X.shape[0] // _GUIDING_ROWS)].copy())

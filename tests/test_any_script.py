@@ -7,17 +7,21 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import pytest
 from cases import coin_rows, pair, planted, run_python
 from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import boltzmann as bz
+from boltzmann.progress import progress_bar
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses fork, signals or affinity")
 
@@ -176,8 +180,9 @@ def test_with_bounds_checks_a_vector_overrun_fails_even_on_a_helper(overrun):
             model, rows[:600], optimizer=bz.SGD(0), epochs=10 * n + 0.5, seed=0
         ),
         lambda model, rows, n: model.free_energy(rows[: 2000 * n]),
+        lambda model, rows, n: bz.sample(model, 2000 * n, 3, seed=0),
     ],
-    ids=["sweeps", "epochs", "rows"],
+    ids=["sweeps", "epochs", "rows", "chains"],
 )
 @pytest.mark.filterwarnings("ignore::boltzmann.ReliabilityWarning")
 def test_ten_times_the_work_needs_little_more_memory(call, monkeypatch):
@@ -185,8 +190,36 @@ def test_ten_times_the_work_needs_little_more_memory(call, monkeypatch):
     (model, _), rows, peaks = pair(("rbm", 200, 60), scale=0.1), coin_rows(20_000, 200), []
     for n in (1, 1, 10):
         tracemalloc.start()
-        call(model, rows, n)
-        peaks.append(tracemalloc.get_traced_memory()[1])
+        result = call(model, rows, n)
+        kept, peak = tracemalloc.get_traced_memory()
+        peaks.append(peak - kept * isinstance(result, bz.Run))
         tracemalloc.stop()
     # The packed rows take 1/50 of the space of the 32 MB that were given.
     assert peaks[2] < peaks[1] + 3e6
+
+
+def test_overlapping_fits_leave_the_blas_threads_as_they_were():
+    first_is_in, second_is_in, first_is_out = (threading.Event() for _ in range(3))
+
+    def fit(entered, may_leave):
+        def pause(_):
+            entered.set()
+            assert may_leave.wait(60)
+
+        bz.train(bz.FullBM(4), coin_rows(50, 4), penalty=bz.Penalty(), callbacks=pause)
+
+    fit(threading.Event(), SimpleNamespace(wait=bool))  # loads SciPy's BLAS too
+    with threadpool_limits(3, "blas"), ThreadPoolExecutor(1) as pool:
+        before = threadpool_info()
+        second = pool.submit(lambda: first_is_in.wait(60) and fit(second_is_in, first_is_out))
+        fit(first_is_in, second_is_in)
+        first_is_out.set()
+        second.result()
+        assert threadpool_info()[0] == before[0]
+
+
+@pytest.mark.parametrize("progress", [None, True])
+def test_it_runs_with_no_standard_error(progress, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", None)
+    with progress_bar(progress, "waiting") as bar:
+        assert bar.disable

@@ -1,9 +1,12 @@
 import _thread
 import itertools
 import os
+import shutil
 import signal
 import threading
+from pathlib import Path
 
+import numpy as np
 import pytest
 from cases import coin_rows, planted, run_python, with_gaps
 
@@ -123,3 +126,14 @@ def test_a_run_that_a_callback_stopped_goes_on(tmp_path):
     bz.train(bz.RBM(6, 3), checkpoint=tmp_path / "run", callbacks=[lambda fit: True], **options)
     resumed = bz.train(bz.RBM(6, 3), checkpoint=tmp_path / "run", **options)
     assert resumed.model == bz.train(bz.RBM(6, 3), **options).model
+
+
+def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
+    path = shutil.copy(Path(__file__).with_name("formats") / "version1.checkpoint", tmp_path)
+    data = (np.arange(40)[:, None] >> np.arange(4)) & 1
+    options = {"method": bz.Tempering(1, 4, 3), "epochs": 5, "batch_size": 10}
+    fit = bz.train(bz.RBM(4, 2), data, checkpoint=path, **options)
+    assert fit.history["seconds"][0] == pytest.approx(0.00943522)  # from the file, so not repeated
+    assert (fit.seed, fit.history["update"].tolist()) == (3, [4, 8, 12, 16, 20])
+    # What the version that wrote the file got without an interruption.
+    assert fit.model.biases[:3] == pytest.approx([0.19385, 0.05767, 0.07324], abs=1e-4)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from cases import pair, planted, with_gaps
 from numpy.testing import assert_allclose, assert_array_equal
+from tqdm import tqdm
 
 import boltzmann as bz
 from boltzmann.cli.main import main
@@ -108,3 +109,11 @@ def test_each_split_of_one_archive_has_its_own_key(capsys):
     np.savez("splits.npz", a=ROWS[:80], b=ROWS[80:])
     command = "compare splits.npz --key a --test splits.npz --test-key b --epochs 9 --seeds 1"
     assert "Training on 80 rows, testing on 40" in run(capsys, command).err
+
+
+def test_a_quiet_report_shows_no_bar(capsys, monkeypatch):
+    bz.save(pair(("full", 4, 0))[0], "m.bm")
+    bars, options = [], "votes.csv --drop Class --on aye --off nay --quiet"
+    monkeypatch.setattr("boltzmann.progress.tqdm", lambda **o: bars.append(o) or tqdm(**o))
+    run(capsys, f"report m.bm {options}")
+    assert {bar["disable"] for bar in bars} == {True}

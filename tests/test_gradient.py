@@ -79,3 +79,18 @@ def test_the_data_term_is_exact_at_ragged_sizes(shape, units, kernel):
     got = bz.gradient(model, data, method=bz.PCD(1, n_chains=65), seed=0, device=kernel)
     assert_allclose(got.vector, moments(data) - moments(pinned), atol=2e-5)
     assert_allclose(got.couplings[model.graph.edges()], got.vector[ref.n :])
+
+
+@pytest.mark.parametrize("shape", [("full", 9, 0), ("sparse", 30, 0)], ids=str)
+@both_units
+def test_the_pseudo_likelihood_gradient_in_pieces(shape, units, threads, monkeypatch):
+    monkeypatch.setattr("boltzmann.training.objectives._CELLS_AT_ONCE", 200)
+    (model, ref), vectors = pair(shape, units), []
+    rows = coin_rows(90, ref.n, ref.off)
+    for n_threads in (1, 3):
+        threads(n_threads)
+        vectors.append(bz.gradient(model, rows, method=bz.PseudoLikelihood()).vector.tolist())
+    errors = (rows - ref.off - (1 - ref.off) * ref.conditional(rows)) / len(rows)
+    expected = as_vector(model, errors.sum(axis=0), errors.T @ rows + rows.T @ errors)
+    assert_allclose(vectors[0], expected, atol=1e-12)
+    assert vectors[0] == vectors[1]

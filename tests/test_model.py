@@ -56,6 +56,30 @@ def test_energies_and_conditionals_at_any_size(topology, n_visible, n_hidden, un
     assert_allclose(model.conditional_probabilities(states), ref.conditional(states), **EXACT)
 
 
+@given(st.integers(1, 200), st.integers(1, 200), st.sampled_from(["binary", "spin"]))
+def test_an_rbms_layers_at_any_size(n_visible, n_hidden, units):
+    model, ref = pair(("rbm", n_visible, n_hidden), units)
+    states = coin_rows(3, ref.n, ref.off)
+    visible, hidden = np.split(states, [n_visible], axis=1)
+    on_visible, on_hidden = np.split(ref.conditional(states), [n_visible], axis=1)
+    assert_allclose(model.visible_probabilities(hidden), on_visible, **EXACT)
+    means = np.hstack([visible, ref.off + (1 - ref.off) * on_hidden])
+    assert_allclose(model.reconstruct(visible), ref.conditional(means)[:, :n_visible], **EXACT)
+
+
+@pytest.mark.parametrize("shape", [("rbm", 150, 70), ("full", 140, 0), ("deep", 81, 131)])
+def test_empty_and_crowded_rows_mix_on_any_number_of_threads(shape, threads):
+    """Crowded rows go by look-up table, and the others by row sums."""
+    (model, ref), rng, results = pair(shape), np.random.default_rng(0), []
+    states = rng.random((1100, ref.n)) < rng.random((1100, 1)) ** 2
+    for n_threads in (1, 3):
+        threads(n_threads)
+        run = bz.sample(model, n_sweeps=2, start=states, seed=0)
+        results.append((model.conditional_probabilities(states), run.states))
+    assert_allclose(results[0][0], ref.conditional(states.astype(float)), **EXACT)
+    assert_array_equal(results[0], results[1])
+
+
 def test_many_connected_hidden_units_are_enumerated():
     model, ref = pair(("full", 3, 12), scale=0.7)
     visible = coin_rows(4, 3)

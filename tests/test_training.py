@@ -118,11 +118,11 @@ def test_each_epoch_uses_each_row_once_in_even_batches(resident, monkeypatch):
     if not resident:
         monkeypatch.setattr("boltzmann.training.batches.RESIDENT_BYTES", 0)
     rows = read_examples(bz.FullBM(10), "data", (np.arange(1001)[:, None] >> np.arange(10)) & 1)
-    batches = Batches(get_backend("cpu"), rows, 100, seed=0)
+    batches = Batches(get_backend("cpu"), rows, 100, seed=0, shuffle=True, n_updates=1000)
     epochs = np.array([batches[update].on[:, 0] for update in range(330)]).reshape(30, 1001)
     assert_array_equal(np.sort(epochs), np.tile(np.arange(1001), (30, 1)))
     assert len(np.unique(epochs, axis=0)) == 30
-    in_order = Batches(get_backend("cpu"), rows, 100, seed=0, shuffle=False)
+    in_order = Batches(get_backend("cpu"), rows, 100, seed=0, shuffle=False, n_updates=13)
     assert_array_equal(in_order[12].on[:, 0], np.arange(91, 182))
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.backends.cpu.compiler import kernel
-from boltzmann.graph import Graph
+from boltzmann.graph import Graph, kept_per_graph
+from boltzmann.links import Indices
 
 
 class Adjacency(NamedTuple):
@@ -19,6 +20,7 @@ class Adjacency(NamedTuple):
     first_of_colour: NDArray[np.int64]  # positions in `order`, then the number of units
 
 
+@kept_per_graph
 def adjacency_of(graph: Graph) -> Adjacency:
     """List the neighbours, and colour each unit with the first colour that none of them has.
 
@@ -37,6 +39,24 @@ def adjacency_of(graph: Graph) -> Adjacency:
     order = np.argsort(colours, kind="stable").astype(np.int32)
     first_of_colour = np.concatenate([[0], np.cumsum(np.bincount(colours))])
     return Adjacency(first_entry, neighbours, places, order, first_of_colour)
+
+
+def edges_between(
+    graph: Graph, rows: Indices, columns: Indices
+) -> tuple[Indices, Indices, Indices]:
+    """List the edges between two sets of units, row by row.
+
+    Returns each one's position in `rows`, in `columns`, and in the parameter vector.
+    """
+    adjacency, position = adjacency_of(graph), np.full(graph.n_units, -1)
+    position[columns] = np.arange(len(columns))
+    ends = adjacency.first_entry[rows + 1]
+    degrees = ends - adjacency.first_entry[rows]
+    row = np.arange(len(rows)).repeat(degrees)
+    entries = np.arange(len(row)) + (ends - degrees.cumsum())[row]
+    column = position[adjacency.neighbours[entries]]
+    kept = np.flatnonzero(column >= 0)
+    return row[kept], column[kept], adjacency.places[entries[kept]]
 
 
 @kernel

@@ -7,7 +7,6 @@ energy, plus a constant that makes the score of the all-off state zero.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +34,7 @@ class Chains(NamedTuple):
 
     def rows(self, selection: slice) -> "Chains":
         """View some of the chains."""
-        return Chains(self.bits[selection], tuple(array[selection] for array in self.cache))
+        return Chains(self.bits[selection], tuple([array[selection] for array in self.cache]))
 
 
 class Annealing(NamedTuple):
@@ -50,18 +49,16 @@ class Annealing(NamedTuple):
     log_weights: Array  # float64, one per chain
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sweeps:
+class Sweeps(NamedTuple):
     """A request for Gibbs sweeps.
 
     Attributes
     ----------
     stream, first_sweep, first_chain
         Name the noise.
-    count
-        Number of sweeps.
+    n_sweeps
     betas
-        float64 inverse temperatures, shape (count or 1, n_chains or 1).
+        float64 inverse temperatures, shape (n_sweeps or 1, n_chains or 1).
     free
         Packed flags of the units that may change, with one row or one per chain.
     resume
@@ -70,12 +67,12 @@ class Sweeps:
         If given, the states after sweeps ``first_draw``, ``first_draw + draw_every``, ...
         (counted from 0 within this request) go to ``draws[chain, 0]``, ``draws[chain, 1]``, ...
     annealing
-        If given, `betas` has ``count + 1`` rows.
+        If given, `betas` has ``n_sweeps + 1`` rows.
     """
 
     stream: Stream
     first_sweep: int
-    count: int
+    n_sweeps: int
     betas: Array
     free: Array
     first_chain: int = 0
@@ -88,8 +85,7 @@ class Sweeps:
     def rows(self, chains: slice) -> "Sweeps":
         """Cut out the part that concerns some of the chains."""
         annealing = self.annealing
-        return replace(
-            self,
+        return self._replace(
             first_chain=self.first_chain + chains.start,
             betas=self.betas if self.betas.shape[1] == 1 else self.betas[:, chains].copy(),
             free=self.free if len(self.free) == 1 else self.free[chains],
@@ -162,7 +158,8 @@ class Machine(ABC):
         """Write Σ weight · y_i and Σ weight · y_i y_j in the order of the parameters.
 
         y is a unit's variable in the machine's frame. Hidden units that share no edge enter
-        through their conditional mean. The weights of all phases must add up to zero.
+        through their conditional mean. The weights of all phases must add up to zero, so
+        that Σ w (x_i - m_i)(x_j - m_j) = Σ w x_i x_j - m_i Σ w x_j - m_j Σ w x_i.
         """
 
 

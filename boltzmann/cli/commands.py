@@ -18,6 +18,7 @@ from boltzmann.likelihood.scores import log_likelihood
 from boltzmann.machines import RBM, FullBM
 from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import resolve_seed
+from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.gibbs import sample as sample_model
 from boltzmann.tables.writing import csv_text, to_coding, with_dropped
 from boltzmann.training.checkpoint import Checkpoint
@@ -36,6 +37,7 @@ def compare(arguments: Namespace) -> Answer:
     outputs = [arguments.out / name for name in _COMPARED] if arguments.out else []
     files.require_writable(arguments, *outputs)
     table, options = files.read(arguments, "table"), _options(arguments)
+    setting = Setting.checked(**options)
     notes, rows = files.notes_on(table, arguments), table.frame
     if arguments.test:
         test = files.read(arguments, "test", notes).frame
@@ -60,7 +62,7 @@ def compare(arguments: Namespace) -> Answer:
     frame = result.to_frame().reset_index()
     if outputs:
         _tell(arguments, f"Writing to {arguments.out}.")
-        page = page_of(result, rows, test, result.seed)
+        page = page_of(result, rows, test, setting)
         for path, model in zip(outputs, result.models.values(), strict=False):
             _save(model, notes, path)
         _write(outputs[2], csv_text(frame).encode())
@@ -148,12 +150,15 @@ def report(arguments: Namespace) -> Answer:
     from boltzmann.reporting import page_of
 
     files.require_writable(arguments, arguments.out)
-    (model, notes), seed = files.open_model(arguments.model), resolve_seed(arguments.seed)
+    (model, notes), setting = (
+        files.open_model(arguments.model),
+        Setting.checked(**_options(arguments)),
+    )
     rows = files.read(arguments, "table", notes).frame
     test = arguments.test and files.read(arguments, "test", notes).frame
-    _tell(arguments, f"Scoring and drawing, with seed {seed}.")
-    _write(arguments.out, page_of(model, rows, test, seed, arguments.device))
-    return f"Wrote {arguments.out}.", {"file": arguments.out, "seed": seed}
+    _tell(arguments, f"Scoring and drawing, with seed {setting.seed}.")
+    _write(arguments.out, page_of(model, rows, test, setting))
+    return f"Wrote {arguments.out}.", {"file": arguments.out, "seed": setting.seed}
 
 
 def _options(arguments: Namespace) -> dict[str, Any]:

@@ -129,8 +129,7 @@ def _traces(run: Run) -> tuple[dict[Any, Any], Floats]:
             raise ValueError("diagnose needs a run with draws=True or energies=True.")
         return {"energy": energies}, energies
     if energies is None:
-        scores = exact.scores(model.on_bits, bits.reshape(-1, bits.shape[2]))
-        energies = model.on_bits.constant - scores.reshape(bits.shape[:2])
+        energies = exact.energies(model.on_bits, np.concatenate(bits)).reshape(bits.shape[:2])
     units = np.unique(np.linspace(0, model.n_units - 1, _MOST_UNITS).round().astype(int))
     states = np.array([unpack(chain, model.n_units)[:, units] for chain in bits])
     labels = model.graph.labels or (*(model.names or model.graph.visible), *model.graph.hidden)

@@ -1,7 +1,7 @@
 """One pass of annealed importance sampling, in either direction."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -94,7 +94,7 @@ class Path:
         backend = get_backend(setting.device)
         per_call = min(_MOST_STEPS_PER_CALL, sweeps_per_call(backend, self.rest.graph, len(bits)))
         request = Sweeps(
-            stream=stream, first_sweep=0, count=per_call, betas=np.ones((1, 1)), free=free
+            stream=stream, first_sweep=0, n_sweeps=per_call, betas=np.ones((1, 1)), free=free
         )
         jobs = (
             (self, bits[rows], request.rows(rows), schedule, setting.device, len(bits))
@@ -119,13 +119,12 @@ def _anneal(
     log_weights = backend.xp.zeros((len(schedule.steps) - 1, len(bits)))
     steps = schedule.steps.astype(int).tolist()
     for segment, stop in enumerate(steps[1:]):
-        for first in range(steps[segment], stop, request.count):
-            count = min(request.count, stop - first)
+        for first in range(steps[segment], stop, request.n_sweeps):
+            count = min(request.n_sweeps, stop - first)
             betas = np.interp(np.arange(first, first + count + 1), *schedule)
-            sweeps = replace(
-                request,
+            sweeps = request._replace(
                 first_sweep=first,
-                count=count,
+                n_sweeps=count,
                 betas=backend.to_device(betas[:, None]),
                 free=free,
                 resume=first > 0,

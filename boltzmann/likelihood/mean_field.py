@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from boltzmann import couplings
+from boltzmann.backends.cpu.enumeration import apply_sigmoid
 from boltzmann.likelihood.ais import AIS
 from boltzmann.likelihood.estimate import Estimate, warned
 from boltzmann.likelihood.scores import normalised, partition
@@ -13,7 +14,8 @@ from boltzmann.model import BoltzmannMachine, Floats, read_visible, require_mode
 from boltzmann.sampling.engine import Setting
 
 _MOST_STEPS, _TOLERANCE = 200, 1e-6
-_CELLS_AT_ONCE = 2**19
+_CELLS_AT_ONCE = 2**18
+_TINY = 1e-300  # keeps 0 log 0 at zero
 
 
 def mean_field_bound(
@@ -53,37 +55,55 @@ def mean_field(model: BoltzmannMachine, levels: Any) -> tuple[Floats, Floats]:
     the means of the others.
     """
     binary, step = model.to_binary(), max(1, _CELLS_AT_ONCE // model.n_units)
-    parts = []
+    # Units before the first unknown one never move, so their pull on the others is summed once.
+    n, has_gaps = model.n_units, np.r_[np.isnan(levels).any(axis=0), True]
+    fixed, moving = range(int(has_gaps.argmax())), range(int(has_gaps.argmax()), n)
+    from_fixed, among_moving, to_fixed = (
+        couplings.multiplier(model.graph, binary.parameters, *ends)
+        for ends in ((fixed, range(n)), (moving, moving), (moving, fixed))
+    )
+    bounds, chances = np.empty(len(levels)), np.empty((len(levels), n))
     for first in range(0, len(levels), step):
-        part = levels[first : first + step].astype(np.float64)
-        part = np.pad(part, ((0, 0), (0, model.n_hidden)), constant_values=np.nan)
-        parts.append(_ascend(binary, part, np.isnan(part)))
-    bounds, probabilities = map(np.concatenate, zip(*parts, strict=True))
-    return bounds, probabilities
+        rows, k = slice(first, first + step), len(fixed)
+        on = np.pad(
+            levels[rows].astype(float), ((0, 0), (0, model.n_hidden)), constant_values=np.nan
+        )
+        fields = from_fixed(on[:, :k], np.tile(binary.biases, (len(on), 1)))
+        given = (on[:, :k] * (binary.biases[:k] + fields[:, :k])).sum(axis=1) / 2
+        best, means = _ascend(among_moving, fields[:, k:].copy(), on[:, k:])
+        to_fixed(means, fields[:, :k])
+        among_moving(means, fields[:, k:])
+        bounds[rows], chances[rows] = given + best, _sigmoid(fields)
+    return bounds, chances
 
 
-def _ascend(model: BoltzmannMachine, on: Any, free: Any) -> tuple[Floats, Floats]:
-    """Move all units towards their conditional means, halving a row's step on failure."""
-    from scipy.special import entr, expit
+def _ascend(add_product: Any, biases: Floats, on: Floats) -> tuple[Floats, Floats]:
+    """Move the NaN units towards their conditional means, halving a row's step on failure."""
 
     def evaluate(means: Floats) -> tuple[Floats, Floats]:
-        fields = couplings.multiply(model.graph, model.parameters, means)
-        terms = means * (model.biases + fields / 2) + entr(means) + entr(1 - means)
-        return terms.sum(axis=1), expit(fields + model.biases)
+        fields = add_product(means, biases.copy())
+        terms = means * (biases + fields) / 2
+        for share in (means, 1 - means):
+            terms -= share * np.log(share + _TINY)
+        return terms.sum(axis=1), _sigmoid(fields)
 
+    free = np.isnan(on)
     means, steps = np.where(free, 0.5, on), np.ones((len(on), 1))
     best, targets = evaluate(means)
     for _ in range(_MOST_STEPS):
         moves = steps * free * (targets - means)
-        if np.abs(moves).max() < _TOLERANCE:
+        if np.abs(moves).max(initial=0) < _TOLERANCE:
             break
         tried = (means + moves).clip(0, 1)
         bounds, next_targets = evaluate(tried)
         better = bounds > best
-        means[better], best[better], targets[better] = (
-            tried[better],
-            bounds[better],
-            next_targets[better],
-        )
+        best = np.maximum(best, bounds)
+        np.copyto(means, tried, where=better[:, None])
+        np.copyto(targets, next_targets, where=better[:, None])
         steps = np.where(better[:, None], np.minimum(1, 1.5 * steps), steps / 2)
-    return best, targets
+    return best, means
+
+
+def _sigmoid(fields: Floats) -> Floats:
+    apply_sigmoid(fields.reshape(-1))
+    return fields

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from boltzmann.bits import Bits, distinct_rows, unpack
-from boltzmann.exact import Elimination
+from boltzmann.elimination import Elimination
 from boltzmann.links import Indices
 from boltzmann.model import BoltzmannMachine
 

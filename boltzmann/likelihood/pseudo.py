@@ -9,7 +9,7 @@ from boltzmann import exact
 from boltzmann.backends.cpu.enumeration import sum_softplus
 from boltzmann.backends.cpu.state_sums import TABLE_WORK, flipped_sums
 from boltzmann.bits import Bits, distinct_rows, pack, unpack, widen
-from boltzmann.couplings import require_dense
+from boltzmann.couplings import block, require_dense
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.model import BoltzmannMachine, Floats, read_visible, require_model
 from boltzmann.progress import progress_bar
@@ -96,7 +96,8 @@ def flip_gains(model: BoltzmannMachine) -> Callable[[Bits, Callable[[slice, Floa
     """Make a function that hands F(v) - F(v with unit i flipped) to a callback, range by range."""
     plan, n_visible = model.hidden_sum, model.n_visible
     if model.n_hidden:
-        to_hidden = exact.coupling_block(model.on_bits, model.graph.visible, plan.units)
+        to_hidden = block(model.graph, model.parameters, model.graph.visible, model.graph.hidden)
+        to_hidden = model.coding.scale**2 * to_hidden.take(plan.units - n_visible, axis=1)
         tabulated = None if plan.n_enumerated else flipped_sums(to_hidden)
 
     def one_by_one(signs: Floats, biases: Floats) -> Floats:

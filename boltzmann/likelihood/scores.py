@@ -9,7 +9,7 @@ import numpy as np
 
 from boltzmann.bits import distinct_rows, mask_of
 from boltzmann.data import Rows, unknown_units
-from boltzmann.exact import Elimination
+from boltzmann.elimination import Elimination
 from boltzmann.likelihood import patterns
 from boltzmann.likelihood.ais import AIS, WORK_BUDGET, estimate_log_total
 from boltzmann.likelihood.clamped import estimate_log_sums
@@ -107,7 +107,7 @@ def partition(
         raise TypeError(f'method must be bz.AIS(...), "exact" or None, not {method!r}.')
     estimate = None
     if not isinstance(method, AIS):
-        plan = Elimination(model.on_bits, range(model.n_units))
+        plan = Elimination.of_all(model.on_bits)
         if method == "exact" or plan.n_terms <= patterns.CHEAP_TERMS:
             plan.require(1, "log Z", "Use method=bz.AIS().")
             estimate = Estimate(plan.log_total(), "exact")

@@ -44,7 +44,9 @@ def energy(
             starts["from data"] = unit_values(bits, model.n_units, model.coding)
         # Under one seed the two sets of chains would merge, and look better mixed than they are.
         runs = {
-            label: sample(model, _CHAINS, _SWEEPS, start=start, energies=True, seed=seed)
+            label: sample(
+                model, _CHAINS, _SWEEPS, start=start, energies=True, seed=seed, progress=False
+            )
             for seed, (label, start) in enumerate(starts.items())
         }
     traces = {label: _energies(run) for label, run in canvas.labelled(runs).items()}

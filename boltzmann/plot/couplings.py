@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
+from boltzmann import couplings
 from boltzmann.arguments import real_number, whole_number
 from boltzmann.model import BoltzmannMachine, Floats, require_model
 from boltzmann.plot import canvas
@@ -178,7 +179,7 @@ def arranged(model: BoltzmannMachine, cluster: bool) -> tuple[Floats, Any, Any]:
 
 def visible_block(model: BoltzmannMachine, units: range) -> Floats:
     """Extract the (units, n_visible) couplings to the visible units."""
-    return model.sparse_couplings[units.start : units.stop, : model.n_visible].toarray()
+    return couplings.block(model.graph, model.parameters, units, model.graph.visible)
 
 
 def unit_names(model: BoltzmannMachine) -> list[object]:

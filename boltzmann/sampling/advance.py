@@ -1,7 +1,6 @@
 """Move one range of chains through a run."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -48,13 +47,12 @@ def advance(
     tempered = replicas and Tempered(backend, machine, replicas, job.seed)
     chains = tempered.chains if tempered else _restored(backend, machine, saved, whole.resume)
     recorder, free = Recorder(job.model, len(saved.bits), job.wanted), backend.to_device(whole.free)
-    for done in range(0, whole.count, job.sweeps_per_call):
-        first, count = whole.first_sweep + done, min(job.sweeps_per_call, whole.count - done)
+    for done in range(0, whole.n_sweeps, job.sweeps_per_call):
+        first, count = whole.first_sweep + done, min(job.sweeps_per_call, whole.n_sweeps - done)
         due, betas = recorder.due(first + count), whole.betas
-        sweeps = replace(
-            whole,
+        sweeps = whole._replace(
             first_sweep=first,
-            count=count,
+            n_sweeps=count,
             betas=backend.to_device(betas if len(betas) == 1 else betas[done : done + count]),
             free=free,
             resume=whole.resume or done > 0,
@@ -68,7 +66,7 @@ def advance(
             machine.sweep(chains, sweeps)
         recorder.take(backend, machine, sweeps.draws)
         backend.wait()
-        report(count / whole.count)
+        report(count / whole.n_sweeps)
     bits: Bits = backend.to_host(chains.bits)
     ended = Chains(bits, tuple(map(backend.to_host, chains.cache)))
     return Finished(ended, recorder.record(), tempered.replicas() if tempered else None)

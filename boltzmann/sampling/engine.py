@@ -1,7 +1,7 @@
 """Long runs of sweeps, cut into calls that are short enough for Ctrl-C."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -48,12 +48,12 @@ def sweep_in_short_calls(
     backend: Backend, machine: Machine, chains: Chains, sweeps: Sweeps
 ) -> None:
     """Run a request that has no schedule and no draws."""
-    step = sweeps_per_call(backend, machine.graph, len(chains.bits))
-    if sweeps.count <= step:
+    step = 1 if sweeps.n_sweeps == 1 else sweeps_per_call(backend, machine.graph, len(chains.bits))
+    if sweeps.n_sweeps <= step:
         return machine.sweep(chains, sweeps)
-    for done in range(0, sweeps.count, step):
-        count, first = min(step, sweeps.count - done), sweeps.first_sweep + done
-        machine.sweep(chains, replace(sweeps, first_sweep=first, count=count, resume=done > 0))
+    for done in range(0, sweeps.n_sweeps, step):
+        count, first = min(step, sweeps.n_sweeps - done), sweeps.first_sweep + done
+        machine.sweep(chains, sweeps._replace(first_sweep=first, n_sweeps=count, resume=done > 0))
         backend.wait()
 
 
@@ -66,6 +66,8 @@ def settle(
     machine = model.sampler(backend, model.sampling_dtype(beta), len(bits))
     chains = machine.chains(backend.to_device(bits.copy()))
     betas, mask = backend.to_device(np.full((1, 1), beta)), backend.to_device(free)
-    sweeps = Sweeps(stream=stream, first_sweep=first_sweep, count=n_sweeps, betas=betas, free=mask)
+    sweeps = Sweeps(
+        stream=stream, first_sweep=first_sweep, n_sweeps=n_sweeps, betas=betas, free=mask
+    )
     sweep_in_short_calls(backend, machine, chains, sweeps)
     return backend.to_host(chains.bits)

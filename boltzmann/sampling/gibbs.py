@@ -115,7 +115,7 @@ def sample(
     whole = Sweeps(
         stream=setting.stream(Purpose.GIBBS),
         first_sweep=first_sweep,
-        count=n_sweeps,
+        n_sweeps=n_sweeps,
         betas=betas,
         free=begin.free,
         resume=resume,

@@ -43,7 +43,7 @@ class Ladder:
         scores = machine.scores(chains.bits).reshape(shape)
         chances = xp.exp(xp.minimum(self._gaps[colder] * (scores[hotter] - scores[colder]), 0))
         accepted = (self._uniforms(step)[colder] < chances)[:, :, None]
-        self.tallies[0, colder] += chances.mean(axis=1)
+        self.tallies[0, colder] += chances.sum(axis=1) / self._n_chains
         self.tallies[1, colder] += 1
         for array in (chains.bits, *cargo):
             rungs = array.reshape(*shape, -1)
@@ -53,8 +53,7 @@ class Ladder:
 
     def swap_rates(self) -> Floats:
         """Compute each pair's mean chance of a swap since the last move; NaN if never tried."""
-        chances, tries = self._backend.to_host(self.tallies)
-        return chances / np.where(tries > 0, tries, np.nan)
+        return mean_chances(self._backend.to_host(self.tallies))
 
     def tune(self) -> None:
         """Move the inner rungs so that all pairs reject equally often."""
@@ -72,3 +71,9 @@ class Ladder:
                 self._backend.to_device(self._stream.generator(number).random(shape)),
             )
         return self._noise[1][row]
+
+
+def mean_chances(tallies: Floats) -> Floats:
+    """Turn a ladder's tallies into swap rates."""
+    chances, tries = tallies
+    return chances / np.where(tries > 0, tries, np.nan)

@@ -54,16 +54,18 @@ def starting_point(
     require_memory(f"{n_chains:,} chains of {n:,} units", 8 * n_chains * (n + 16), "Use fewer.")
 
     everything = mask_of(range(n), n)
-    bits = random_states(n_chains, n, Stream.of(seed, Purpose.START))
-    free = everything
+    bits, free, n_given = np.zeros((n_chains, n_words(n)), np.uint64), everything, 0
     if given:
-        bits = (bits & ~mask_of(range(given.n_units), n)) | widen(given.on, n)
+        bits, n_given = bits | widen(given.on, n), given.n_units
+    if n_given < n:
+        coins = random_states(n_chains, n, Stream.of(seed, Purpose.START))
+        bits |= coins & mask_of(range(n_given, n), n)
     if fixed:
         free = everything & ~mask_of(range(fixed.n_units), n)
         if fixed.missing is not None:
             free = free | widen(fixed.missing, n)
         bits = (bits & free) | widen(fixed.on, n)
-    return Start(bits, free, needs_hidden=given is not None and given.n_units < n)
+    return Start(bits, free, needs_hidden=0 < n_given < n)
 
 
 def random_states(n_chains: int, n_units: int, stream: Stream) -> Bits:

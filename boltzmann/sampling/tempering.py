@@ -11,7 +11,7 @@ from boltzmann.backends.interface import Array, Backend, Chains, Machine, Sweeps
 from boltzmann.bits import Bits
 from boltzmann.model import Floats
 from boltzmann.noise import Purpose, Stream
-from boltzmann.sampling.ladder import Ladder
+from boltzmann.sampling.ladder import Ladder, mean_chances
 
 _FIRST_ROUND = 8
 _COLD, _HOT = 1, 2
@@ -79,7 +79,7 @@ class Replicas:
     @property
     def swap_rates(self) -> Floats:
         """The mean chance of a swap between each pair of rungs."""
-        return self.tallies[0] / np.where(self.tallies[1] > 0, self.tallies[1], np.nan)
+        return mean_chances(self.tallies)
 
     def __repr__(self) -> str:
         return (
@@ -119,7 +119,9 @@ class Tempered:
             count = max(_FIRST_ROUND, done)
             count = count if done + 2 * count <= n_sweeps else n_sweeps - done
             stream = Stream.of(own_seed, Purpose.GIBBS)
-            run.sweep(Sweeps(stream=stream, first_sweep=done, count=count, betas=None, free=free))
+            run.sweep(
+                Sweeps(stream=stream, first_sweep=done, n_sweeps=count, betas=None, free=free)
+            )
             run._ladder.tune()
             done += count
         return replace(
@@ -130,18 +132,18 @@ class Tempered:
         """Alternate swaps and sweeps."""
         xp, free = self._backend.xp, sweeps.free
         free = free if len(free) == 1 else xp.tile(free, (len(self._ladder.betas), 1))
-        one = replace(
-            sweeps, count=1, betas=self._ladder.per_replica, free=free, resume=False, draws=None
+        one = sweeps._replace(
+            n_sweeps=1, betas=self._ladder.per_replica, free=free, resume=False, draws=None
         )
         draws: Any = sweeps.draws
-        draw_steps = range(sweeps.first_draw, sweeps.count, sweeps.draw_every)
-        for step in range(sweeps.count):
+        draw_steps = range(sweeps.first_draw, sweeps.n_sweeps, sweeps.draw_every)
+        for step in range(sweeps.n_sweeps):
             number = sweeps.first_sweep + step
             self._ladder.swap(self._machine, self._all, number, self._headings)
             self._round_trips += self._headings[0] == _COLD + _HOT
             self._headings[0] = _COLD
             self._headings[-1] |= _HOT
-            self._machine.sweep(self._all, replace(one, first_sweep=number))
+            self._machine.sweep(self._all, one._replace(first_sweep=number))
             if draws is not None and draws.shape[1] and step in draw_steps:
                 draws[:, draw_steps.index(step)] = self.chains.bits
 

@@ -23,7 +23,7 @@ class Batch(NamedTuple):
 
 
 class Batches:
-    """The batches of successive epochs.
+    """The batches of `n_updates`, or else of one epoch.
 
     An epoch's batches differ in size by one row at most. A last batch of a few left-over rows
     would take a full-sized step on a very noisy gradient. Weighted rows appear in an epoch as
@@ -31,11 +31,18 @@ class Batches:
     """
 
     def __init__(
-        self, backend: Backend, examples: Examples, batch_size: int, seed: int, shuffle: bool = True
+        self,
+        backend: Backend,
+        examples: Examples,
+        batch_size: int,
+        seed: int,
+        shuffle: bool,
+        n_updates: int | None = None,
     ) -> None:
         self.examples, self.n_rows, rows = examples, len(examples), examples.rows
         self.per_epoch = -(-self.n_rows // batch_size)
         self.largest = -(-self.n_rows // self.per_epoch)
+        self._n_updates = n_updates or self.per_epoch
         self._backend, self._shuffle = backend, shuffle
         self._stream = Stream.of(seed, Purpose.SHUFFLE)
         self._grey_stream = Stream.of(seed, Purpose.GREY_LEVELS)
@@ -53,7 +60,7 @@ class Batches:
         number = update // self._per_slab
         first = self._position(number * self._per_slab)
         if number != self._slab_number:
-            last = self._position((number + 1) * self._per_slab)
+            last = self._position(min((number + 1) * self._per_slab, self._n_updates))
             self._slab = self._gather(self._indices(first, last), number + 2)
             self._slab_number = number
         rows = slice(self._position(update) - first, self._position(update + 1) - first)

@@ -7,6 +7,7 @@ import numpy as np
 
 from boltzmann import couplings
 from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.training.blas import one_blas_thread
 from boltzmann.training.examples import Examples
 from boltzmann.training.interrupts import Shield
 from boltzmann.training.recipe import Recipe
@@ -48,7 +49,6 @@ class Descent:
     def run(self, after_step: Callable[[bool], bool], shield: Shield) -> None:
         """Iterate until converged, or until ``after_step(is_last)`` returns true."""
         from scipy.optimize import Bounds, minimize
-        from threadpoolctl import threadpool_limits
 
         n, method = self.template.n_units, self.recipe.method
         start, bounds, stopped = self._parameters * self._spreads, None, False
@@ -66,8 +66,7 @@ class Descent:
 
         options = {"maxiter": self.recipe.n_updates, "gtol": method.tolerance, "maxcor": 20}
         options |= {"ftol": method.tolerance / 1000, "maxfun": 20 + 10 * self.recipe.n_updates}
-        # NumPy's and SciPy's BLAS threads would spin against each other and against the kernels.
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             settings = {"bounds": bounds, "callback": step_taken, "options": options}
             minimize(self._loss, start, jac=True, method="L-BFGS-B", **settings)
         if not stopped:
@@ -85,8 +84,7 @@ class Descent:
         value, slopes = self._objective(model_from(self.template, parameters, self._frame))
         # The plain biases are the centred ones minus J · origin.
         origin = self._frame.scale * (self._frame.centres - self.template.coding.centre)
-        both = np.array([origin, slopes[:n]])
-        slopes[n:] -= couplings.edge_products(graph, both, both[::-1])
+        slopes[n:] -= couplings.edge_products(graph, origin[None], slopes[None, :n])
         slopes[n:] -= penalty.weight_decay * parameters[n:]
         slopes[:n] *= self._movable
         loss = penalty.weight_decay / 2 * np.square(parameters[n:]).sum() - value

@@ -1,8 +1,8 @@
 """Scores taken during training, at a cost that is small beside the training's own."""
 
-from boltzmann import exact
 from boltzmann.backends.cpu.state_sums import TABLE_WORK
 from boltzmann.bits import widen
+from boltzmann.elimination import Elimination
 from boltzmann.likelihood.ais import AIS
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.pseudo import pseudo_likelihoods
@@ -23,10 +23,10 @@ class Monitor:
     def __init__(self, model: BoltzmannMachine, sets: dict[str, Examples], work: float) -> None:
         budget = max(_FREE_TERMS, _SHARE_OF_WORK * work / TABLE_WORK)
         per_row = max(model.hidden_sum.n_terms, model.n_units)
-        n_terms = exact.Elimination(model.on_bits, range(model.n_units)).n_terms
+        n_terms = Elimination.of_all(model.on_bits).n_terms
         self.is_exact = n_terms <= budget and per_row * _MOST_ROWS <= 8 * budget
         if not self.is_exact and model.n_hidden:
-            per_row *= model.n_visible
+            per_row = max(per_row, model.hidden_sum.n_terms * model.n_visible)
         n_rows = _MOST_ROWS if self.is_exact else int(min(_MOST_ROWS, budget / per_row))
         picked = {name: each.typical(_MOST_ROWS).complete() for name, each in sets.items()}
         self.rows = {
@@ -43,7 +43,7 @@ class Monitor:
                 f"{name}_pseudo_likelihood": pseudo_likelihoods(model, bits).mean()
                 for name, bits in sets.items()
             }
-        log_total = exact.Elimination(model.on_bits, range(model.n_units)).log_total()
+        log_total = Elimination.of_all(model.on_bits).log_total()
         return {
             f"{name}_log_likelihood": model.hidden_sum.log_sums(bits).mean() - log_total
             for name, bits in sets.items()
@@ -64,7 +64,7 @@ class Judge:
         is_quick = examples.rows.missing is None and not model.hidden_sum.n_enumerated
         self.rows = examples.typical(most_rows if is_quick else min(most_rows, _MOST_ANNEALED_ROWS))
         self._setting, self._method = Setting(setting.seed, setting.device), None
-        n_terms = exact.Elimination(model.on_bits, range(model.n_units)).n_terms
+        n_terms = Elimination.of_all(model.on_bits).n_terms
         #: Roughly what one score costs, in couplings added.
         self.work = n_terms * TABLE_WORK
         if n_terms > _JUDGING_TERMS:

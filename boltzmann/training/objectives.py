@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boltzmann import couplings
+from boltzmann import couplings, exact
 from boltzmann.arguments import real_number, whole_number
-from boltzmann.bits import Bits, distinct_rows, mask_of, unit_values, unpack
+from boltzmann.backends.cpu.enumeration import apply_sigmoid, sum_softplus
+from boltzmann.backends.cpu.threads import get_num_threads, in_order
+from boltzmann.bits import Bits, distinct_rows, unit_values, unpack
 from boltzmann.data import unknown_units
-from boltzmann.exact import Elimination
+from boltzmann.elimination import Elimination
 from boltzmann.likelihood.patterns import cheap_groups
+from boltzmann.links import Indices
 from boltzmann.model import BoltzmannMachine, Floats
 from boltzmann.training.examples import Examples
 
@@ -56,7 +59,7 @@ class Exact(DeterministicMethod):
     @staticmethod
     def n_terms(model: BoltzmannMachine, examples: Examples, limit: float = MOST_TERMS) -> float:
         """Estimate the terms in one gradient, but stop counting past `limit`."""
-        total = Elimination(model.on_bits, range(model.n_units)).n_terms
+        total = Elimination.of_all(model.on_bits).n_terms
         if total > limit:
             return total
         given, free, _ = _distinct(model, examples)
@@ -75,11 +78,15 @@ class Exact(DeterministicMethod):
                 f"the exact gradient of {model}", "Use bz.PCD or bz.Tempering.", MOST_TERMS
             )
         given, free, shares = _distinct(model, examples)
-        everything = mask_of(range(model.n_units), model.n_units)
+        groups = list(cheap_groups(model, free, len(given), np.inf))
+        all_off = np.zeros_like(given[:1])
+        everything: list[tuple[Indices, Elimination]] = [
+            (np.zeros(1, np.intp), Elimination.of_all(model.on_bits))
+        ]
 
         def evaluate(model: BoltzmannMachine) -> tuple[float, Floats]:
-            data = _expectations(model, given, free, shares)
-            whole = _expectations(model, np.zeros_like(everything), everything, np.ones(1))
+            data = _expectations(model, given, groups, shares)
+            whole = _expectations(model, all_off, everything, np.ones(1))
             return data[0] - whole[0], data[1] - whole[1]
 
         return evaluate
@@ -103,28 +110,35 @@ class PseudoLikelihood(DeterministicMethod):
             fault = f"{model} has hidden units" if model.n_hidden else "the data has missing cells"
             raise ValueError(f"PseudoLikelihood cannot be used, since {fault}. Use bz.PCD.")
         given, _, shares = _distinct(model, examples)
-        graph, scale, step = (
-            model.graph,
-            model.coding.scale,
-            max(1, _CELLS_AT_ONCE // model.n_units),
-        )
+        n, step = model.n_units, max(1, _CELLS_AT_ONCE // model.n_units)
+        n_pieces, work = -(-len(given) // step), step * model.graph.n_edges
 
         def evaluate(model: BoltzmannMachine) -> tuple[float, Floats]:
-            value, slopes = 0.0, np.zeros(graph.n_parameters)
-            for first in range(0, len(given), step):
-                bits, weights = given[first : first + step], shares[first : first + step, None]
-                x = unit_values(bits, graph.n_units, model.coding, np.float64)
-                signs = scale * (2.0 * unpack(bits, graph.n_units) - 1)
-                margins = signs * (couplings.multiply(graph, model.parameters, x) + model.biases)
-                losses = np.maximum(-margins, 0) + np.log1p(np.exp(-np.abs(margins)))
-                errors = np.expm1(-losses) * -signs * weights
-                value -= float((losses * weights).sum())
-                slopes[: graph.n_units] += errors.sum(axis=0)
-                slopes[graph.n_units :] += couplings.edge_products(graph, errors, x)
-                slopes[graph.n_units :] += couplings.edge_products(graph, x, errors)
-            return value, slopes
+            def piece(number: int) -> Floats:
+                rows = slice(number * step, (number + 1) * step)
+                return _flip_terms(model, given[rows], shares[rows])
+
+            exact.fields(model.on_bits, given[:1], range(n))  # builds the machine once
+            summed = np.asarray(sum(in_order(piece, n_pieces, work, get_num_threads())))
+            return float(summed[0]), summed[1:]
 
         return evaluate
+
+
+def _flip_terms(model: BoltzmannMachine, bits: Bits, shares: Floats) -> Floats:
+    """Compute some rows' share of the pseudo-likelihood, followed by that of its gradient."""
+    n, losses = model.n_units, np.empty(len(bits))
+    signs, errors = (
+        1 - 2 * unpack(bits, n).view(np.int8),
+        exact.fields(model.on_bits, bits, range(n)),
+    )
+    errors *= signs
+    sum_softplus(losses, errors)
+    apply_sigmoid(errors.reshape(-1))
+    errors *= signs
+    errors *= -model.coding.scale * shares[:, None]
+    pairs = couplings.edge_products(model.graph, errors, unit_values(bits, n, model.coding, float))
+    return np.concatenate([[-(losses * shares).sum()], errors.sum(axis=0), pairs])
 
 
 def _distinct(model: BoltzmannMachine, examples: Examples) -> tuple[Bits, Bits, Floats]:
@@ -143,28 +157,27 @@ def _distinct(model: BoltzmannMachine, examples: Examples) -> tuple[Bits, Bits, 
 
 
 def _expectations(
-    model: BoltzmannMachine, given: Bits, free: Bits, shares: Floats
+    model: BoltzmannMachine, given: Bits, groups: list[tuple[Indices, Elimination]], shares: Floats
 ) -> tuple[float, Floats]:
     """Average log Σ exp(score) over the free units, and the units' moments given the others."""
     graph, n, value = model.graph, model.n_units, 0.0
     first, second = np.zeros(n), np.zeros(graph.n_edges)
-    lower, higher = graph.edges()
     step = max(1, _CELLS_AT_ONCE // n)
-    for members, plan in cheap_groups(model, free, len(given), np.inf):
-        position = np.full(n, -1)
-        position[plan.units] = np.arange(len(plan.units))
-        inner = np.flatnonzero((position[lower] >= 0) & (position[higher] >= 0))
-        ends = np.sort([position[lower[inner]], position[higher[inner]]], axis=0)
+    for members, planned in groups:
+        plan = planned.for_model(model.on_bits)
+        enumerated, other, places = plan.inner_edges
         for start in range(0, len(members), step):
             rows = members[start : start + step]
             means = unpack(given[rows], n).astype(np.float64)
             log_sums, means[:, plan.units], pairs = plan.moments(given[rows], shares[rows])
-            products = couplings.edge_products(graph, means * shares[rows, None], means)
-            # An edge between two free units has an enumerated end, and those come first.
-            products[inner] = pairs[ends[0], ends[1]]
+            products = couplings.edge_products(graph, means * (shares[rows, None] / 2), means)
+            # An edge between two free units has an enumerated end.
+            products[places - n] = pairs[enumerated, other]
             value += float((shares[rows] * log_sums).sum())
             first += np.einsum("r,ri->i", shares[rows], means)
             second += products
     scale, off = model.coding.scale, model.coding.off
-    second = scale**2 * second + scale * off * (first[lower] + first[higher])
+    second *= scale**2
+    if off:
+        second += scale * off * sum(first[ends] for ends in graph.edges())
     return value, np.concatenate([scale * first, second])

@@ -81,6 +81,7 @@ class Phases:
         self._guesses = backend.to_device(pack(guesses))
         self.ladder: Ladder | None = None
         self.chains = method.begin(self)
+        self._n_rows = 0
         self.point_at(0)
 
     def arrays(self) -> list[Array]:
@@ -90,10 +91,10 @@ class Phases:
     def point_at(self, update: int) -> None:
         """Let `latest` show the chains that an update uses."""
         n_rows = self.batches.size_of(update)
-        n_chains = self.method.n_sampled(
-            self.batches.largest if self.method.is_persistent else n_rows
-        )
-        self.latest = self._data.rows(slice(n_rows)), self.chains.rows(slice(n_chains))
+        if n_rows != self._n_rows:
+            method, self._n_rows = self.method, n_rows
+            n_chains = method.n_sampled(self.batches.largest if method.is_persistent else n_rows)
+            self.latest = self._data.rows(slice(n_rows)), self.chains.rows(slice(n_chains))
 
     def new_chains(self, n_chains: int) -> Chains:
         """Allocate chains with every unit off."""
@@ -114,7 +115,7 @@ class Phases:
         betas, k = self._beta_one if betas is None else betas, self.method.k
         stream = self.streams[Purpose.MODEL_TERM]
         sweeps = Sweeps(
-            stream=stream, first_sweep=update * k, count=k, betas=betas, free=self._everything
+            stream=stream, first_sweep=update * k, n_sweeps=k, betas=betas, free=self._everything
         )
         sweep_in_short_calls(self.backend, self.machine, chains, sweeps)
 
@@ -147,7 +148,7 @@ class Phases:
             stream=stream,
             first_sweep=update * self.method.clamped_sweeps,
             # One sweep gives independent hidden units their exact conditional means.
-            count=self.method.clamped_sweeps if self._is_sampled else 1,
+            n_sweeps=self.method.clamped_sweeps if self._is_sampled else 1,
             betas=self._beta_one,
             free=free,
         )

@@ -73,6 +73,10 @@ class Session:
             self._save()
             raise Interrupted(self._fit(self._course)) from None
 
+    def run_unjudged(self) -> Fit:
+        """Run the recipe as it is, with no trial and no check: for one batch of a stream."""
+        return self._fit(self._final(self._recipe, ()))
+
     def _final(self, recipe: Recipe, callbacks: Sequence[Callback]) -> Course:
         start = self._best[1].as_untrained() if recipe.visible_first and self._best else self._model
         course = Course(start, self._examples, recipe, self._setting, self._validation, callbacks)
@@ -116,12 +120,8 @@ class Session:
     def _try(self, recipe: Recipe, precision: float, rate: float, is_short: bool = True) -> Trial:
         number, examples, held_out = len(self._trials), self._examples, self._validation
         if held_out is None:
-            order = (
-                self._setting.stream(Purpose.SHUFFLE)
-                .round(0)
-                .generator()
-                .permutation(len(examples))
-            )
+            stream = self._setting.stream(Purpose.SHUFFLE).round(0)
+            order = stream.generator().permutation(len(examples))
             held_out, examples = map(
                 examples.take, np.split(order, [int(_HELD_OUT_SHARE * len(order))])
             )

@@ -40,7 +40,9 @@ class Trainer:
         movable = movable_biases(model, examples)
         self._movable = None if movable.all() else backend.to_device(movable.astype(np.float32))
         self._hidden = backend.to_device(np.arange(model.n_visible, model.n_units))
-        batches = Batches(backend, examples, recipe.batch_size, setting.seed, recipe.shuffle)
+        batches = Batches(
+            backend, examples, recipe.batch_size, setting.seed, recipe.shuffle, recipe.n_updates
+        )
         self._n_chains = recipe.method.n_sampled(batches.largest)
         self._machine = backend.machine(model.graph, frame, np.float32, self._n_chains)
         self._machine.load(self._parameters)
@@ -91,9 +93,7 @@ class Trainer:
             "learning_rate": self._optimizer.rate(self.n_done - 1, self.recipe.n_updates),
         }
         for name, bits in (("data", data), ("model", chains)):
-            record[f"{name}_energy"] = (
-                model.on_bits.constant - exact.scores(model.on_bits, bits).mean()
-            )
+            record[f"{name}_energy"] = exact.energies(model.on_bits, bits).mean()
         if self.recipe.method.is_persistent and len(chains) > 1:
             record["chain_overlap"] = _overlap(self._last_seen, chains, data, model.n_visible)
             self._last_seen = chains

@@ -156,7 +156,7 @@ def commands(x):
 
     def command(*words):
         def run():
-            with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(None):
+            with contextlib.redirect_stdout(io.StringIO()):
                 assert main([*map(str, words), "--seed", "0", "--quiet"]) == 0
 
         return f"`boltzmann {words[0]}`", run

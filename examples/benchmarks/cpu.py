@@ -4,20 +4,29 @@ import argparse
 from pathlib import Path
 
 import processes
+import scaling
+from kernels import kernels
 from races import GROUPS
 from timing import print_header, run_race
+
+RACES = GROUPS | {"kernels": kernels}
+TABLES = {
+    "processes": processes.print_table,
+    "scaling": scaling.print_table,
+    "ctrl-c": scaling.print_delays,
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
     "data", type=Path, help="folder with mnist_static.npz and rbm_mnist_cd25_500.npz"
 )
-parser.add_argument("--only", nargs="+", choices=[*GROUPS, "processes"])
+parser.add_argument("--only", nargs="+", choices=[*RACES, *TABLES])
 arguments = parser.parse_args()
 
 print_header()
-for name in arguments.only or [*GROUPS, "processes"]:
-    if name == "processes":
-        processes.print_table(arguments.data)
+for name in arguments.only or [*RACES, *TABLES]:
+    if name in TABLES:
+        TABLES[name](arguments.data)
     else:
-        for race in GROUPS[name](arguments.data):
+        for race in RACES[name](arguments.data):
             run_race(race)

@@ -53,7 +53,7 @@ def quick_times(functions):
 
 def duration(seconds):
     for name, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= size:
+        if seconds >= 0.9995 * size:  # or it would round to 1e+03
             return f"{seconds / size:.3g} {name}"
     return f"{seconds * 1e9:.3g} ns"
 

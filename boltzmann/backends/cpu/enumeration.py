@@ -108,7 +108,8 @@ def _carry(exponent: Any, factor: Any) -> Any:
 
 
 @inline
-def _sigmoid(field: Any, decay: Any) -> Any:
+def _sigmoid(field: Any) -> Any:
+    decay = exp64(minus_abs(field))
     return select(field > 0.0, 1.0, decay) / (1.0 + decay)
 
 
@@ -262,7 +263,7 @@ def apply_sigmoid(fields: Any) -> None:
     """Replace each value of a flat array by its sigmoid."""
     whole = len(fields) - len(fields) % LANES
     for at in range(0, whole, LANES):
-        field = load(fields, (at,), LANES)
-        store(fields, (at,), _sigmoid(field, exp64(minus_abs(field))))
+        store(fields, (at,), _sigmoid(load(fields, (at,), LANES)))
+    # The same arithmetic for the rest, so that no value depends on where a piece ends.
     for at in range(whole, len(fields)):
-        fields[at] = 1.0 / (1.0 + math.exp(-fields[at]))
+        fields[at] = largest(_sigmoid(splat(fields[at], 4)))

@@ -5,20 +5,33 @@ from typing import Any
 import numpy as np
 
 from boltzmann.backends.cpu.compiler import kernel
-from boltzmann.backends.cpu.field_sums import TOGETHER, choose_terms, sum_terms, workspace_in
+from boltzmann.backends.cpu.field_sums import (
+    TOGETHER,
+    choose_terms,
+    room_for,
+    sum_terms,
+    workspace_in,
+)
 from boltzmann.backends.cpu.row_sums import add_blocks, add_rows
+from boltzmann.backends.cpu.scratch import reused
 from boltzmann.backends.cpu.simd import convert, load, select, splat, store, total
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.tiling import TILE, Tiles
 from boltzmann.backends.cpu.words import NONE, split_into_tiles
 
 
+@reused
+def space_for(n_rows: int, n_tiles: int, dtype: np.dtype[Any]) -> tuple[Any, ...]:
+    """Allocate the rows' words, tile by tile, and one `Workspace`."""
+    return np.empty((n_tiles, n_rows), np.uint64), room_for(1, n_rows, n_tiles, dtype)
+
+
 @kernel
 def compute_fields(
-    out: Any, first_unit: int, bits: Any, blocks: Any, biases: Any, tiles: Tiles, words: Any,
-    room: Any,
-) -> None:  # fmt: skip
+    out: Any, first_unit: int, bits: Any, blocks: Any, biases: Any, tiles: Tiles, memory: Any
+) -> None:
     """Set ``out[c, i]`` to the field b + J x on unit ``first_unit + i`` in state c."""
+    words, room = memory
     split_into_tiles(words, tiles.starts, bits)
     for first in range(0, len(bits), TOGETHER):
         space, n_by_table = workspace_in(room, 0, min(TOGETHER, len(bits) - first)), -1
@@ -39,9 +52,10 @@ def compute_fields(
 
 @kernel
 def compute_scores(
-    out: Any, bits: Any, blocks: Any, biases: Any, tiles: Tiles, words: Any, sums: Any
+    out: Any, bits: Any, blocks: Any, biases: Any, tiles: Tiles, memory: Any
 ) -> None:
-    """Set ``out[c]`` to the score of state c, counting each edge at its later tile."""
+    """Set ``out[c]`` to the score of state c, for at most `TOGETHER` states."""
+    words, sums = memory[0], workspace_in(memory[1], 0, len(bits)).sums
     split_into_tiles(words, tiles.starts, bits)
     for c in range(len(bits)):
         out[c] = 0.0
@@ -51,6 +65,7 @@ def compute_scores(
             any_on |= words[t, c]
         if not any_on:
             continue
+        # Each edge counts at its later tile.
         first = last = tiles.first_block[t]
         while last < tiles.first_block[t + 1] and tiles.sources[last] < t:
             last += 1

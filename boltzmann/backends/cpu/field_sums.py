@@ -11,7 +11,8 @@ import numpy as np
 from boltzmann.backends.cpu.compiler import inline
 from boltzmann.backends.cpu.nibble_sums import TABLE_SIZE, add_blocks_by_table
 from boltzmann.backends.cpu.row_sums import add_blocks
-from boltzmann.backends.cpu.simd import aligned_empty, count_ones, load, store
+from boltzmann.backends.cpu.scratch import aligned_empty
+from boltzmann.backends.cpu.simd import count_ones, load, store
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.tiling import TILE, Tiles
 from boltzmann.backends.cpu.words import ALL, NONE

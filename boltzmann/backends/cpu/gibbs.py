@@ -20,7 +20,8 @@ from boltzmann.backends.cpu.field_sums import (
 )
 from boltzmann.backends.cpu.request import Request, beta_at, draw_number
 from boltzmann.backends.cpu.row_sums import SIGNS
-from boltzmann.backends.cpu.simd import aligned_empty, convert, load, lowest_one, prefetch, store
+from boltzmann.backends.cpu.scratch import aligned_empty, reused
+from boltzmann.backends.cpu.simd import convert, load, lowest_one, prefetch, store
 from boltzmann.backends.cpu.team import part_of, shared
 from boltzmann.backends.cpu.thresholds import LANES, fill_logistic
 from boltzmann.backends.cpu.tiling import TILE, Tiles
@@ -43,6 +44,7 @@ class Crew(NamedTuple):
     noise: Any  # (64,), float32
 
 
+@reused
 def space_for(n_threads: int, n_chains: int, n_tiles: int, dtype: np.dtype[Any]) -> tuple[Any, ...]:
     """Allocate each thread's `Workspace` and `Crew`, and the states and flips that all share."""
     return (

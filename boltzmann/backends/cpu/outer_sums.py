@@ -17,7 +17,7 @@ from boltzmann.backends.cpu.simd import convert, count_ones, load, select, splat
 from boltzmann.backends.cpu.team import part_of, shared
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.tiling import TILE
-from boltzmann.backends.cpu.vector_math import exp32, minus_abs
+from boltzmann.backends.cpu.vector_math import sigmoid32
 from boltzmann.backends.cpu.words import NONE, read_word, transpose_words
 
 
@@ -33,12 +33,6 @@ class Tally(NamedTuple):
 
 
 @inline
-def _sigmoid(x: Any) -> Any:
-    small = exp32(minus_abs(x))
-    return select(x > 0.0, 1.0, small) / (1.0 + small)
-
-
-@inline
 def _fill_means(
     means: Any, totals: Any, states: Any, fields: Any, column: int, soft: Any, chain_weight: float
 ) -> None:
@@ -49,7 +43,7 @@ def _fill_means(
             mean = select(states[c] >> np.uint64(at), weight, 0.0)
             if is_soft:
                 field = convert(load(fields, (c, column + at), LANES), np.float32)
-                mean = select(is_soft, _sigmoid(field) * weight, mean)
+                mean = select(is_soft, sigmoid32(field) * weight, mean)
             store(means, (c, at), mean)
             subtotal += mean
         store(totals, (at,), load(totals, (at,), LANES) + convert(subtotal, np.float64))
@@ -98,7 +92,6 @@ def _write_patches(
     first, last = part_of(0, len(patches.block), share, n_shares)
     for p in range(first, last):
         s, t = tiles.sources[patches.block[p]], tiles.sources[patches.mirror[p]]
-        # Σ w (x_i - m_i)(x_j - m_j) = Σ w x_i x_j - m_i Σ w x_j - m_j Σ w x_i, as Σ w = 0.
         target_totals = convert(load(tally.totals, (t, 0), TILE), np.float32)
         target_centres = convert(load(centres, (t, 0), TILE), np.float32)
         for r in range(TILE):

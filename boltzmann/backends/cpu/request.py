@@ -30,7 +30,7 @@ def request_for(sweeps: Sweeps) -> Request:
     return Request(
         (np.uint64(sweeps.stream.key), sweeps.stream.purpose),
         sweeps.first_sweep,
-        sweeps.count,
+        sweeps.n_sweeps,
         sweeps.first_chain,
         sweeps.betas,
         sweeps.free,

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from boltzmann.backends.adjacency import Adjacency, adjacency_of
-from boltzmann.backends.cpu import sparse_gibbs
+from boltzmann.backends.cpu import sparse_gibbs, sparse_moments
 from boltzmann.backends.cpu.ascent import update_range
 from boltzmann.backends.cpu.compiler import kernel
+from boltzmann.backends.cpu.pair_counts import histories_of
 from boltzmann.backends.cpu.request import request_for
-from boltzmann.backends.cpu.simd import count_ones
 from boltzmann.backends.cpu.threads import WORK_PER_PIECE, for_ranges
 from boltzmann.backends.cpu.thresholds import LANES
-from boltzmann.backends.cpu.words import NONE, transpose_words
 from boltzmann.backends.interface import Ascent, Chains, Frame, Machine, Phase, Sweeps
 from boltzmann.bits import Bits, n_words
 from boltzmann.graph import Graph
@@ -34,11 +33,13 @@ class SparseMachine(Machine):
             np.empty(2 * graph.n_edges, dtype),
             np.empty(graph.n_units, dtype),
         )
-        self._edges, self._work = graph.edges(), 6 * graph.n_edges + 30 * graph.n_units
+        self._edges, self._work = graph.edges(), graph.listed_work
+        self._n_words = n_words(graph.n_units)
+        self._frame = float(frame.scale), frame.centres
 
     def load(self, parameters: NDArray[Any], ascent: Ascent | None = None) -> None:
         """Take new parameters."""
-        _fill(*self._weights, parameters, float(self.frame.scale), self.frame.centres, ascent)
+        _fill(*self._weights, parameters, *self._frame, ascent)
 
     def chains(self, bits: Bits) -> Chains:
         """Wrap packed states."""
@@ -46,30 +47,31 @@ class SparseMachine(Machine):
 
     def sweep(self, chains: Chains, sweeps: Sweeps) -> None:
         """Run Gibbs sweeps."""
-        bits, n_units = chains.bits, 64 * n_words(self.graph.n_units)
+        bits = chains.bits
 
         def singly(start: int, stop: int) -> None:
-            space = np.empty(n_units, self.dtype), np.empty(sparse_gibbs.NOISE, np.float32)
+            space = (
+                np.empty(64 * self._n_words, self.dtype),
+                np.empty(sparse_gibbs.NOISE, np.float32),
+            )
             request = request_for(sweeps.rows(slice(start, stop)))
             sparse_gibbs.sweep_singly(bits[start:stop], *self._weights, space, request)
 
         def in_lanes(rows: slice) -> None:
-            part, ledger = sweeps.rows(rows), None
+            is_whole = not rows.start and rows.stop >= len(bits)
+            part, ledger = sweeps if is_whole else sweeps.rows(rows), None
             if part.annealing:
-                ledger = (
-                    part.annealing.base,
-                    self._padded_scores(bits[rows]),
-                    part.annealing.log_weights,
-                )
+                base, log_weights = part.annealing
+                ledger = base, self._padded_scores(bits[rows]), log_weights
             sparse_gibbs.sweep_lanes(
                 bits[rows], *self._weights, self._space(), request_for(part), ledger
             )
 
         # A later piece of a split request is never the whole of a small one.
         if len(bits) <= _FEW_CHAINS and not sweeps.first_chain and not sweeps.annealing:
-            for_ranges(singly, len(bits), 4 * self._work * sweeps.count)
+            for_ranges(singly, len(bits), 4 * self._work * sweeps.n_sweeps)
         else:
-            self._for_lanes(in_lanes, len(bits), sweeps.count)
+            self._for_lanes(in_lanes, len(bits), sweeps.n_sweeps)
 
     def scores(self, bits: Bits) -> NDArray[np.float64]:
         """Compute the score of each packed state."""
@@ -87,23 +89,15 @@ class SparseMachine(Machine):
 
     def moments(self, phases: Sequence[Phase], out: NDArray[Any]) -> None:
         """Write the weighted moments of the phases."""
-        graph, (scale, centres) = self.graph, self.frame
-        lower, higher = self._edges
-        soft = graph.hidden if graph.hidden_are_independent else range(graph.n_units, graph.n_units)
-        sums, square = np.zeros(graph.n_parameters), np.empty(64, np.uint64)
-        histories = np.empty(64 * n_words(graph.n_units), np.uint64)
+        graph, sums = self.graph, np.zeros(self.graph.n_parameters)
+        n_soft = graph.n_hidden if graph.hidden_are_independent else 0
         for (bits, _), weight in phases:
-            for first in range(0, len(bits), 64):
-                bundle = bits[first : first + 64]
-                means = np.empty((len(bundle), len(soft)))
-                if soft:
-                    self.fields(bundle, soft, means)
-                    means = 0.5 + 0.5 * np.tanh(0.5 * means)
-                _add_bundle(sums, weight, bundle, means, lower, higher, histories, square)
-        # Σ w (x_i - m_i)(x_j - m_j) = Σ w x_i x_j - m_i Σ w x_j - m_j Σ w x_i, as Σ w = 0.
-        firsts, pairs = sums[: graph.n_units], sums[graph.n_units :]
-        pairs -= centres[lower] * firsts[higher] + centres[higher] * firsts[lower]
-        out[: graph.n_units], out[graph.n_units :] = scale * firsts, scale**2 * pairs
+            histories = histories_of(bits)
+            means = np.empty((n_soft, 64 * histories.shape[1]), np.float32)
+            sparse_moments.add_phase(
+                sums, weight, len(bits), histories, means, self._edges, *self._weights
+            )
+        sparse_moments.write_in_frame(out, sums, self._edges, *self._frame)
 
     def _for_lanes(self, task: Any, n_chains: int, n_sweeps: float) -> None:
         def run(start: int, stop: int) -> None:
@@ -119,9 +113,7 @@ class SparseMachine(Machine):
         return out
 
     def _space(self) -> tuple[NDArray[Any], ...]:
-        lanes, free = np.empty((2, 64 * n_words(self.graph.n_units)), np.uint16)
-        noise = np.empty(sparse_gibbs.NOISE, np.float32)
-        return lanes, free, np.empty(64, np.uint64), noise, np.empty(LANES, self.dtype)
+        return sparse_gibbs.space_for(self._n_words, self.dtype)
 
 
 @kernel
@@ -138,33 +130,3 @@ def _fill(
             couplings[entry] = parameters[graph.places[entry]] * scale * scale
             bias -= couplings[entry] * centres[graph.neighbours[entry]]
         biases[unit] = bias
-
-
-@kernel
-def _add_bundle(
-    sums: Any, weight: float, bits: Any, means: Any, lower: Any, higher: Any, histories: Any,
-    square: Any,
-) -> None:  # fmt: skip
-    """Add the moments of up to 64 chains. The last units enter through `means`."""
-    n = len(sums) - len(lower)
-    n_hard = n - means.shape[1]
-    for w in range(bits.shape[1]):
-        for c in range(64):
-            square[c] = bits[c, w] if c < len(bits) else NONE
-        transpose_words(square)
-        for i in range(64):
-            histories[64 * w + i] = square[i]
-    for unit in range(n_hard):
-        sums[unit] += weight * count_ones(histories[unit])
-    for c in range(len(means)):
-        for unit in range(n_hard, n):
-            sums[unit] += weight * means[c, unit - n_hard]
-    for edge in range(len(lower)):
-        history, other = histories[lower[edge]], higher[edge]
-        if other < n_hard:
-            sums[n + edge] += weight * count_ones(history & histories[other])
-        else:
-            for c in range(len(means)):
-                sums[n + edge] += (
-                    weight * means[c, other - n_hard] * ((history >> np.uint64(c)) & 1)
-                )

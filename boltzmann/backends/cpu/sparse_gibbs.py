@@ -11,12 +11,20 @@ import numpy as np
 from boltzmann.backends.adjacency import Adjacency
 from boltzmann.backends.cpu.compiler import inline, kernel
 from boltzmann.backends.cpu.request import Request, beta_at, draw_number
+from boltzmann.backends.cpu.scratch import reused
 from boltzmann.backends.cpu.simd import convert, load, select, splat, store
 from boltzmann.backends.cpu.thresholds import LANES, fill_logistic
 from boltzmann.backends.cpu.words import NONE, ONE, transpose_words
 
 #: Noise is made this many values at a time.
 NOISE = 256
+
+
+@reused
+def space_for(n_words: int, dtype: np.dtype[Any]) -> tuple[Any, ...]:
+    """Allocate lanes of states and of free units, a square of bits, noise, and one vector."""
+    lanes, free = np.empty((2, 64 * n_words), np.uint16)
+    return lanes, free, np.empty(64, np.uint64), np.empty(NOISE, np.float32), np.empty(LANES, dtype)
 
 
 @inline
@@ -41,7 +49,8 @@ def _gather_lanes(out: Any, first: int, draw: int, lanes: Any, square: Any) -> N
 
 
 @inline
-def _lane_fields(unit: Any, lanes: Any, graph: Adjacency, couplings: Any, bias: Any) -> Any:
+def lane_fields(unit: Any, lanes: Any, graph: Adjacency, couplings: Any, bias: Any) -> Any:
+    """Compute a unit's field in 16 chains."""
     fields = splat(bias, LANES)
     for entry in range(
         np.uint64(graph.first_entry[unit]), np.uint64(graph.first_entry[unit + ONE])
@@ -72,7 +81,7 @@ def sweep_lanes(
                 fill_logistic(noise, LANES * count, LANES * start, chain, sweep, request.stream)
                 for k in range(np.uint64(count)):
                     unit = np.uint64(graph.order[np.uint64(start) + k])
-                    fields = _lane_fields(unit, lanes, graph, couplings, biases[unit])
+                    fields = lane_fields(unit, lanes, graph, couplings, biases[unit])
                     thresholds = convert(load(noise, (k * np.uint64(LANES),), LANES), biases.dtype)
                     old = np.uint64(lanes[unit])
                     if annealing is not None:
@@ -156,7 +165,7 @@ def compute_fields(
         spread_lanes(lanes, bits, first, square)
         for i in range(out.shape[1]):
             unit = np.uint64(first_unit + i)
-            store(spare, (0,), _lane_fields(unit, lanes, graph, couplings, biases[unit]))
+            store(spare, (0,), lane_fields(unit, lanes, graph, couplings, biases[unit]))
             for lane in range(min(LANES, len(bits) - first)):
                 out[first + lane, i] = spare[lane]
 
@@ -171,6 +180,6 @@ def compute_scores(
         spread_lanes(lanes, bits, first, square)
         twice = splat(0.0, LANES)
         for unit in range(np.uint64(len(biases))):
-            fields = _lane_fields(unit, lanes, graph, couplings, biases[unit] + biases[unit])
+            fields = lane_fields(unit, lanes, graph, couplings, biases[unit] + biases[unit])
             twice += convert(select(lanes[unit], fields, 0.0), np.float64)
         store(out, (first,), twice * 0.5)

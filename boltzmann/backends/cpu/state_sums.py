@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from boltzmann.backends.cpu import enumeration
 from boltzmann.backends.cpu.enumeration import Tallies
-from boltzmann.backends.cpu.threads import for_ranges
+from boltzmann.backends.cpu.threads import in_order
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.bits import Bits, unpack
 
@@ -83,23 +83,18 @@ class StateSums:
         per_row = -(-self._n_steps // steps)
         n_pieces = per_row * -(-len(biases) // n_rows)
         work = min(n_rows, len(biases)) * steps * self._step_terms * TABLE_WORK
-        results: dict[int, Any] = {}
 
-        def run(start: int, stop: int) -> None:
-            for piece in range(done + start, done + stop):
-                row, first = piece // per_row * n_rows, piece % per_row * steps
-                rows, last = slice(row, row + n_rows), min(first + steps, self._n_steps)
-                out, tallies = np.empty(len(biases[rows])), tallies_for(rows)
-                space = np.zeros((3, self._n + LANES))
-                enumeration.enumerate_states(
-                    out, biases[rows], self._terms, space, first, last, tallies
-                )
-                results[piece] = rows, out, tallies
+        def run(piece: int) -> Any:
+            row, first = piece // per_row * n_rows, piece % per_row * steps
+            rows, last = slice(row, row + n_rows), min(first + steps, self._n_steps)
+            out, tallies = np.empty(len(biases[rows])), tallies_for(rows)
+            space = np.zeros((3, self._n + LANES))
+            enumeration.enumerate_states(
+                out, biases[rows], self._terms, space, first, last, tallies
+            )
+            return rows, out, tallies
 
-        for done in range(0, n_pieces, _PIECES_IN_MEMORY):
-            for_ranges(run, min(_PIECES_IN_MEMORY, n_pieces - done), work)
-            for piece in sorted(results):
-                yield results.pop(piece)
+        return in_order(run, n_pieces, work, _PIECES_IN_MEMORY)
 
 
 def flipped_sums(couplings: Floats) -> Callable[[Bits, Floats], Floats] | None:

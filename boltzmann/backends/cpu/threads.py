@@ -7,9 +7,10 @@ these survive a fork and calls from several threads at once.
 import os
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
+from typing import Any
 
 import numba
 
@@ -33,7 +34,7 @@ class _Team(threading.local):
     """Each calling thread leads a team of its own."""
 
     def __init__(self) -> None:
-        self.board = new_board(0)
+        self.alone, self.board = new_board(1), new_board(0)
         self.helpers: dict[int, Future[None]] = {}
 
 
@@ -66,7 +67,9 @@ def set_num_threads(n_threads: int) -> None:
 
 def team_for(work: float) -> Board:
     """Wake as many helpers as one shared step of `work` can use, and return their board."""
-    n_members = 1 if _sharing.get() else max(1, min(_n_threads, int(work / _WORK_PER_MEMBER)))
+    n_members = min(_n_threads, int(work / _WORK_PER_MEMBER))
+    if n_members < 2 or _sharing.get():
+        return _team.alone
     if len(_team.board) < n_members:
         _dismiss_team()
         _team.board = new_board(_n_threads)
@@ -89,6 +92,9 @@ def for_ranges(
 ) -> None:
     """Call ``task(start, stop)`` on ranges of at most `longest` items that cover `n_items`."""
     work = n_items * work_per_item
+    if work < _WORK_PER_THREAD and 0 < n_items <= longest:
+        task(0, n_items)
+        return
     n_threads = max(1, min(_n_threads, n_items, int(work / _WORK_PER_THREAD)))
     if _sharing.get():
         n_threads = 1
@@ -118,3 +124,17 @@ def for_ranges(
             wait(started)
     for helper in started:
         helper.result()
+
+
+def in_order(task: Callable[[int], Any], n_pieces: int, work: float, at_once: int) -> Iterator[Any]:
+    """Yield ``task(0)``, ``task(1)``, ..., so that their sum does not depend on the threads."""
+    results: dict[int, Any] = {}
+
+    def run(start: int, stop: int) -> None:
+        for piece in range(done + start, done + stop):
+            results[piece] = task(piece)
+
+    for done in range(0, n_pieces, at_once):
+        for_ranges(run, min(at_once, n_pieces - done), work)
+        for piece in sorted(results):
+            yield results.pop(piece)

@@ -8,9 +8,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from boltzmann.backends.cpu import blocks, evaluation, gibbs, nibble_sums, outer_sums
 from boltzmann.backends.cpu.annealing import Ledger
-from boltzmann.backends.cpu.field_sums import TOGETHER, room_for
+from boltzmann.backends.cpu.field_sums import TOGETHER
 from boltzmann.backends.cpu.request import request_for
-from boltzmann.backends.cpu.simd import aligned_empty
+from boltzmann.backends.cpu.scratch import aligned_empty, reused
 from boltzmann.backends.cpu.threads import WORK_PER_PIECE, for_ranges, team_for
 from boltzmann.backends.cpu.tiling import TILE, Tiles, cut
 from boltzmann.backends.interface import Ascent, Chains, Frame, Machine, Phase, Sweeps
@@ -50,9 +50,8 @@ class TiledMachine(Machine):
 
     def load(self, parameters: NDArray[Any], ascent: Ascent | None = None) -> None:
         """Take new parameters."""
-        board = team_for(len(self._layout.blocks) * 5 * TILE * TILE)
-        spares = aligned_empty((len(board), TILE, TILE), self.dtype)
-        blocks.fill(board, self._layout, spares, parameters, ascent)
+        board = team_for(len(self._layout.blocks) * 2 * TILE * TILE)
+        blocks.fill(board, self._layout, _spares(len(board), self.dtype)[0], parameters, ascent)
 
     def chains(self, bits: Bits) -> Chains:
         """Wrap packed states with room for their fields and latest flips."""
@@ -66,23 +65,17 @@ class TiledMachine(Machine):
             first_summed = int(self._layout.tiles.starts.searchsorted(self.graph.last_block.start))
 
         def run(start: int, stop: int) -> None:
-            ledger = None
-            if annealing:
-                log_weights = annealing.log_weights[start:stop]
-                ledger = Ledger(base, first_summed, scores[start:stop], log_weights)
-            board = team_for((stop - start) * self._work / len(self.graph.groups))
-            gibbs.run_sweeps(
-                board,
-                *chains.rows(slice(start, stop)),
-                *self._weights,
-                gibbs.space_for(len(board), stop - start, self._n_tiles, self.dtype),
-                request_for(
-                    sweeps if stop - start == n_chains else sweeps.rows(slice(start, stop))
-                ),
-                ledger,
+            rows, n, ledger = slice(start, stop), stop - start, None
+            part, request = (
+                (chains, sweeps) if n == n_chains else (chains.rows(rows), sweeps.rows(rows))
             )
+            if annealing:
+                ledger = Ledger(base, first_summed, scores[rows], annealing.log_weights[rows])
+            board = team_for(n * self._work / len(self.graph.groups))
+            space = gibbs.space_for(len(board), n, self._n_tiles, self.dtype)
+            gibbs.run_sweeps(board, *part, *self._weights, space, request_for(request), ledger)
 
-        n_chains, work = len(chains.bits), self._work * sweeps.count
+        n_chains, work = len(chains.bits), self._work * sweeps.n_sweeps
         if n_chains * work < _LONG_CALL and n_chains <= 8 * TOGETHER:
             run(0, n_chains)
         else:
@@ -94,11 +87,8 @@ class TiledMachine(Machine):
         out = np.empty(len(bits))
 
         def run(start: int, stop: int) -> None:
-            words = np.empty((self._n_tiles, stop - start), np.uint64)
-            sums = aligned_empty((stop - start, TILE), self.dtype)
-            evaluation.compute_scores(
-                out[start:stop], bits[start:stop], *self._weights, words, sums
-            )
+            space = evaluation.space_for(stop - start, self._n_tiles, self.dtype)
+            evaluation.compute_scores(out[start:stop], bits[start:stop], *self._weights, space)
 
         for_ranges(run, len(bits), self._work / 2, TOGETHER)
         return out
@@ -106,21 +96,16 @@ class TiledMachine(Machine):
     def fields(self, bits: Bits, units: range, out: NDArray[Any], is_many: bool = False) -> None:
         """Write b + J x for some units, on the calling thread. Many rows can share tables."""
         blocks, biases, tiles = self._weights
-        words = np.empty((self._n_tiles, len(bits)), np.uint64)
-        room = room_for(1, len(bits), self._n_tiles, self.dtype)
+        space = evaluation.space_for(len(bits), self._n_tiles, self.dtype)
         tiles = self._for_many if is_many else tiles
-        evaluation.compute_fields(out, units.start, bits, blocks, biases, tiles, words, room)
+        evaluation.compute_fields(out, units.start, bits, blocks, biases, tiles, space)
 
     def moments(self, phases: Sequence[Phase], out: NDArray[Any]) -> None:
         """Write the weighted moments of the phases."""
-        arrays = tuple((chains.bits, chains.cache[0], weight) for chains, weight in phases)
-        n_bundles = sum(-(-len(phase.chains.bits) // 64) for phase in phases)
-        board = team_for(n_bundles * 32 * self._work)
-        tally, n = self._tally_for(n_bundles), len(board)
-        spares = (
-            aligned_empty((n, TILE, TILE), "f4"),
-            aligned_empty((n, nibble_sums.TABLE_SIZE), "f4"),
-        )
+        arrays = tuple([(chains.bits, chains.cache[0], weight) for chains, weight in phases])
+        n_bundles = sum([-(-len(bits) // 64) for bits, _, _ in arrays])
+        board = team_for(n_bundles * 8 * self._work)
+        tally, spares = self._tally_for(n_bundles), _spares(len(board), np.float32)
         outer_sums.write_moments(board, out, arrays, self._summed, tally, spares, self._layout)
 
     def _tally_for(self, n_bundles: int) -> outer_sums.Tally:
@@ -141,6 +126,13 @@ class TiledMachine(Machine):
         spread = np.zeros((self._n_tiles, TILE), self.dtype)
         spread[self._is_unit] = values
         return spread
+
+
+@reused
+def _spares(n_threads: int, dtype: DTypeLike) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Allocate a block and a look-up table for each thread."""
+    shapes = (n_threads, TILE, TILE), (n_threads, nibble_sums.TABLE_SIZE)
+    return aligned_empty(shapes[0], dtype), aligned_empty(shapes[1], dtype)
 
 
 def _priced(tiles: Tiles, n_chains: int) -> Tiles:

@@ -6,13 +6,12 @@ Only pairs of tiles that share an edge have a block, so an RBM stores no (R + S)
 
 from itertools import pairwise
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.backends.cpu.thresholds import LANES
-from boltzmann.graph import Graph
+from boltzmann.graph import Graph, kept_per_graph
 from boltzmann.links import Link, Listed
 
 TILE = 64
@@ -47,16 +46,9 @@ class Patches(NamedTuple):
     masks: NDArray[np.uint64]
 
 
-_cuts: WeakKeyDictionary[Graph, tuple[Tiles, Patches]] = WeakKeyDictionary()
-
-
+@kept_per_graph
 def cut(graph: Graph) -> tuple[Tiles, Patches]:
-    """Cut a graph into tiles, once for as long as it lives."""
-    found = _cuts.get(graph)
-    return found or _cuts.setdefault(graph, _cut(graph))
-
-
-def _cut(graph: Graph) -> tuple[Tiles, Patches]:
+    """Cut a graph into tiles."""
     starts = np.array([*(at for group in graph.groups for at in group[::TILE]), graph.n_units])
     n_tiles = len(starts) - 1
     parts = []

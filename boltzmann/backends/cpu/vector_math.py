@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boltzmann.backends.cpu.compiler import inline
-from boltzmann.backends.cpu.simd import convert, maximum, reinterpret
+from boltzmann.backends.cpu.simd import convert, maximum, reinterpret, select
 
 _LN2 = math.log(2)
 _EXPONENT_BITS = 0xFF800000  # with the sign
@@ -59,3 +59,10 @@ def log_ratio32(a: Any, b: Any) -> Any:
 def minus_abs(x: Any) -> Any:
     """Compute -|x|."""
     return x - 2.0 * maximum(x, 0.0)
+
+
+@inline
+def sigmoid32(x: Any) -> Any:
+    """Compute 1 / (1 + exp(-x)) for float32 x."""
+    decay = exp32(minus_abs(x))
+    return select(x > 0.0, 1.0, decay) / (1.0 + decay)

@@ -1,7 +1,6 @@
 """The CUDA machine. Nothing here waits for the card."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -50,15 +49,15 @@ class CudaMachine(Machine):
 
     def _sweep_slab(self, bits: Array, sweeps: Sweeps) -> None:
         states, annealing = self._unpack(bits), sweeps.annealing
-        narrow = replace(sweeps, betas=sweeps.betas.astype(self.dtype, order="C"))
+        narrow = sweeps._replace(betas=sweeps.betas.astype(self.dtype, order="C"))
         *updates, last_update = (self._update(each, states, narrow) for each in self._wiring.stages)
         n_threads = len(bits) * bits.shape[1]
         draw_steps = range(0)
         if sweeps.draws is not None and sweeps.draws.shape[1]:
-            draw_steps = range(sweeps.first_draw, sweeps.count, sweeps.draw_every)
+            draw_steps = range(sweeps.first_draw, sweeps.n_sweeps, sweeps.draw_every)
             record = prepare(kernels.pack_states, states, sweeps.draws, n_threads=n_threads)
         summed = self._unpack(sweeps.free)[self.graph.last_block.start :] if annealing else None
-        for step in range(sweeps.count):
+        for step in range(sweeps.n_sweeps):
             for update in updates:
                 update(step, step)
             if annealing and self.graph.last_block:

@@ -1,0 +1,76 @@
+"""What ten times the work costs, and how soon a long call hears Ctrl-C."""
+
+import _thread
+import signal
+import threading
+import time
+import warnings
+
+import numpy as np
+from races import glass, mnist, published_rbm, spin_glass
+from timing import best_times, duration
+
+import boltzmann as bz
+
+
+def print_table(folder):
+    rbm, full, grid, data = published_rbm(folder), glass(784), spin_glass(64), mnist(folder)
+    warnings.simplefilter("ignore", bz.ReliabilityWarning)
+    steps = {"method": bz.PCD(1), "optimizer": bz.SGD(), "epochs": 1, "seed": 0}
+    calls = {
+        "`sample`, RBM, chains": (1000, lambda n: bz.sample(rbm, n, 20).states),
+        "`sample`, full, chains": (1000, lambda n: bz.sample(full, n, 20).states),
+        "`sample`, lattice, chains": (1000, lambda n: bz.sample(grid, n, 20).states),
+        "`sample`, RBM, sweeps with draws": (100, lambda n: bz.sample(rbm, 100, n, draws=True)),
+        "`sample`, full, sweeps with moments": (
+            100,
+            lambda n: bz.sample(full, 100, n, moments=True),
+        ),
+        "AIS, temperatures": (200, lambda n: bz.log_partition(rbm, method=bz.AIS(100, n))),
+        "`train`, rows": (5000, lambda n: bz.train(bz.RBM(784, 500), data[:n], **steps)),
+        "`hidden_probabilities`, rows": (5000, lambda n: rbm.hidden_probabilities(data[:n])),
+        "`free_energy`, rows": (5000, lambda n: rbm.free_energy(data[:n])),
+        "`pseudo_likelihood`, rows": (500, lambda n: bz.pseudo_likelihood(rbm, data[:n])),
+    }
+    print("\n| Call, and what grows | From | Time | Ten times as many |\n|---|---|---|---|")
+    for name, (size, call) in calls.items():
+        times = best_times({n: (lambda n=n, f=call: f(n), 1) for n in (size, 10 * size)}, 3)
+        before, after = times.values()
+        print(f"| {name} | {size:,} | {duration(before)} | {after / before:.1f}× |", flush=True)
+
+
+def delay_of(call, seconds):
+    """Press Ctrl-C after some seconds, and time what follows."""
+    timer, due = threading.Timer(seconds, _thread.interrupt_main), time.perf_counter() + seconds
+    try:
+        timer.start()
+        call()
+    except KeyboardInterrupt:
+        return time.perf_counter() - due
+    timer.cancel()
+    raise RuntimeError("The call ended before it was interrupted.")
+
+
+def print_delays(folder):
+    rbm, data, grid = published_rbm(folder), mnist(folder), spin_glass(1000)
+    full, small = glass(4000), glass(36)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    gappy = np.where(np.arange(784) % 2, np.nan, data[:5000])
+    calls = {
+        "`sample`, RBM, 100,000 chains": lambda: bz.sample(rbm, 100_000, 1000),
+        "`sample`, full, 4,000 units": lambda: bz.sample(full, 2000, 1000),
+        "`sample`, lattice, a million units": lambda: bz.sample(grid, 100, 10**4),
+        "`sample`, tempering": lambda: bz.sample(rbm, 100, 10**4, tempering=True),
+        "`train` on MNIST": lambda: bz.train(bz.RBM(784, 500), data),
+        "`train` by pseudo-likelihood": lambda: bz.train(
+            bz.FullBM(784), data, method=bz.PseudoLikelihood()
+        ),
+        "AIS": lambda: bz.log_partition(rbm, method=bz.AIS(1000, 10**5)),
+        "Exact log Z, 36 units": lambda: bz.log_partition(small, method="exact"),
+        "`impute`": lambda: bz.impute(rbm, gappy),
+    }
+    print("\n| Call | Longest wait after Ctrl-C, of four |\n|---|---|")
+    for name, call in calls.items():
+        delay_of(call, 3)  # compiles
+        worst = max(delay_of(call, seconds) for seconds in (0.31, 0.67, 1.13, 1.79))
+        print(f"| {name} | {duration(worst)} |", flush=True)
