@@ -22,9 +22,10 @@ def n_words(n_units: int) -> int:
 def pack(flags: NDArray[np.bool_]) -> Bits:
     """Pack a (rows, units) array of flags."""
     n_rows, n_units = flags.shape
-    packed = np.zeros((n_rows, n_words(n_units)), np.uint64)
-    packed.view(np.uint8)[:, : -(-n_units // 8)] = np.packbits(flags, axis=1, bitorder="little")
-    return packed
+    # NumPy is slow to begin each row, so the rows are padded and packed as one.
+    padded = np.zeros((n_rows, WORD * n_words(n_units)), np.bool_)
+    padded[:, :n_units] = flags
+    return np.packbits(padded, bitorder="little").view(np.uint64).reshape(n_rows, n_words(n_units))
 
 
 def unpack(bits: Bits, n_units: int) -> NDArray[np.bool_]:

@@ -208,3 +208,9 @@ def _parts(
                 )
                 part = part[as_slice(down, source.start), as_slice(across, target.start)]
                 yield as_slice(down, rows.start), as_slice(across, columns.start), part
+
+
+def read_only(array: Floats) -> Floats:
+    """Lock an array that was built from a model, so that writing to it fails loudly."""
+    array.flags.writeable = False
+    return array

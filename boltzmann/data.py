@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.arguments import is_sparse, numeric_array
-from boltzmann.bits import Bits, mask_of, n_words, pack, unpack, widen
+from boltzmann.bits import WORD, Bits, mask_of, n_words, pack, unpack, widen
 from boltzmann.units import CODINGS, Coding
 
 Names = tuple[Hashable, ...]
@@ -59,9 +59,9 @@ def unknown_units(rows: Rows, n_units: int) -> tuple[Bits, Bits]:
     The flags have one row if no cell is missing.
     """
     free = mask_of(range(rows.n_units, n_units), n_units)
-    return widen(rows.on, n_units), free if rows.missing is None else free | widen(
-        rows.missing, n_units
-    )
+    if rows.missing is not None:
+        free = free | widen(rows.missing, n_units)
+    return widen(rows.on, n_units), free
 
 
 def column_names(table: Any) -> Names | None:
@@ -127,7 +127,7 @@ def read_rows(
     n_rows = array.shape[0]
     on = np.empty((n_rows, n_words(width)), np.uint64)
     missing = None
-    step = max(1, _CELLS_AT_ONCE // width)
+    step = max(1, _CELLS_AT_ONCE // max(width, WORD))
     for start in range(0, n_rows, step):
         part = array[start : start + step]
         part = part.toarray() if is_sparse(part) else part

@@ -9,7 +9,8 @@ from boltzmann.arguments import finite_array
 from boltzmann.couplings import in_order_of
 from boltzmann.graph import Graph, require_networkx
 from boltzmann.machines import RBM
-from boltzmann.model import BoltzmannMachine, require_model
+from boltzmann.model import BoltzmannMachine
+from boltzmann.model_arguments import require_model
 
 
 def to_dimod(model: BoltzmannMachine) -> Any:

@@ -10,7 +10,8 @@ from boltzmann.bits import Bits, unit_values, unpack
 from boltzmann.data import unknown_units
 from boltzmann.likelihood import patterns
 from boltzmann.likelihood.annealing import Path, Schedule, log_mean_exp
-from boltzmann.model import BoltzmannMachine, Floats, read_visible, require_model
+from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.noise import Purpose
 from boltzmann.progress import progress_bar
 from boltzmann.sampling.engine import Setting, settle

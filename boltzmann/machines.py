@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from boltzmann import couplings
 from boltzmann.arguments import finite_array, whole_number
 from boltzmann.graph import Graph
-from boltzmann.model import BoltzmannMachine, Floats, read_only
+from boltzmann.model import BoltzmannMachine, Floats
 
 
 class FullBM(BoltzmannMachine):
@@ -60,7 +60,7 @@ class FullBM(BoltzmannMachine):
     @property
     def weights(self) -> Floats:
         """W = J / 2, shape (n_units, n_units)."""
-        return read_only(self.couplings / 2)
+        return couplings.read_only(self.couplings / 2)
 
 
 class RBM(BoltzmannMachine):

@@ -17,7 +17,6 @@ from boltzmann.units import BINARY, SPIN, Coding, coding_named
 
 Floats = NDArray[np.float64]
 
-_NO_MISSING = "This method needs complete rows."
 _STATE = ("graph", "parameters", "coding", "offset", "names", "is_trained")
 
 
@@ -237,7 +236,7 @@ class BoltzmannMachine:
     @property
     def couplings(self) -> Floats:
         """The symmetric J of E = -½ xᵀJx - b·x, shape (n_units, n_units), built on each use."""
-        return read_only(couplings.dense_matrix(self.graph, self.parameters))
+        return couplings.read_only(couplings.dense_matrix(self.graph, self.parameters))
 
     @property
     def sparse_couplings(self) -> Any:
@@ -344,7 +343,7 @@ class BoltzmannMachine:
         """
         if not self.n_hidden:
             raise ValueError(f"{self} has no hidden units. Use conditional_probabilities.")
-        rows = read_rows("hidden", hidden, [self.n_hidden], self.coding, no_missing=_NO_MISSING)
+        rows = self._read("hidden", hidden, self.n_hidden, None)
         bits = widen(rows.on, self.n_units, first=self.n_visible)
         return rows.shaped(self._marginals(self._visible_sum, bits, "visible"))
 
@@ -379,37 +378,13 @@ class BoltzmannMachine:
         plan.require(len(bits), f"the {kind} units' probabilities", cure)
         return plan.probabilities(bits)
 
+    def _read(self, name: str, table: ArrayLike, width: int, names: Names | None) -> Rows:
+        cure = "This method needs complete rows."
+        return read_rows(name, table, [width], self.coding, names, no_missing=cure)
+
     def _read_states(self, states: ArrayLike) -> Rows:
-        names = None if self.n_hidden else self.names
-        return read_rows(
-            "states", states, [self.n_units], self.coding, names, no_missing=_NO_MISSING
-        )
+        return self._read("states", states, self.n_units, None if self.n_hidden else self.names)
 
     def _read_visible(self, visible: ArrayLike) -> tuple[Rows, Bits]:
-        rows = read_visible(self, "visible", visible, no_missing=_NO_MISSING)
+        rows = self._read("visible", visible, self.n_visible, self.names)
         return rows, widen(rows.on, self.n_units)
-
-
-def read_visible(
-    model: BoltzmannMachine, name: str, table: Any, *, no_missing: str | None = None
-) -> Rows:
-    """Validate and pack rows of a model's visible units."""
-    return read_rows(
-        name, table, [model.n_visible], model.coding, model.names, no_missing=no_missing
-    )
-
-
-def require_model(model: Any) -> BoltzmannMachine:
-    """Check the `model` argument of a public call."""
-    if not isinstance(model, BoltzmannMachine):
-        cure = (
-            "Pass fit.model." if hasattr(model, "model") else "Make one with bz.RBM or bz.FullBM."
-        )
-        raise TypeError(f"model must be a Boltzmann machine, not {type(model).__name__}. {cure}")
-    return model
-
-
-def read_only(array: Floats) -> Floats:
-    """Lock an array that was built from a model, so that writing to it fails loudly."""
-    array.flags.writeable = False
-    return array

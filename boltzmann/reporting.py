@@ -13,7 +13,8 @@ from boltzmann.diagnostics.statistics import annealed_run, check
 from boltzmann.files import PathLike, replacing
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.scores import log_likelihood
-from boltzmann.model import BoltzmannMachine, read_visible, require_model
+from boltzmann.model import BoltzmannMachine
+from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.plot.canvas import png_of
 from boltzmann.sampling.engine import Setting
 from boltzmann.training.history import Fit

@@ -14,7 +14,8 @@ from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.mean_field import mean_field
 from boltzmann.likelihood.scores import log_likelihood, log_partition
 from boltzmann.machines import RBM, FullBM
-from boltzmann.model import BoltzmannMachine, Floats, read_visible
+from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model_arguments import read_visible
 from boltzmann.sampling.engine import Setting
 from boltzmann.training.examples import draw_grey, read_examples
 from boltzmann.training.history import Fit

@@ -14,7 +14,8 @@ from boltzmann.files import PathLike, replacing
 from boltzmann.graph import Graph
 from boltzmann.links import Listed, Within
 from boltzmann.machines import RBM, FullBM
-from boltzmann.model import BoltzmannMachine, require_model
+from boltzmann.model import BoltzmannMachine
+from boltzmann.model_arguments import require_model
 
 FORMAT, VERSION = "boltzmann model", 1
 _HEADER = "header.json"

@@ -26,10 +26,10 @@ def test_the_reference_philox_gives_the_published_answer():
 
 
 def test_noise_is_philox_of_unit_chain_sweep_and_purpose():
-    out, key = np.empty(64, np.float32), 0x0123456789ABCDEF
-    numba.njit(lambda *a: noise.fill_logistic(*a))(out, 64, 128, 5, 2**32 + 9, (np.uint64(key), 3))
+    out, key = np.empty((3, 64), np.float32), 0x0123456789ABCDEF
+    numba.njit(lambda *a: noise.fill_logistic(*a))(out, 64, 128, 3, 2**32 + 9, (np.uint64(key), 3))
     words = [philox((32 + i, 5, 9, 3 + 256), (key % 2**32, key >> 32)) for i in range(16)]
-    assert_allclose(np.sort(out), np.sort(logistic_of(np.ravel(words))), rtol=1e-6, atol=1e-6)
+    assert_allclose(np.sort(out[2]), np.sort(logistic_of(np.ravel(words))), rtol=1e-6, atol=1e-6)
 
 
 def test_the_extreme_words_give_finite_noise_with_both_signs():

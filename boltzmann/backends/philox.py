@@ -11,19 +11,23 @@ _KEY_STEPS = np.uint64(0x9E3779B9), np.uint64(0xBB67AE85)
 
 
 @register_jitable(forceinline=True)
+def _round(state: Any) -> Any:
+    c0, c1, c2, c3, k0, k1 = state
+    p0, p1 = (c0 & LOW) * _MULTIPLIERS[0], (c2 & LOW) * _MULTIPLIERS[1]
+    mixed0, mixed2 = (p1 >> HALF) ^ (c1 ^ k0), (p0 >> HALF) ^ (c3 ^ k1)
+    return mixed0, p1, mixed2, p0, k0 + _KEY_STEPS[0], k1 + _KEY_STEPS[1]
+
+
+@register_jitable(forceinline=True)
 def philox(c0: Any, c1: Any, c2: Any, c3: Any, key: Any) -> Any:
     """Compute Philox4x32-10 (Salmon et al. 2011) on 32-bit values held in 64 bits.
 
     The width lets one multiplication give both halves of a product. The upper halves of the
     results are left-overs, and callers drop them.
     """
-    k0, k1 = key & LOW, key >> HALF
-    for _ in range(10):
-        p0, p1 = (c0 & LOW) * _MULTIPLIERS[0], (c2 & LOW) * _MULTIPLIERS[1]
-        c0, c1, c2, c3 = (p1 >> HALF) ^ c1 ^ k0, p1, (p0 >> HALF) ^ c3 ^ k1, p0
-        k0 += _KEY_STEPS[0]
-        k1 += _KEY_STEPS[1]
-    return c0, c1, c2, c3
+    # Written out, so that the compiler can lift what chains share out of the loop over them.
+    state = _round(_round(_round(_round(_round((c0, c1, c2, c3, key & LOW, key >> HALF))))))
+    return _round(_round(_round(_round(_round(state)))))[:4]
 
 
 @register_jitable(forceinline=True)

@@ -19,7 +19,8 @@ from boltzmann.likelihood.ais import AIS
 from boltzmann.likelihood.estimate import Estimate, ReliabilityWarning
 from boltzmann.likelihood.patterns import CHEAP_TERMS
 from boltzmann.likelihood.scores import log_sums, normalised, partition
-from boltzmann.model import BoltzmannMachine, require_model
+from boltzmann.model import BoltzmannMachine
+from boltzmann.model_arguments import require_model
 from boltzmann.noise import Purpose
 from boltzmann.progress import progress_bar
 from boltzmann.sampling.engine import Setting

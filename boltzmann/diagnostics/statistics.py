@@ -13,7 +13,8 @@ from boltzmann.backends.cpu.pair_counts import histories_of
 from boltzmann.bits import mask_of, n_words, unit_values
 from boltzmann.data import Rows
 from boltzmann.likelihood.annealing import Path, Schedule
-from boltzmann.model import BoltzmannMachine, Floats, read_visible, require_model
+from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.noise import Purpose
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.gibbs import sample

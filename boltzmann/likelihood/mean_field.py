@@ -10,7 +10,8 @@ from boltzmann.backends.cpu.enumeration import apply_sigmoid
 from boltzmann.likelihood.ais import AIS
 from boltzmann.likelihood.estimate import Estimate, warned
 from boltzmann.likelihood.scores import normalised, partition
-from boltzmann.model import BoltzmannMachine, Floats, read_visible, require_model
+from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.sampling.engine import Setting
 
 _MOST_STEPS, _TOLERANCE = 200, 1e-6

@@ -11,7 +11,8 @@ from boltzmann.backends.cpu.state_sums import TABLE_WORK, flipped_sums
 from boltzmann.bits import Bits, distinct_rows, pack, unpack, widen
 from boltzmann.couplings import block, require_dense
 from boltzmann.likelihood.estimate import Estimate
-from boltzmann.model import BoltzmannMachine, Floats, read_visible, require_model
+from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.progress import progress_bar
 
 _BIASES_AT_ONCE, _GAINS_AT_ONCE = 2**16, 2**22

@@ -14,7 +14,8 @@ from boltzmann.likelihood import patterns
 from boltzmann.likelihood.ais import AIS, WORK_BUDGET, estimate_log_total
 from boltzmann.likelihood.clamped import estimate_log_sums
 from boltzmann.likelihood.estimate import Estimate, warned
-from boltzmann.model import BoltzmannMachine, read_visible, require_model
+from boltzmann.model import BoltzmannMachine
+from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.sampling.engine import Setting
 
 

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from boltzmann.arguments import whole_number
 from boltzmann.bits import unit_values
 from boltzmann.likelihood.probes import states_at
-from boltzmann.model import BoltzmannMachine, read_visible
+from boltzmann.model import BoltzmannMachine
+from boltzmann.model_arguments import read_visible
 from boltzmann.plot import canvas
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.gibbs import sample

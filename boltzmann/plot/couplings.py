@@ -9,7 +9,8 @@ from matplotlib.collections import PolyCollection
 
 from boltzmann import couplings
 from boltzmann.arguments import real_number, whole_number
-from boltzmann.model import BoltzmannMachine, Floats, require_model
+from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model_arguments import require_model
 from boltzmann.plot import canvas
 
 _KINDS = ("auto", "matrix", "filters")

@@ -13,7 +13,8 @@ from boltzmann.diagnostics.statistics import annealed_run, visible_rows
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.patterns import CHEAP_TERMS
 from boltzmann.likelihood.scores import log_sums
-from boltzmann.model import BoltzmannMachine, read_visible, require_model
+from boltzmann.model import BoltzmannMachine
+from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.noise import Purpose
 from boltzmann.plot import canvas
 from boltzmann.sampling.engine import Setting

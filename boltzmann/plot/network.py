@@ -8,7 +8,8 @@ from matplotlib.collections import LineCollection
 
 from boltzmann.arguments import finite_array, whole_number
 from boltzmann.graph import Graph
-from boltzmann.model import BoltzmannMachine, Floats, require_model
+from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model_arguments import require_model
 from boltzmann.plot import canvas
 from boltzmann.plot.couplings import coupling_label, signed_scale, unit_names
 

@@ -11,7 +11,8 @@ from boltzmann.arguments import whole_number
 from boltzmann.data import as_array, column_names
 from boltzmann.imputation import impute
 from boltzmann.likelihood.mean_field import mean_field
-from boltzmann.model import BoltzmannMachine, read_visible, require_model
+from boltzmann.model import BoltzmannMachine
+from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.plot import canvas
 from boltzmann.sampling.run import Run
 

@@ -10,7 +10,8 @@ from boltzmann.arguments import finite_array, require_memory, whole_number
 from boltzmann.backends import get_backend
 from boltzmann.backends.interface import Chains, Sweeps
 from boltzmann.bits import mask_of
-from boltzmann.model import BoltzmannMachine, require_model
+from boltzmann.model import BoltzmannMachine
+from boltzmann.model_arguments import require_model
 from boltzmann.noise import Purpose
 from boltzmann.progress import progress_bar
 from boltzmann.sampling.advance import Job, advance

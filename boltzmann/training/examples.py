@@ -12,7 +12,8 @@ from boltzmann.arguments import finite_array, is_sparse
 from boltzmann.backends.cpu.pair_counts import count_set
 from boltzmann.bits import pack, unpack
 from boltzmann.data import Rows, as_array, check_shape
-from boltzmann.model import BoltzmannMachine, Floats, read_visible
+from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model_arguments import read_visible
 from boltzmann.noise import Purpose, Stream
 
 _CELLS_AT_ONCE = 2**20

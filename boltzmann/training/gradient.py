@@ -8,7 +8,8 @@ import numpy as np
 from boltzmann import couplings
 from boltzmann.backends import get_backend
 from boltzmann.graph import Graph
-from boltzmann.model import BoltzmannMachine, Floats, require_model
+from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model_arguments import require_model
 from boltzmann.noise import resolve_seed
 from boltzmann.progress import progress_bar
 from boltzmann.training.batches import Batches

@@ -7,7 +7,8 @@ from typing import Any
 from boltzmann.data import column_names
 from boltzmann.files import PathLike
 from boltzmann.likelihood.estimate import ReliabilityWarning
-from boltzmann.model import BoltzmannMachine, require_model
+from boltzmann.model import BoltzmannMachine
+from boltzmann.model_arguments import require_model
 from boltzmann.sampling.engine import Setting
 from boltzmann.training.checkpoint import Checkpoint, Keeper
 from boltzmann.training.examples import read_examples

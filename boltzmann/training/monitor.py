@@ -27,6 +27,7 @@ class Monitor:
         self.is_exact = n_terms <= budget and per_row * _MOST_ROWS <= 8 * budget
         if not self.is_exact and model.n_hidden:
             per_row = max(per_row, model.hidden_sum.n_terms * model.n_visible)
+            budget = max(_FREE_TERMS, budget / 3)  # it only draws a curve, and chooses nothing
         n_rows = _MOST_ROWS if self.is_exact else int(min(_MOST_ROWS, budget / per_row))
         picked = {name: each.typical(_MOST_ROWS).complete() for name, each in sets.items()}
         self.rows = {

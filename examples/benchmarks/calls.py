@@ -1,4 +1,4 @@
-"""Time every public call and command, on a small and a large input, and print a Markdown table.
+"""Time every public call and command, on inputs of three sizes, and print a Markdown table.
 
 Where NumPy or another library can do the same work, that is timed beside it.
 """
@@ -17,7 +17,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import plain
-from inputs import LARGE, SMALL, Inputs
+from inputs import SIZES, Inputs
 from timing import duration, quick_times
 
 import boltzmann as bz
@@ -42,6 +42,7 @@ def models(x):
     yield "`sparse_couplings`", lambda: full.sparse_couplings
     yield "`to_spin`", full.to_spin
     yield "`to_full`", rbm.to_full
+    bz.save(full, x.folder / "full.bm")
     yield "`save`", lambda: bz.save(full, x.folder / "full.bm")
     yield "`load`", lambda: bz.load(x.folder / "full.bm")
     yield "`energy`, full", lambda: full.energy(v), plain.energy(full, v)
@@ -107,7 +108,7 @@ def training(x):
     yield "`gradient`", lambda: bz.gradient(x.rbm, v, seed=0)
     yield "`record_singular_values`", lambda: bz.record_singular_values(x.fit)
     yield "`compare`, one epoch", lambda: x.compare()
-    transformer = BoltzmannTransformer(rbm.n_hidden, epochs=1, random_state=0)
+    transformer = BoltzmannTransformer(rbm.n_hidden, epochs=1, random_state=0).fit(v[:100])
     yield "`BoltzmannTransformer.fit`", lambda: transformer.fit(v)
     yield "`BoltzmannTransformer.partial_fit`", lambda: transformer.partial_fit(v[:100])
     layer = x.rbm.weights, x.rbm.hidden_biases
@@ -162,7 +163,9 @@ def commands(x):
         return f"`boltzmann {words[0]}`", run
 
     kind = "--model", "rbm", "--hidden", x.rbm.n_hidden
-    yield command("train", table, *kind, "--epochs", 1, "--out", model)
+    name, train = command("train", table, *kind, "--epochs", 1, "--out", model)
+    train()
+    yield name, train
     yield command("sample", model)
     yield command("score", model, table)
     yield command("impute", model, gappy)
@@ -186,9 +189,9 @@ if __name__ == "__main__":
     parser.add_argument("--calls", default="", help="a pattern for the calls' names")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", bz.ReliabilityWarning)
-    print("| Call | Small | Large |\n|---|---|---|")
+    print(f"| Call | {' | '.join(SIZES)} |\n|---|---|---|---|")
     for group in GROUPS:
         if group.__name__ in (arguments.only or [group.__name__]):
-            both = (timed(group, size, arguments.calls) for size in (SMALL, LARGE))
-            for (name, small), (_, large) in zip(*both, strict=True):
-                print(f"| {name} | {small} | {large} |", flush=True)
+            columns = (timed(group, size, arguments.calls) for size in SIZES.values())
+            for cells in zip(*columns, strict=True):
+                print(f"| {cells[0][0]} | {' | '.join(time for _, time in cells)} |", flush=True)

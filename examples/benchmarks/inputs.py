@@ -17,7 +17,11 @@ class Size(NamedTuple):
     sweeps: int
 
 
-SMALL, LARGE = Size(23, 11, 300, 7, 100), Size(900, 330, 20_000, 170, 300)
+SIZES = {
+    "Small": Size(23, 11, 300, 7, 100),
+    "Tall": Size(37, 21, 100_000, 9, 1000),
+    "Large": Size(900, 330, 20_000, 170, 300),
+}
 
 
 class Inputs:
@@ -66,7 +70,11 @@ class Inputs:
 
     @cached_property
     def files(self):
-        rows, sheet, array = self.rows[:5000], self.folder / "a.xlsx", self.folder / "a.npy"
+        rows, sheet, array = (
+            self.rows[: 4_500_000 // self.size.visible],
+            self.folder / "a.xlsx",
+            self.folder / "a.npy",
+        )
         pd.DataFrame(rows[:200]).add_prefix("x").to_excel(sheet, index=False)
         np.save(array, rows)
         return {

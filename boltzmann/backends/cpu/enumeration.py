@@ -19,6 +19,7 @@ from boltzmann.backends.cpu.simd import (
     convert,
     largest,
     load,
+    load_first,
     lowest_one,
     maximum,
     product,
@@ -241,21 +242,21 @@ def sum_flipped_softplus(
 def sum_softplus(out: Any, fields: Any) -> None:
     """Set ``out[r]`` to Σ_j log(1 + exp(fields[r, j])), with one logarithm per 512 terms."""
     n = fields.shape[1]
-    whole = n - n % LANES
     for row in range(len(fields)):
         linear, result = splat(0.0, LANES), 0.0
-        for first in range(0, whole, _FACTORS):
+        for first in range(0, n, _FACTORS):
             factor = splat(1.0, LANES)
-            for at in range(first, min(first + _FACTORS, whole), LANES):
-                field = load(fields, (row, at), LANES)
+            for at in range(first, min(first + _FACTORS, n), LANES):
+                if at + LANES <= n:
+                    field = load(fields, (row, at), LANES)
+                else:
+                    field = select(
+                        low_ones(n - at), load_first(fields, (row, at), n - at, LANES), _NO_STATE
+                    )
                 linear += maximum(field, 0.0)
                 factor += factor * exp64(minus_abs(field))
             result += math.log(product(factor))
-        rest = 1.0
-        for j in range(whole, n):
-            result += max(fields[row, j], 0.0)
-            rest += rest * math.exp(-abs(fields[row, j]))
-        out[row] = result + total(linear) + math.log(rest)
+        out[row] = result + total(linear)
 
 
 @kernel

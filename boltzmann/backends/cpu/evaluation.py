@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.backends.cpu.compiler import kernel
+from boltzmann.backends.cpu.compiler import inline, kernel
 from boltzmann.backends.cpu.field_sums import (
     TOGETHER,
     choose_terms,
@@ -15,6 +15,7 @@ from boltzmann.backends.cpu.field_sums import (
 from boltzmann.backends.cpu.row_sums import add_blocks, add_rows
 from boltzmann.backends.cpu.scratch import reused
 from boltzmann.backends.cpu.simd import convert, load, select, splat, store, total
+from boltzmann.backends.cpu.team import part_of, shared
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.tiling import TILE, Tiles
 from boltzmann.backends.cpu.words import NONE, split_into_tiles
@@ -42,7 +43,7 @@ def compute_fields(
                 continue
             if n_by_table < 0 or not tiles.like_previous[t]:
                 n_by_table = choose_terms(space, t, tiles, words, words, first, True)
-            sum_terms(space, t, tiles, blocks, biases, None, n_by_table)
+            sum_terms(space, t, tiles, blocks, biases, None, None, n_by_table)
             for c in range(len(space.sums)):
                 fields = space.sums[space.slots[c], start - tiles.starts[t] :]
                 row = out[first + c, start - first_unit :]
@@ -50,12 +51,10 @@ def compute_fields(
                     row[i] = fields[i]
 
 
-@kernel
-def compute_scores(
-    out: Any, bits: Any, blocks: Any, biases: Any, tiles: Tiles, memory: Any
+@inline
+def _score_rows(
+    out: Any, bits: Any, blocks: Any, biases: Any, tiles: Tiles, words: Any, sums: Any
 ) -> None:
-    """Set ``out[c]`` to the score of state c, for at most `TOGETHER` states."""
-    words, sums = memory[0], workspace_in(memory[1], 0, len(bits)).sums
     split_into_tiles(words, tiles.starts, bits)
     for c in range(len(bits)):
         out[c] = 0.0
@@ -83,3 +82,31 @@ def compute_scores(
                 fields = select(word >> np.uint64(at), load(sums, (c, at), LANES), 0.0)
                 score += convert(fields, np.float64)
             out[c] += total(score)
+
+
+@shared
+def _score_share(
+    share: int,
+    n_shares: int,
+    out: Any,
+    bits: Any,
+    blocks: Any,
+    biases: Any,
+    tiles: Tiles,
+    room: Any,
+) -> None:
+    start, stop = part_of(0, len(bits), share, n_shares)
+    for first in range(start, stop, TOGETHER):
+        last = min(first + TOGETHER, stop)
+        space = workspace_in(room, share, last - first)
+        _score_rows(
+            out[first:last], bits[first:last], blocks, biases, tiles, space.states, space.sums
+        )
+
+
+@kernel
+def compute_scores(
+    board: Any, out: Any, bits: Any, blocks: Any, biases: Any, tiles: Tiles, room: Any
+) -> None:
+    """Set ``out[c]`` to the score of state c."""
+    _score_share(board, (out, bits, blocks, biases, tiles, room))

@@ -11,7 +11,7 @@ import numpy as np
 from boltzmann.backends.cpu.compiler import inline
 from boltzmann.backends.cpu.nibble_sums import TABLE_SIZE, add_blocks_by_table
 from boltzmann.backends.cpu.row_sums import add_blocks
-from boltzmann.backends.cpu.scratch import aligned_empty
+from boltzmann.backends.cpu.scratch import aligned_empty, reused
 from boltzmann.backends.cpu.simd import count_ones, load, store
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.tiling import TILE, Tiles
@@ -33,6 +33,7 @@ class Workspace(NamedTuple):
     table: Any
 
 
+@reused
 def room_for(n_threads: int, n_chains: int, n_tiles: int, dtype: np.dtype[Any]) -> tuple[Any, ...]:
     """Allocate the memory of each thread's `Workspace`."""
     # Rows of a length that is a power of two would all compete for a few cache sets.
@@ -84,9 +85,19 @@ def choose_terms(
 
 @inline
 def sum_terms(
-    space: Workspace, t: int, tiles: Tiles, blocks: Any, biases: Any, kept: Any, n_by_table: int
+    space: Workspace,
+    t: int,
+    tiles: Tiles,
+    blocks: Any,
+    biases: Any,
+    kept: Any,
+    signs: Any,
+    n_by_table: int,
 ) -> None:
-    """Put each chain's fields in its slot of the sums. With no `kept` fields, all start afresh."""
+    """Put each chain's fields in its slot of the sums.
+
+    `signs` are the workspace's states. They and the `kept` fields are None if all start afresh.
+    """
     sums, column, width = space.sums, tiles.columns[t], tiles.columns[t + 1] - tiles.columns[t]
     for c in range(np.uint64(len(sums))):
         store(sums, (space.slots[c], 0), load(biases, (t, 0), TILE))
@@ -94,10 +105,7 @@ def sum_terms(
             for at in range(0, width, LANES):
                 store(sums, (space.slots[c], at), load(kept, (c, column + at), LANES))
     span = tiles.first_block[t], tiles.first_block[t + 1]
-    if kept is None:
-        add_blocks(sums, n_by_table, blocks, span, tiles.sources, space.terms, None)
-    else:
-        add_blocks(sums, n_by_table, blocks, span, tiles.sources, space.terms, space.states)
+    add_blocks(sums, n_by_table, blocks, span, tiles.sources, space.terms, signs)
     if n_by_table:
         tabled = sums[:n_by_table]
         add_blocks_by_table(tabled, width, blocks, span, tiles.sources, space.states, space.table)

@@ -41,7 +41,7 @@ class Crew(NamedTuple):
     thresholds: Any  # (crew, 64)
     fields: Any  # (crew, 64): the fields as a tile's own flips change them
     words: Any  # (3, crew)
-    noise: Any  # (64,), float32
+    noise: Any  # (crew, 64), float32
 
 
 @reused
@@ -49,15 +49,14 @@ def space_for(n_threads: int, n_chains: int, n_tiles: int, dtype: np.dtype[Any])
     """Allocate each thread's `Workspace` and `Crew`, and the states and flips that all share."""
     return (
         room_for(n_threads, n_chains, n_tiles, dtype),
-        aligned_empty((n_threads, 2 * _CREW + 1, TILE), dtype),
-        aligned_empty((n_threads, 4, _CREW), np.uint64),
+        Crew(
+            aligned_empty((n_threads, _CREW, TILE), dtype),
+            aligned_empty((n_threads, _CREW, TILE), dtype),
+            aligned_empty((n_threads, 3, _CREW), np.uint64),
+            aligned_empty((n_threads, _CREW, TILE), np.float32),
+        ),
         aligned_empty((2, n_tiles, n_chains), np.uint64),
     )
-
-
-@inline
-def _crew_in(floats: Any, words: Any) -> Crew:
-    return Crew(floats[:_CREW], floats[_CREW:], words, floats[-1].view(np.float32))
 
 
 @inline
@@ -98,12 +97,12 @@ def _draw_tile(
 ) -> None:
     """Draw tile t of a crew, leaving the result in its words and fields."""
     start, size = tiles.starts[t], tiles.starts[t + 1] - tiles.starts[t]
-    words, busy = crew.words, NONE
+    words, busy, sweep = crew.words, NONE, request.first_sweep + step
+    chain = request.first_chain + first
+    fill_logistic(crew.noise[: len(slots)], size, t * TILE, chain, sweep, request.stream)
     for m in range(np.uint64(len(slots))):
         c, before = first + np.int64(m), sums[slots[m]]
-        chain, sweep = request.first_chain + c, request.first_sweep + step
-        fill_logistic(crew.noise, size, t * TILE, chain, sweep, request.stream)
-        noise = convert(load(crew.noise, (0,), TILE), sums.dtype)
+        noise = convert(load(crew.noise, (m, 0), TILE), sums.dtype)
         free = read_word(request.free, min(c, len(request.free) - 1), start, size)
         state, beta = states[c], beta_at(request, step, c)
         if ledger is not None:
@@ -158,8 +157,8 @@ def _sweep_group(
     ledger: Any,
 ) -> None:
     """Update one thread's share of a group: some tiles of a wide block, or else some chains."""
-    room, floats, words, latest = memory
-    crew = _crew_in(floats[share], words[share])
+    room, crews, latest = memory
+    crew = Crew(crews[0][share], crews[1][share], crews[2][share], crews[3][share])
     some_tiles, some_chains = (tiles.groups[group], tiles.groups[group + 1]), (0, len(fields))
     is_block = tiles.inner_block[some_tiles[0]] < 0
     for t in range(some_tiles[0] + 1, some_tiles[1]):
@@ -186,7 +185,7 @@ def _sweep_group(
                 n_by_table = choose_terms(
                     space, t, tiles, latest[_STATES], latest[_FLIPS], first, refresh
                 )
-            sum_terms(space, t, tiles, blocks, biases, fields[first:last], n_by_table)
+            sum_terms(space, t, tiles, blocks, biases, fields[first:last], space.states, n_by_table)
 
             for chief in range(first, last, _CREW):
                 sums, slots = (
@@ -222,7 +221,7 @@ def run_sweeps(
     ledger: Any,
 ) -> None:
     """Sweep a range of chains. `ledger` is an `annealing.Ledger` or None."""
-    (fields, flips), latest = cache, memory[3]
+    (fields, flips), latest = cache, memory[2]
     states = latest[_STATES]
     split_into_tiles(states, tiles.starts, bits)
     if request.resume:

@@ -15,7 +15,7 @@ from boltzmann.backends.cpu.tiling import TILE
 from boltzmann.backends.cpu.words import NONE, ONE
 
 #: A block's look-ups cost as much as this many plain row additions,
-LOOK_UP_COST = 11.5
+LOOK_UP_COST = 17.0
 #: and its tables as much as this many, which the chains share.
 TABLE_COST = 640.0
 # A quarter of a block's columns at a time keeps the table in L1.
@@ -63,7 +63,7 @@ def _look_up(sums: Any, block: Any, column: int, words: Any, table: Any, n_nibbl
 @routine
 def _look_up_wide(sums: Any, block: Any, column: int, words: Any, table: Any) -> None:
     keep_apart()
-    _look_up(sums, block, column, words, table, TILE // 4)
+    _look_up(sums, block, column, words, table, np.int64(TILE // 4))
 
 
 @routine
@@ -80,4 +80,4 @@ def add_blocks_by_table(
             if ever_on >> np.uint64(4 * _FEW_NIBBLES):
                 _look_up_wide(sums, blocks[k], column, words, table)
             else:
-                _look_up(sums, blocks[k], column, words, table, _FEW_NIBBLES)
+                _look_up(sums, blocks[k], column, words, table, np.int64(_FEW_NIBBLES))

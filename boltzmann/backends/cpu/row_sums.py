@@ -31,23 +31,28 @@ def add_rows(sums: Any, block: Any, rows: Any, states: Any) -> Any:
 
 
 @routine
-def _add_pair(sums: Any, a: Any, b: Any, terms: Any, states: Any, is_pair: Any) -> None:
+def _add_pair(sums: Any, first: int, a: Any, b: Any, sources: Any, terms: Any, states: Any) -> None:
+    """Add rows of two blocks. A block that is alone comes twice, and counts once."""
     keep_apart()
     sums, a, b = with_width(sums, TILE), with_width(a, TILE), with_width(b, TILE)
+    (s, t), start, stop = sources, np.uint64(first), np.uint64(len(sums))
+    of_a, of_b, is_pair = terms[s], terms[t], NONE if s == t else ALL
     # Words are read a chain early, so that a mispredicted loop need not wait for them.
-    n_chains, coming = np.uint64(len(sums)), (terms[0][0], terms[1][0] & is_pair)
-    for c in range(n_chains):
+    coming = of_a[start], of_b[start] & is_pair
+    for c in range(start, stop):
         # Large models keep the next two blocks outside L2. Each chain fetches one row of them.
-        if c < 2 * TILE:
+        if c - start < 2 * TILE:
             for at in range(0, TILE, LANES):
-                prefetch(b, (TILE + np.int64(c)) * TILE + at)
-        following = min(c + ONE, n_chains - ONE)
-        rows, coming = coming, (terms[0][following], terms[1][following] & is_pair)
+                prefetch(b, (TILE + np.int64(c - start)) * TILE + at)
+        following = min(c + ONE, stop - ONE)
+        rows, coming = coming, (of_a[following], of_b[following] & is_pair)
+        if not rows[0] | rows[1]:
+            continue
         fields = load(sums, (c, 0), TILE)
         if states is None:
             fields = add_rows(add_rows(fields, a, rows[0], None), b, rows[1], None)
         else:
-            signs = states[0][c], states[1][c]
+            signs = states[s, c], states[t, c]
             fields = add_rows(add_rows(fields, a, rows[0], signs[0]), b, rows[1], signs[1])
         store(sums, (c, 0), fields)
 
@@ -62,11 +67,6 @@ def add_blocks(
     """
     step = 8 // blocks.itemsize
     for k in range(span[0], span[1] if first < len(sums) else 0, step):
-        second = min(k + step, span[1]) - 1
-        is_pair = ALL if second > k else NONE
-        a, b, s, t = blocks[k], blocks[second], sources[k], sources[second]
-        rows = terms[s][first:], terms[t][first:]
-        if states is None:
-            _add_pair(sums[first:], a, b, rows, None, is_pair)
-        else:
-            _add_pair(sums[first:], a, b, rows, (states[s][first:], states[t][first:]), is_pair)
+        other = min(k + step, span[1]) - 1
+        pair = np.uint64(sources[k]), np.uint64(sources[other])
+        _add_pair(sums, first, blocks[k], blocks[other], pair, terms, states)

@@ -46,7 +46,9 @@ def _broadcast(context: Any, builder: Any, value: Any, given: Any, vector: Vecto
     return builder.shuffle_vector(builder.insert_element(empty, scalar, _I32(0)), empty, first_lane)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vector) -> Any:
+def _address(
+    context: Any, builder: Any, signature: Any, args: Any, vector: Vector, count: Any = None
+) -> Any:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, args[0])
     indices = [
@@ -55,7 +57,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vect
     ]
     shape = cgutils.unpack_tuple(builder, array.shape)
     if numba.config.BOUNDSCHECK:
-        last_lane = builder.add(indices[-1], indices[-1].type(vector.lanes - 1))
+        last_lane = builder.add(indices[-1], builder.sub(count or _I64(vector.lanes), _I64(1)))
         for index, length in [*zip(indices, shape, strict=True), (last_lane, shape[-1])]:
             cgutils.do_boundscheck(context, builder, index, length)
     first = cgutils.get_item_pointer(context, builder, array_type, array, indices)
@@ -77,6 +79,25 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
         return builder.load(_address(context, builder, signature, args, vector), align=1)
 
     return vector(array, index, lanes), emit
+
+
+@_operation
+def load_first(_: Any, array: Any, index: Any, count: Any, lanes: Any) -> Any:
+    """Read like `load`, but only the first `count` lanes: at least one. The rest are 0."""
+    if not (_is_addressable(array, index) and isinstance(lanes, types.IntegerLiteral)):
+        return None
+    vector = Vector(array.dtype, n := lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        counts = _broadcast(context, builder, args[2], types.int64, Vector(types.int32, n))
+        wanted = builder.icmp_signed("<", ir.VectorType(_I32, n)(list(range(n))), counts)
+        address = _address(context, builder, signature, args, vector, args[2])
+        operands = [address, _I32(1), wanted, ir.Constant(context.get_value_type(vector), None)]
+        kind = ir.FunctionType(operands[3].type, [each.type for each in operands])
+        name = f"llvm.masked.load.v{n}f{array.dtype.bitwidth}.p0"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+
+    return vector(array, index, types.int64, lanes), emit
 
 
 @_operation

@@ -52,7 +52,7 @@ class SparseMachine(Machine):
         def singly(start: int, stop: int) -> None:
             space = (
                 np.empty(64 * self._n_words, self.dtype),
-                np.empty(sparse_gibbs.NOISE, np.float32),
+                np.empty((1, 512), np.float32),
             )
             request = request_for(sweeps.rows(slice(start, stop)))
             sparse_gibbs.sweep_singly(bits[start:stop], *self._weights, space, request)

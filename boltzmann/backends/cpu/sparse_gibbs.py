@@ -11,20 +11,21 @@ import numpy as np
 from boltzmann.backends.adjacency import Adjacency
 from boltzmann.backends.cpu.compiler import inline, kernel
 from boltzmann.backends.cpu.request import Request, beta_at, draw_number
-from boltzmann.backends.cpu.scratch import reused
+from boltzmann.backends.cpu.scratch import aligned_empty, reused
 from boltzmann.backends.cpu.simd import convert, load, select, splat, store
 from boltzmann.backends.cpu.thresholds import LANES, fill_logistic
 from boltzmann.backends.cpu.words import NONE, ONE, transpose_words
 
-#: Noise is made this many values at a time.
-NOISE = 256
+# Noise is made for this many units at a time.
+_NOISE = 64
 
 
 @reused
 def space_for(n_words: int, dtype: np.dtype[Any]) -> tuple[Any, ...]:
     """Allocate lanes of states and of free units, a square of bits, noise, and one vector."""
     lanes, free = np.empty((2, 64 * n_words), np.uint16)
-    return lanes, free, np.empty(64, np.uint64), np.empty(NOISE, np.float32), np.empty(LANES, dtype)
+    noise = aligned_empty((LANES, _NOISE), np.float32)
+    return lanes, free, np.empty(64, np.uint64), noise, np.empty(LANES, dtype)
 
 
 @inline
@@ -76,13 +77,15 @@ def sweep_lanes(
                 betas[lane] = beta_at(request, step, first + lane)
             beta, gained = load(betas, (0,), LANES), splat(0.0, LANES)
             chain, sweep = request.first_chain + first, request.first_sweep + step
-            for start in range(0, len(biases), NOISE // LANES):
-                count = min(NOISE // LANES, len(biases) - start)
-                fill_logistic(noise, LANES * count, LANES * start, chain, sweep, request.stream)
+            for start in range(0, len(biases), _NOISE):
+                # The 16 chains pool their noise: a row of it serves all lanes of four units.
+                count = min(_NOISE, len(biases) - start)
+                fill_logistic(noise[: -(-count // 4)], _NOISE, start, chain, sweep, request.stream)
                 for k in range(np.uint64(count)):
                     unit = np.uint64(graph.order[np.uint64(start) + k])
                     fields = lane_fields(unit, lanes, graph, couplings, biases[unit])
-                    thresholds = convert(load(noise, (k * np.uint64(LANES),), LANES), biases.dtype)
+                    row, at = divmod(np.int64(k), 4)
+                    thresholds = convert(load(noise, (row, at * LANES), LANES), biases.dtype)
                     old = np.uint64(lanes[unit])
                     if annealing is not None:
                         thresholds -= annealing[0][unit]
@@ -141,14 +144,14 @@ def sweep_singly(
         free = request.free[min(c, len(request.free) - 1)]
         for step in range(request.n_sweeps):
             beta, sweep = biases.dtype.type(beta_at(request, step, c)), request.first_sweep + step
-            for start in range(0, len(biases), NOISE):
-                count = min(NOISE, len(biases) - start)
+            for start in range(0, len(biases), noise.size):
+                count = min(noise.size, len(biases) - start)
                 fill_logistic(noise, count, start, request.first_chain + c, sweep, request.stream)
                 for k in range(np.uint64(count)):
                     unit = np.uint64(graph.order[np.uint64(start) + k])
                     if (free[unit >> np.uint64(6)] >> (unit & np.uint64(63))) & ONE:
                         field = _field(unit, values, graph, couplings, biases[unit])
-                        values[unit] = np.uint8(beta * field > noise[k])
+                        values[unit] = np.uint8(beta * field > noise[0, k])
             draw = draw_number(request, step)
             if draw >= 0:
                 _pack_row(request.draws[c, draw], values)

@@ -130,34 +130,35 @@ def shared(function: Callable[..., None]) -> Any:
     """
     task = routine(function)
 
+    # An intrinsic, since each layer of compiled functions would optimise the whole task again.
     @intrinsic
-    def addresses(typing: Any, arguments: Any) -> Any:
+    def run(typing: Any, board: Any, arguments: Any) -> Any:
         kinds = (types.int64, types.int64, *map(types.unliteral, arguments))
-        task.compile(kinds)
-        compiled, packed = task.overloads[kinds], types.BaseTuple.from_types(kinds[2:])
+        compiled, lead = _compiled(task, kinds), _compiled(_lead, (board, *kinds[:2]))
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             entry = ir.Function(builder.module, _TASK, builder.module.get_unique_name("share"))
             entry.linkage = "internal"
             inner = ir.IRBuilder(entry.append_basic_block())
-            values = inner.load(inner.inttoptr(entry.args[0], args[0].type.as_pointer()))
+            values = inner.load(inner.inttoptr(entry.args[0], args[1].type.as_pointer()))
             values = [*entry.args[1:], *cgutils.unpack_tuple(inner, values)]
-            context.add_linking_libs([compiled.library])
+            context.add_linking_libs([compiled.library, lead.library])
             status, _ = context.call_internal_no_propagate(
                 inner, compiled.fndesc, compiled.signature, values
             )
             inner.ret(inner.zext(status.is_error, _I64))
-            both = entry, cgutils.alloca_once_value(builder, args[0])
-            return cgutils.pack_array(builder, [builder.ptrtoint(each, _I64) for each in both])
+            both = entry, cgutils.alloca_once_value(builder, args[1])
+            addresses = [builder.ptrtoint(each, _I64) for each in both]
+            context.call_internal(builder, lead.fndesc, lead.signature, [args[0], *addresses])
 
-        return types.UniTuple(types.int64, 2)(packed), emit
+        return types.void(board, types.BaseTuple.from_types(kinds[2:])), emit
 
-    def run(board: Any, arguments: Any) -> None:
-        code, address = addresses(arguments)
-        _lead(board, code, address)
+    return run
 
-    run.__qualname__ = f"{function.__module__}.{function.__name__}.shared"
-    return inline(run)
+
+def _compiled(function: Any, kinds: tuple[Any, ...]) -> Any:
+    function.compile(kinds)
+    return function.overloads[kinds]
 
 
 @inline

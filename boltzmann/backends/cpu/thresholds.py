@@ -1,4 +1,4 @@
-"""Gibbs noise, 64 values at a time."""
+"""Gibbs noise, a vector at a time."""
 
 from typing import Any
 
@@ -23,27 +23,23 @@ def logistic(words: Any) -> Any:
     return reinterpret(reinterpret(size, np.uint32) ^ (words << 31), np.float32)
 
 
-@inline
-def _paired(a: Any, b: Any) -> Any:
-    return reinterpret((a & LOW) | (b << 32), np.uint32)
-
-
 @routine
 def fill_logistic(out: Any, count: int, first: int, chain: int, sweep: int, stream: Any) -> None:
-    """Write noise for the units ``first, first + 1, ...`` to the float32 ``out[:count]``.
+    """Write noise for the units ``first, first + 1, ...`` to the float32 ``out[:, :count]``.
 
-    `first` is a multiple of 32. `stream` is the pair (key, purpose).
+    Row m is for the chain ``chain + m``. `first` is a multiple of 32. `stream` is (key, purpose).
     """
     keep_apart()
     key, purpose = stream
-    c1 = splat(np.uint64(chain), _HALF)
     low, high = sweep_words(sweep, purpose)
     c2, c3 = splat(low, _HALF), splat(high, _HALF)
     for at in range(0, count, 2 * LANES):
         c0 = convert(lane_numbers(_HALF) + ((first + at) >> 2), np.uint64)
-        r0, r1, r2, r3 = philox(c0, c1, c2, c3, key)
-        store(out, (at,), reinterpret(_paired(r0, r1), np.float32))
-        store(out, (at + LANES,), reinterpret(_paired(r2, r3), np.float32))
+        for m in range(len(out)):
+            r0, r1, r2, r3 = philox(c0, splat(np.uint64(chain + m), _HALF), c2, c3, key)
+            store(out, (m, at), reinterpret((r0 & LOW) | (r1 << 32), np.float32))
+            store(out, (m, at + LANES), reinterpret((r2 & LOW) | (r3 << 32), np.float32))
     # A pass of its own: in one loop the two long chains of instructions would not overlap.
     for at in range(0, count, LANES):
-        store(out, (at,), logistic(reinterpret(load(out, (at,), LANES), np.uint32)))
+        for m in range(len(out)):
+            store(out, (m, at), logistic(reinterpret(load(out, (m, at), LANES), np.uint32)))

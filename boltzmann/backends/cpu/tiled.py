@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from boltzmann.backends.cpu import blocks, evaluation, gibbs, nibble_sums, outer_sums
 from boltzmann.backends.cpu.annealing import Ledger
-from boltzmann.backends.cpu.field_sums import TOGETHER
+from boltzmann.backends.cpu.field_sums import TOGETHER, room_for
 from boltzmann.backends.cpu.request import request_for
 from boltzmann.backends.cpu.scratch import aligned_empty, reused
 from boltzmann.backends.cpu.threads import WORK_PER_PIECE, for_ranges, team_for
@@ -84,13 +84,19 @@ class TiledMachine(Machine):
 
     def scores(self, bits: Bits) -> NDArray[np.float64]:
         """Compute the score of each packed state."""
-        out = np.empty(len(bits))
+        out, work = np.empty(len(bits)), self._work / 2
 
         def run(start: int, stop: int) -> None:
-            space = evaluation.space_for(stop - start, self._n_tiles, self.dtype)
-            evaluation.compute_scores(out[start:stop], bits[start:stop], *self._weights, space)
+            board = team_for((stop - start) * work)
+            room = room_for(len(board), min(stop - start, TOGETHER), self._n_tiles, self.dtype)
+            evaluation.compute_scores(
+                board, out[start:stop], bits[start:stop], *self._weights, room
+            )
 
-        for_ranges(run, len(bits), self._work / 2, TOGETHER)
+        if len(bits) * work < _LONG_CALL / 8:
+            run(0, len(bits))
+        else:
+            for_ranges(run, len(bits), work)
         return out
 
     def fields(self, bits: Bits, units: range, out: NDArray[Any], is_many: bool = False) -> None:
