@@ -27,12 +27,12 @@ from boltzmann.tables.reading import read_table
 from boltzmann.training.checkpoint import Checkpoint
 from boltzmann.training.gradient import Gradient, gradient
 from boltzmann.training.history import Fit, History, Interrupted
-from boltzmann.training.loop import train
 from boltzmann.training.methods import CD, PCD, Tempering
 from boltzmann.training.objectives import Exact, PseudoLikelihood
 from boltzmann.training.optimizers import SGD, Adam
 from boltzmann.training.penalty import Penalty
 from boltzmann.training.spectrum import record_singular_values
+from boltzmann.training.train import train
 
 if TYPE_CHECKING:
     from boltzmann.reporting import report

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+Floats = NDArray[np.float64]
+
 # Used where the system does not report its memory.
 _ASSUMED_MEMORY = 2**40
 
@@ -80,3 +82,10 @@ def require_memory(what: str, n_bytes: float, cure: str) -> None:
             f"{what} would need {n_bytes / 1e9:,.1f} GB, and this computer has "
             f"{total / 1e9:,.1f} GB. {cure}"
         )
+
+
+def require_chains(n_chains: int, n_units: int) -> None:
+    """Refuse more chains than fit, each with its padded fields, its states and a copy of them."""
+    require_memory(
+        f"{n_chains:,} chains of {n_units:,} units", 12 * n_chains * (n_units + 16), "Use fewer."
+    )

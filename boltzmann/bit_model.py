@@ -78,10 +78,8 @@ class BitModel:
     def machine(self, backend: Backend, dtype: DTypeLike, n_chains: int = 1) -> Machine:
         """Return the model's machine on a device, which is built once."""
         # A few sizes stand for all, and only the latest machine of a kind is kept.
-        key, size = (
-            (backend, np.dtype(dtype), n_chains > 1),
-            max(s for s in _SIZES if s <= n_chains),
-        )
+        key = backend, np.dtype(dtype), n_chains > 1
+        size = max(each for each in _SIZES if each <= n_chains)
         found = self._machines.get(key)
         if found is None or found[0] != size:
             found = size, backend.machine(self.graph, self.frame, dtype, size)

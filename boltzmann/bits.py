@@ -58,6 +58,11 @@ def mask_of(units: range, n_units: int) -> Bits:
     return np.frombuffer(number.to_bytes(8 * n_words(n_units), "little"), np.uint64)[None].copy()
 
 
+def all_units(n_units: int) -> Bits:
+    """Make one row in which every unit is set."""
+    return mask_of(range(n_units), n_units)
+
+
 def distinct_rows(bits: Bits) -> tuple[Bits, NDArray[np.intp]]:
     """Return the distinct packed rows, and which of them each row is."""
     keys = np.ascontiguousarray(bits).view(np.dtype((np.void, 8 * bits.shape[1]))).ravel()

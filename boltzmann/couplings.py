@@ -5,14 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from boltzmann.arguments import finite_array, is_sparse
+from boltzmann.arguments import Floats, finite_array, is_sparse
 from boltzmann.graph import Graph, edge_keys
 from boltzmann.links import Indices, Listed, as_slice, overlap
 from boltzmann.units import Coding
-
-Floats = NDArray[np.float64]
 
 #: The most units for which an (n, n) matrix is built: 3.2 GB.
 MAX_DENSE_UNITS = 20_000
@@ -202,11 +199,12 @@ def _parts(
         ):
             down, across = overlap(source, rows), overlap(target, columns)
             if down and across:
-                part = link.matrix(parameters[where])
-                part = (
-                    part + part.T if source == target else part if source == link.source else part.T
-                )
-                part = part[as_slice(down, source.start), as_slice(across, target.start)]
+                whole = link.matrix(parameters[where])
+                i, j = as_slice(down, source.start), as_slice(across, target.start)
+                if source == target:
+                    part = whole[i, j] + whole[j, i].T
+                else:
+                    part = whole[i, j] if source == link.source else whole[j, i].T
                 yield as_slice(down, rows.start), as_slice(across, columns.start), part
 
 

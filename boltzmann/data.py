@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from boltzmann.arguments import is_sparse, numeric_array
 from boltzmann.bits import WORD, Bits, mask_of, n_words, pack, unpack, widen
 from boltzmann.units import CODINGS, Coding
+from boltzmann.wording import listed
 
 Names = tuple[Hashable, ...]
 
-# Data is read this many cells at a time, so that it is never copied whole.
+# An array is read this many cells at a time, so that it is never copied whole.
 _CELLS_AT_ONCE = 2**19
 
 
@@ -32,8 +33,7 @@ class Rows(NamedTuple):
 
     def spread(self, most: int) -> "Rows":
         """Pick at most `most` rows at even intervals, since data is often sorted."""
-        picked = np.linspace(0, len(self.on) - 1, min(most, len(self.on))).round().astype(int)
-        return self.take(picked)
+        return self.take(evenly_spaced(len(self.on), most))
 
     def complete(self) -> "Rows":
         """Keep the rows with no missing cell."""
@@ -53,6 +53,11 @@ class Rows(NamedTuple):
         return Rows(self.on[picked], missing, self.n_units, (len(picked),))
 
 
+def evenly_spaced(n: int, most: int) -> NDArray[np.intp]:
+    """Pick at most `most` of the numbers below n, the first and the last among them."""
+    return np.linspace(0, n - 1, min(most, n)).round().astype(np.intp)
+
+
 def unknown_units(rows: Rows, n_units: int) -> tuple[Bits, Bits]:
     """Widen visible rows to whole states, and flag their hidden units and missing cells.
 
@@ -70,7 +75,7 @@ def column_names(table: Any) -> Names | None:
     if names == tuple(range(len(names))):
         return None
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"The column names {_listed(repeated)} appear twice. Rename them.")
+        raise ValueError(f"The column names {listed(repeated)} appear twice. Rename them.")
     return names
 
 
@@ -83,14 +88,17 @@ def as_array(name: str, table: Any, names: Names | None = None) -> Any:
     if not hasattr(table, "columns"):
         return numeric_array(name, table)
     given, numbers = column_names(table), tuple(range(table.shape[1]))
-    if set(given or numbers) == set(names or numbers):  # numbers are labels too, in any order
-        given, names = (given or numbers, names or numbers) if given or names else (None, None)
+    # Numbers are labels too, in any order.
+    if given is None and names is not None and set(names) == set(numbers):
+        given = numbers
+    elif names is None and given is not None and set(given) == set(numbers):
+        names = numbers
     if names is not None and given is not None:
         absent = sorted(set(names) - set(given), key=names.index)
         extra = sorted(set(given) - set(names), key=given.index)
         if absent or extra:
-            faults = [f"lacks the columns {_listed(absent)}"] if absent else []
-            faults += [f"has the extra columns {_listed(extra)}"] if extra else []
+            faults = [f"lacks the columns {listed(absent)}"] if absent else []
+            faults += [f"has the extra columns {listed(extra)}"] if extra else []
             raise ValueError(f"{name} {' and '.join(faults)}. Give exactly the model's columns.")
         table = table[list(names)]
     kinds = set(table.dtypes)
@@ -183,8 +191,3 @@ def _cure(part: NDArray[Any], coding: Coding) -> str:
     if seen[0] >= 0 and 127 < seen[-1] <= 255:
         return "Threshold 0-255 grey levels, as in x > 127."
     return f"Its values run from {seen[0]:g} to {seen[-1]:g}: threshold them, as in x > t."
-
-
-def _listed(names: Sequence[Hashable]) -> str:
-    shown = ", ".join(map(repr, names[:8]))
-    return shown if len(names) <= 8 else f"{shown} and {len(names) - 8} more"

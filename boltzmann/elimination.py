@@ -8,11 +8,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from boltzmann.arguments import Floats
 from boltzmann.backends.adjacency import edges_between
 from boltzmann.backends.cpu.state_sums import TERM_WORK, StateSums
 from boltzmann.bit_model import BitModel
 from boltzmann.bits import Bits, n_words
-from boltzmann.exact import Floats, conditionals, fields, for_fields, scores
+from boltzmann.exact import conditionals, fields, for_fields, scores
 from boltzmann.links import Indices
 
 _MAX_ENUMERATED = 36
@@ -81,7 +82,11 @@ class Elimination:
     def require(self, n_rows: float, what: str, cure: str) -> None:
         """Raise unless the sum can be done for so many rows."""
         if n_rows * self.n_terms > self.MAX_TERMS:
-            states = f"2^{self.n_enumerated}" if np.isfinite(self.n_terms) else "over 2^36"
+            states = (
+                f"2^{self.n_enumerated}"
+                if np.isfinite(self.n_terms)
+                else f"over 2^{_MAX_ENUMERATED}"
+            )
             rows = f" for each of {n_rows:,.0f} cases" if n_rows > 1 else ""
             raise self.too_large(f"{what} ({states} states{rows})", cure)
 
@@ -102,6 +107,10 @@ class Elimination:
 
         self.for_biases(bits, use)
         return out
+
+    def free_energies(self, bits: Bits) -> Floats:
+        """Compute -log Σ exp(-E) over the free units, for each row."""
+        return self.model.constant - self.log_sums(bits)
 
     def log_total(self) -> float:
         """Compute the same for the one state in which all given units are off."""

@@ -4,17 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from boltzmann import couplings
+from boltzmann.arguments import Floats
 from boltzmann.backends import get_backend
 from boltzmann.backends.cpu.enumeration import apply_sigmoid
 from boltzmann.backends.cpu.state_sums import TERM_WORK
 from boltzmann.backends.cpu.threads import for_ranges
 from boltzmann.bit_model import BitModel
 from boltzmann.bits import Bits
-
-Floats = NDArray[np.float64]
 
 _FIELDS_AT_ONCE, _MOST_ROWS_AT_ONCE = 2**18, 1024
 # With fewer rows in a piece, look-up tables would not pay.

@@ -195,6 +195,11 @@ class Graph:
         """One bias per unit, then one coupling per edge."""
         return self.n_units + self.n_edges
 
+    @property
+    def mean_degree(self) -> float:
+        """Mean number of neighbours."""
+        return 2 * self.n_edges / self.n_units
+
     @cached_property
     def link_slices(self) -> tuple[slice, ...]:
         """Where each link's couplings lie in the parameter vector."""
@@ -219,8 +224,7 @@ class Graph:
     @cached_property
     def is_sparse(self) -> bool:
         """Whether the edges are listed and so few that a sweep goes colour by colour."""
-        mean_degree = 2 * self.n_edges / self.n_units
-        return isinstance(self.links[0], Listed) and mean_degree <= max(8, self.n_units / 16)
+        return isinstance(self.links[0], Listed) and self.mean_degree <= max(8, self.n_units / 16)
 
     @cached_property
     def sweep_work(self) -> float:

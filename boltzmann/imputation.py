@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from boltzmann import exact
-from boltzmann.arguments import require_memory, whole_number
+from boltzmann.arguments import Floats, require_memory, whole_number
 from boltzmann.bits import Bits, unit_values, unpack
 from boltzmann.data import unknown_units
 from boltzmann.likelihood import patterns
-from boltzmann.likelihood.annealing import Path, Schedule, log_mean_exp
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.likelihood.annealing import AnnealingPath, Schedule, log_mean_exp
+from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.noise import Purpose
 from boltzmann.progress import progress_bar
@@ -93,9 +93,8 @@ def _sampled(
 ) -> Floats:
     per_row, stream = max(_CHAINS, 4 * (n_draws or 0)), setting.stream(Purpose.ROWS).round(part)
     given, free = given.repeat(per_row, axis=0), free.repeat(per_row, axis=0)
-    path, generator = Path.matched(model, np.full(model.n_units, 0.5)), stream.generator()
-    start = path.base_states(given, free, generator)
-    log_weights, bits = path.anneal(start, free, Schedule.linear(_TEMPERATURES), stream, setting)
+    path = AnnealingPath.matched(model, np.full(model.n_units, 0.5))
+    log_weights, bits = path.forward(given, free, Schedule.linear(_TEMPERATURES), stream, setting)
     log_weights = log_weights.sum(axis=0).reshape(-1, per_row)
     weights = np.exp(log_weights - log_mean_exp(log_weights)[:, None]) / per_row
 
@@ -104,12 +103,9 @@ def _sampled(
         return settle(model.on_bits, bits, free, sweeps, stream, setting.device, first)
 
     if n_draws:
-        picked = np.concatenate(
-            [
-                row * per_row + generator.choice(per_row, n_draws, p=p)
-                for row, p in enumerate(weights)
-            ]
-        )
+        choose = stream.generator(1).choice
+        picks = [row * per_row + choose(per_row, n_draws, p=p) for row, p in enumerate(weights)]
+        picked = np.concatenate(picks)
         bits = advanced(bits[picked], free[picked], _LOOKS, 0)
         values = unit_values(bits, model.n_visible, model.coding, np.float64)
         return values.reshape(-1, n_draws, model.n_visible).swapaxes(0, 1)

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boltzmann import couplings
-from boltzmann.arguments import finite_array, whole_number
+from boltzmann.arguments import Floats, finite_array, whole_number
 from boltzmann.graph import Graph
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 
 
 class FullBM(BoltzmannMachine):
@@ -122,9 +122,8 @@ class RBM(BoltzmannMachine):
             Biases and couplings, such as ``full.n_parameters``.
         units : {"binary", "spin"}
         """
-        spare = whole_number("n_parameters", n_parameters, maximum=2**62) - whole_number(
-            "n_visible", n_visible
-        )
+        n_parameters = whole_number("n_parameters", n_parameters, maximum=2**62)
+        spare = n_parameters - whole_number("n_visible", n_visible)
         return cls(n_visible, max(1, round(spare / (n_visible + 1))), units=units)
 
     @classmethod

@@ -4,18 +4,16 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from boltzmann import couplings, exact
-from boltzmann.arguments import finite_array, require_memory, whole_number
+from boltzmann.arguments import Floats, finite_array, require_memory, whole_number
 from boltzmann.bit_model import BitModel
 from boltzmann.bits import Bits, widen
 from boltzmann.data import Names, Rows, read_rows
 from boltzmann.elimination import Elimination
 from boltzmann.graph import Graph
 from boltzmann.units import BINARY, SPIN, Coding, coding_named
-
-Floats = NDArray[np.float64]
 
 _STATE = ("graph", "parameters", "coding", "offset", "names", "is_trained")
 
@@ -97,9 +95,8 @@ class BoltzmannMachine:
         if graph is not None and (graph.n_units != n or n_hidden not in (0, graph.n_hidden)):
             raise ValueError(f"J has {n} units, {n_hidden} of them hidden, but graph is {graph}.")
         n_hidden = n_hidden if graph is None else graph.n_hidden
-        graph = (
-            cls._own_graph(n - n_hidden, n_hidden) or graph or couplings.graph_of(matrix, n_hidden)
-        )
+        graph = graph or cls._own_graph(n - n_hidden, n_hidden)
+        graph = graph or couplings.graph_of(matrix, n_hidden)
         biases = np.zeros(n) if b is None else finite_array("b", b, (n,))
         return cls._assemble(graph, [biases, couplings.on_edges(graph, matrix)], units, offset)
 
@@ -145,7 +142,7 @@ class BoltzmannMachine:
         return cls.on_graph(graph, units).with_parameters(np.concatenate(parts), offset=offset)
 
     def with_parameters(self, parameters: ArrayLike, *, offset: float = 0.0) -> Self:
-        """Make a model like this one with another vector of biases and couplings."""
+        """Make a model like this one with other biases and couplings, and with this `offset`."""
         checked = finite_array("parameters", parameters, self.parameters.shape).copy()
         offset = float(finite_array("offset", offset, ()))
         return self._replace(parameters=checked, offset=offset, is_trained=True)
@@ -295,7 +292,7 @@ class BoltzmannMachine:
         rows, bits = self._read_visible(visible)
         plan = self.hidden_sum
         plan.require(len(bits), "the free energy", "Use bz.log_likelihood, which estimates it.")
-        return rows.shaped(self.on_bits.constant - plan.log_sums(bits))
+        return rows.shaped(plan.free_energies(bits))
 
     def conditional_probabilities(self, states: ArrayLike) -> Floats:
         """Compute p(x_i on | all other units): σ(J_i·x + b_i), or σ(2(J_i·s + b_i)) for spins.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from boltzmann.data import Rows, read_rows
+from boltzmann.data import Rows, column_names, read_rows
 from boltzmann.model import BoltzmannMachine
 
 
@@ -23,3 +23,13 @@ def require_model(model: Any) -> BoltzmannMachine:
         )
         raise TypeError(f"model must be a Boltzmann machine, not {type(model).__name__}. {cure}")
     return model
+
+
+def named_after(model: BoltzmannMachine, data: Any) -> BoltzmannMachine:
+    """Give a model with no names those of a frame's columns, if their number is right."""
+    names = column_names(data)
+    if model.is_trained and set(names or ()) == set(model.graph.visible):
+        return model  # its units are numbered already
+    if model.names or len(names or ()) != model.n_visible:
+        return model
+    return model.with_names(names)

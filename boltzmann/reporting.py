@@ -9,7 +9,8 @@ from typing import Any
 from boltzmann import plot
 from boltzmann.comparison.result import BASELINE, Comparison
 from boltzmann.couplings import MAX_DENSE_UNITS
-from boltzmann.diagnostics.statistics import annealed_run, check
+from boltzmann.diagnostics.statistics import check
+from boltzmann.diagnostics.typical import annealed_run
 from boltzmann.files import PathLike, replacing
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.scores import log_likelihood
@@ -37,6 +38,8 @@ def report(
     train: Any = None,
     test: Any = None,
     seed: int | None = None,
+    device: str = "cpu",
+    progress: bool | None = None,
 ) -> None:
     """Write a self-contained HTML page of scores and figures.
 
@@ -48,8 +51,10 @@ def report(
     train, test : array_like, shape (n_rows, n_visible), optional
         With rows, the page also scores the model and sets its samples against them.
     seed : int, optional
+    device : {"cpu", "cuda"}
+    progress : bool, optional
     """
-    page = page_of(result, train, test, Setting.checked(seed, "cpu", None))
+    page = page_of(result, train, test, Setting.checked(seed, device, progress))
     with replacing(path) as file:
         file.write(page)
 

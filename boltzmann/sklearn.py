@@ -8,22 +8,22 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from boltzmann.arguments import is_sparse
+from boltzmann.arguments import Floats, is_sparse
 from boltzmann.graph import Graph
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.mean_field import mean_field
 from boltzmann.likelihood.scores import log_likelihood, log_partition
 from boltzmann.machines import RBM, FullBM
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import read_visible
 from boltzmann.sampling.engine import Setting
-from boltzmann.training.examples import draw_grey, read_examples
+from boltzmann.training.examples import draw_grey, read_examples, require_grey
 from boltzmann.training.history import Fit
-from boltzmann.training.loop import train
 from boltzmann.training.methods import CD
 from boltzmann.training.optimizers import SGD
 from boltzmann.training.recipe import Wishes, make_recipe
 from boltzmann.training.session import Session
+from boltzmann.training.train import train
 
 __all__ = ["BoltzmannTransformer"]
 
@@ -126,7 +126,7 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         exactly = model.hidden_probabilities if model.n_hidden else model.conditional_probabilities
         is_cheap = model.hidden_sum.n_terms <= _EXACT_TERMS_PER_ROW
         if self.binarize == "sample":
-            draw_grey("X", X, np.arange(X.shape[0]), np.random.default_rng(0))
+            require_grey("X", X)
         elif read_visible(model, "X", X).missing is None and is_cheap:
             return exactly(X)
         X = X.toarray() if is_sparse(X) else X

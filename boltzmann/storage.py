@@ -148,11 +148,8 @@ def _read_array(archive: zipfile.ZipFile, name: str, file_size: int) -> NDArray[
 
 
 def _model_from(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> BoltzmannMachine:
-    kind, sizes, parameters = (
-        header["graph"]["kind"],
-        header["graph"]["sizes"],
-        arrays.pop("parameters"),
-    )
+    kind, sizes = header["graph"]["kind"], header["graph"]["sizes"]
+    parameters = arrays.pop("parameters")
     if kind not in ("full", "layered", "semi_restricted", "from_edges"):
         raise ValueError(f"{kind!r} is no kind of graph")
     graph = getattr(Graph, kind)(*([arrays.pop("edges")] if kind == "from_edges" else []), *sizes)

@@ -1,6 +1,9 @@
-"""Everything that depends on whether units are 0/1 or ±1."""
+"""How units that are 0/1 or ±1 relate to bits."""
 
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,20 @@ class Coding:
     def centre(self) -> float:
         """The bit value at which a unit would be zero."""
         return -self.off / self.scale
+
+    def bias_for(self, chance: Any) -> Any:
+        """Compute the bias that turns a lone unit on with this chance."""
+        return np.log(chance / (1 - chance)) / self.scale
+
+    def mean(self, on: Any) -> Any:
+        """Compute ⟨x⟩ from the chance of being on."""
+        return self.scale * on + self.off
+
+    def mean_product(self, both_on: Any, first_on: Any, second_on: Any) -> Any:
+        """Compute ⟨x_i x_j⟩ from the chances that both are on, and that each is."""
+        return (
+            self.scale**2 * both_on + self.scale * self.off * (first_on + second_on) + self.off**2
+        )
 
 
 BINARY = Coding("binary", off=0, label="0/1")

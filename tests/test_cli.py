@@ -117,3 +117,10 @@ def test_a_quiet_report_shows_no_bar(capsys, monkeypatch):
     monkeypatch.setattr("boltzmann.progress.tqdm", lambda **o: bars.append(o) or tqdm(**o))
     run(capsys, f"report m.bm {options}")
     assert {bar["disable"] for bar in bars} == {True}
+
+
+def test_a_position_is_dropped_from_a_later_file_only_if_it_has_a_column_to_spare(capsys, votes):
+    votes.drop(columns="Class").to_csv("bare.csv", index=False)
+    run(capsys, "train bare.csv --on aye --off nay --epochs 2 --out m.bm")
+    scores = {run(capsys, f"score m.bm {name}.csv --drop 1").out for name in ("votes", "bare")}
+    assert scores == {run(capsys, "score m.bm bare.csv").out}

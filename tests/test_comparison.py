@@ -121,3 +121,10 @@ def test_all_models_are_scored_on_the_same_rows(gaps):
     frame = bz.compare({"a": TRUTH, "b": padded}, rows, TRAIN, validation=rows[:3000]).to_frame()
     for column in ("train", "validation"):
         assert_allclose(frame.loc["a", column], frame.loc["b", column])
+
+
+@pytest.mark.parametrize(("estimator", "error"), [("ais", TypeError), ("exact", bz.TooLargeError)])
+def test_a_bad_estimator_is_refused_before_any_training(estimator, error, monkeypatch):
+    monkeypatch.delattr("boltzmann.comparison.running.Session")
+    with pytest.raises(error, match="estimator"):
+        bz.compare({"full": bz.FullBM(60)}, np.eye(60), np.eye(60), estimator=estimator)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from cases import both_units, coin_rows, every_topology, pair
@@ -94,3 +96,15 @@ def test_the_pseudo_likelihood_gradient_in_pieces(shape, units, threads, monkeyp
     expected = as_vector(model, errors.sum(axis=0), errors.T @ rows + rows.T @ errors)
     assert_allclose(vectors[0], expected, atol=1e-12)
     assert vectors[0] == vectors[1]
+
+
+def test_a_sparse_gradient_holds_nothing_per_hidden_unit_and_row():
+    hidden = np.arange(5000)
+    graph = bz.Graph.from_edges(np.column_stack([hidden % 100, 100 + hidden]), 100, 5000)
+    model, rows, peaks = bz.BoltzmannMachine(graph), coin_rows(4000, 100), []
+    for _ in range(2):  # the first compiles
+        tracemalloc.start()
+        bz.gradient(model, rows, method=bz.CD(1), seed=0)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 5000 * 4000

@@ -179,3 +179,11 @@ def test_frames_are_aligned_by_name():
     assert model.free_energy(frame[list("dcab")].iloc[3]) == expected[3]
     with pytest.raises(ValueError, match="lacks the columns 'd' and has the extra columns 'e'"):
         model.free_energy(frame.rename(columns={"d": "e"}))
+
+
+def test_a_full_machine_keeps_the_labels_of_the_graph_that_it_is_given():
+    J = np.ones((3, 3)) - np.eye(3)
+    model = bz.FullBM.from_couplings(J, graph=bz.Graph.full(3).with_labels("abc"))
+    assert model.names == ("a", "b", "c")
+    with pytest.raises(ValueError, match="not the graph of FullBM"):
+        bz.FullBM.from_couplings(0 * J, graph=bz.Graph.lattice(3))

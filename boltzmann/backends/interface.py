@@ -1,4 +1,4 @@
-"""What a back end offers. Samplers, trainers and estimators are written against this alone.
+"""What a back end offers. Samplers, stochastic trainers and AIS are written against it.
 
 A machine works on bits, whatever the model's units. With J and b the couplings and biases that
 give the same distribution over bits x, the *score* of a state is Σ J_ij x_i x_j + b·x: minus the
@@ -81,6 +81,12 @@ class Sweeps(NamedTuple):
     draw_every: int = 1
     first_draw: int = 0
     annealing: Annealing | None = None
+
+    @property
+    def draw_steps(self) -> range:
+        """The sweeps of this request that yield draws."""
+        n_draws = 0 if self.draws is None else self.draws.shape[1]
+        return range(self.first_draw, self.n_sweeps, self.draw_every)[:n_draws]
 
     def rows(self, chains: slice) -> "Sweeps":
         """Cut out the part that concerns some of the chains."""

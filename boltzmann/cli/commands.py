@@ -22,7 +22,7 @@ from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.gibbs import sample as sample_model
 from boltzmann.tables.writing import csv_text, to_coding, with_dropped
 from boltzmann.training.checkpoint import Checkpoint
-from boltzmann.training.loop import train as train_model
+from boltzmann.training.train import train as train_model
 
 Answer = tuple[str, dict[str, Any]]
 
@@ -46,10 +46,8 @@ def compare(arguments: Namespace) -> Answer:
             f"{arguments.table} has {len(rows)} rows, and a split needs {_FEWEST_ROWS}."
         )
     else:
-        order, n_test = (
-            np.random.default_rng(options["seed"]).permutation(len(rows)),
-            round(_TEST_SHARE * len(rows)),
-        )
+        order = np.random.default_rng(options["seed"]).permutation(len(rows))
+        n_test = round(_TEST_SHARE * len(rows))
         test, rows = rows.iloc[order[:n_test]], rows.iloc[order[n_test:]]
     full = FullBM(rows.shape[1], arguments.hidden)
     models = {"full": full, "rbm": RBM.sized(full.n_visible, full.n_parameters)}
@@ -79,11 +77,8 @@ def train(arguments: Namespace) -> Answer:
     """Train one model and save it with the table's coding."""
     files.require_writable(arguments, arguments.out)
     table, options = files.read(arguments, "table"), _options(arguments)
-    notes, (n_rows, n), hidden = (
-        files.notes_on(table, arguments),
-        table.frame.shape,
-        arguments.hidden,
-    )
+    notes = files.notes_on(table, arguments)
+    (n_rows, n), hidden = table.frame.shape, arguments.hidden
     if arguments.kind == "full":
         model: BoltzmannMachine = FullBM(n, hidden or 0)
     else:
@@ -108,10 +103,8 @@ def sample(arguments: Namespace) -> Answer:
 
     files.require_writable(arguments, arguments.out)
     (model, notes), options = files.open_model(arguments.model), _options(arguments)
-    n_rows, n_sweeps = (
-        whole_number("--rows", arguments.rows),
-        whole_number("--sweeps", arguments.sweeps, maximum=10**7),
-    )
+    n_rows = whole_number("--rows", arguments.rows)
+    n_sweeps = whole_number("--sweeps", arguments.sweeps, maximum=10**7)
     _tell(arguments, f"Sampling with seed {options['seed']}.")
     betas = np.minimum(np.arange(1, 2 * n_sweeps + 1) / n_sweeps, 1)
     run = sample_model(model, n_rows, len(betas), beta=betas, **options)
@@ -150,10 +143,8 @@ def report(arguments: Namespace) -> Answer:
     from boltzmann.reporting import page_of
 
     files.require_writable(arguments, arguments.out)
-    (model, notes), setting = (
-        files.open_model(arguments.model),
-        Setting.checked(**_options(arguments)),
-    )
+    model, notes = files.open_model(arguments.model)
+    setting = Setting.checked(**_options(arguments))
     rows = files.read(arguments, "table", notes).frame
     test = arguments.test and files.read(arguments, "test", notes).frame
     _tell(arguments, f"Scoring and drawing, with seed {setting.seed}.")

@@ -54,9 +54,8 @@ def _as_flags(message: str) -> str:
         r"\b(drop|missing)=\[(.*?)\]", lambda m: f"--{m[1]} {m[2].replace(', ', ' ')}", message
     )
     message = re.sub(r", off=", " --off ", message)
-    return re.sub(rf"(?<= )({'|'.join(TABLE_OPTIONS)})=", r"--\1 ", message).replace(
-        "--key .", "--key."
-    )
+    message = re.sub(rf"(?<= )({'|'.join(TABLE_OPTIONS)})=", r"--\1 ", message)
+    return message.replace("--key .", "--key.")
 
 
 def _finite(value: Any) -> Any:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boltzmann.arguments import Floats
 from boltzmann.likelihood.estimate import Estimate
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.training.history import Fit
 
 
@@ -83,7 +84,6 @@ class Entry:
         ]
         value, variance = float(rows.mean()), float(sum(part for part, _ in parts))
         spread = sum(part**2 / freedom for part, freedom in parts)
-        reach = float(stdtrit(variance**2 / spread if spread else math.inf, 0.975)) * math.sqrt(
-            variance
-        )
+        freedom = variance**2 / spread if spread else math.inf
+        reach = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
         return Difference(value, math.sqrt(variance), value - reach, value + reach)

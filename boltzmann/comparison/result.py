@@ -69,13 +69,9 @@ class Comparison:
         if self.entries[self.reference].problems:
             return "reference unreliable"
         difference = self.difference(name)
-        return (
-            "better"
-            if difference.low > _ROUNDING
-            else "worse"
-            if difference.high < -_ROUNDING
-            else _TIE
-        )
+        if difference.low > _ROUNDING:
+            return "better"
+        return "worse" if difference.high < -_ROUNDING else _TIE
 
     def to_frame(self) -> Any:
         """Return a pandas DataFrame with one row per model, in the order given.

@@ -8,8 +8,6 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from boltzmann.arguments import whole_number
 from boltzmann.comparison.entries import Entry, Outcome
 from boltzmann.comparison.result import BASELINE, Comparison
@@ -18,14 +16,13 @@ from boltzmann.graph import Graph
 from boltzmann.likelihood.ais import AIS
 from boltzmann.likelihood.estimate import Estimate, ReliabilityWarning
 from boltzmann.likelihood.patterns import CHEAP_TERMS
-from boltzmann.likelihood.scores import log_sums, normalised, partition
+from boltzmann.likelihood.scores import exact_plan, log_sums, normalised, partition
 from boltzmann.model import BoltzmannMachine
-from boltzmann.model_arguments import require_model
+from boltzmann.model_arguments import named_after, require_model
 from boltzmann.noise import Purpose
 from boltzmann.progress import progress_bar
 from boltzmann.sampling.engine import Setting
 from boltzmann.training.examples import Examples, read_examples
-from boltzmann.training.loop import named_after
 from boltzmann.training.objectives import DeterministicMethod
 from boltzmann.training.recipe import Recipe, Wishes, check_method, make_recipe, usual_method
 from boltzmann.training.session import Session
@@ -87,10 +84,10 @@ def compare(
     if unknown := set(training) - set(Wishes._fields):
         raise TypeError(f"compare has no option {', '.join(sorted(unknown))}.")
     models = _alike(models, train, reference)
-    first, tables = (
-        next(iter(models.values())),
-        {"train": train, "validation": validation, "test": test},
-    )
+    for model in models.values():
+        exact_plan(model, estimator, "estimator")
+    first = next(iter(models.values()))
+    tables = {"train": train, "validation": validation, "test": test}
     sets = {
         name: read_examples(first, name, rows) for name, rows in tables.items() if rows is not None
     }
@@ -206,7 +203,7 @@ def _train_and_score(
 def _baseline(like: BoltzmannMachine, train: Examples, scored: dict[str, Rows]) -> Outcome:
     means, scores = train.means, {}
     model = BoltzmannMachine(Graph.from_edges([], like.n_visible), units=like.units)
-    model = model.with_parameters(np.log(means / (1 - means)) / like.coding.scale)
+    model = model.with_parameters(like.coding.bias_for(means))
     for name, rows in scored.items():
         per_row = train.independent_scores(rows)
         scores[name] = Estimate(float(per_row.mean()), "exact", per_row=per_row)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann import exact
+from boltzmann.arguments import Floats
 from boltzmann.bits import unpack
-from boltzmann.model import Floats
+from boltzmann.data import evenly_spaced
 from boltzmann.sampling.run import Run
 
 _MOST_UNITS, _FEWEST_DRAWS = 500, 10
@@ -130,9 +131,10 @@ def _traces(run: Run) -> tuple[dict[Any, Any], Floats]:
         return {"energy": energies}, energies
     if energies is None:
         energies = exact.energies(model.on_bits, np.concatenate(bits)).reshape(bits.shape[:2])
-    units = np.unique(np.linspace(0, model.n_units - 1, _MOST_UNITS).round().astype(int))
+    units = evenly_spaced(model.n_units, _MOST_UNITS)
     states = np.array([unpack(chain, model.n_units)[:, units] for chain in bits])
-    labels = model.graph.labels or (*(model.names or model.graph.visible), *model.graph.hidden)
+    labels = model.graph.labels or range(model.n_units)
+    labels = (*(model.names or labels[: model.n_visible]), *labels[model.n_visible :])
     traces = {"energy": energies, "active units": np.bitwise_count(bits).sum(axis=2)}
     for i, unit in enumerate(units):
         traces[labels[unit] if labels[unit] not in traces else f"unit {unit}"] = states[:, :, i]

@@ -8,21 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.arguments import whole_number
+from boltzmann.arguments import Floats, whole_number
 from boltzmann.backends.cpu.pair_counts import histories_of
-from boltzmann.bits import mask_of, n_words, unit_values
+from boltzmann.bits import all_units
 from boltzmann.data import Rows
-from boltzmann.likelihood.annealing import Path, Schedule
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.diagnostics.typical import annealed_run, visible_rows
+from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.noise import Purpose
 from boltzmann.sampling.engine import Setting
-from boltzmann.sampling.gibbs import sample
 from boltzmann.sampling.run import Run
-from boltzmann.training.examples import Examples
 
 _MOST_SETS = 20_000
-_CHAINS, _ANNEALING_SWEEPS, _THIN = 500, 1000, 10
 _WORDS_AT_ONCE = 2**21
 NAMES = ("means", "pairs", "triplets", "active units")
 
@@ -104,7 +101,7 @@ def check(
 ) -> Check:
     """Set a model's means, pairs, triplets and counts of active units beside the data's.
 
-    Of over 20,000 pairs or triplets, that many are picked at random.
+    Of over 20,000 pairs or triplets, up to that many are picked at random.
 
     Parameters
     ----------
@@ -122,10 +119,8 @@ def check(
     -------
     Check
     """
-    run, setting = (
-        model if isinstance(model, Run) else None,
-        Setting.checked(seed, device, progress),
-    )
+    run = model if isinstance(model, Run) else None
+    setting = Setting.checked(seed, device, progress)
     model = run.model if run else require_model(model)
     n, tables = model.n_visible, {"train": train, "test": test}
     data = [
@@ -147,41 +142,11 @@ def check(
     return Check(statistics, len(sets[0].on), setting.seed)
 
 
-def visible_rows(run: Run) -> Rows:
-    """Take the visible units of a run's draws, or else of its last states."""
-    n = run.model.n_visible
-    bits = run.bits if run.draw_bits is None else run.draw_bits.reshape(-1, run.bits.shape[1])
-    return Rows(bits[:, : n_words(n)] & mask_of(range(n), n), None, n, (len(bits),))
-
-
-def annealed_run(
-    model: BoltzmannMachine, rows: Rows | None, n_samples: int, setting: Setting
-) -> Run:
-    """Draw from chains that were annealed from the rows' independent units, or from fair coins."""
-    n, n_chains, marginals = model.n_units, min(_CHAINS, n_samples), np.full(model.n_units, 0.5)
-    if rows is not None:
-        marginals[: model.n_visible] = Examples(rows, len(rows.on)).means
-    path = Path.matched(model, marginals)
-    free, stream = mask_of(range(n), n), setting.stream(Purpose.FORWARD)
-    start = path.base_states(np.zeros_like(free).repeat(n_chains, axis=0), free, stream.generator())
-    _, bits = path.anneal(start, free, Schedule.linear(_ANNEALING_SWEEPS), stream, setting)
-    return sample(
-        model,
-        n_sweeps=_THIN * -(-n_samples // n_chains),
-        start=unit_values(bits, n, model.coding),
-        draws=True,
-        thin=_THIN,
-        seed=setting.seed,
-        device=setting.device,
-        progress=setting.progress,
-    )
-
-
 class _Columns:
     """Rows turned round, so that a product over rows is an AND and a count of bits."""
 
     def __init__(self, rows: Rows) -> None:
-        known = mask_of(range(rows.n_units), rows.n_units).repeat(len(rows.on), axis=0)
+        known = all_units(rows.n_units).repeat(len(rows.on), axis=0)
         self._on = histories_of(rows.on)
         self._known = histories_of(known if rows.missing is None else known & ~rows.missing)
 

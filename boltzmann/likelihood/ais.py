@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boltzmann.arguments import real_number, require_memory, whole_number
-from boltzmann.bits import mask_of
+from boltzmann.arguments import Floats, real_number, require_chains, whole_number
+from boltzmann.bits import all_units
 from boltzmann.data import Rows
-from boltzmann.likelihood.annealing import Path, Schedule, log_mean_exp
+from boltzmann.likelihood.annealing import AnnealingPath, Schedule, log_mean_exp
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.probes import DATA, Probes, corner_states, states_at
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import Purpose
 from boltzmann.sampling.engine import Setting
 
@@ -64,11 +64,11 @@ def estimate_log_total(
 ) -> Estimate:
     """Estimate log Σ exp(score), which is log Z plus the energy of the all-off state."""
     n, n_chains = model.n_units, method.n_chains
-    require_memory(f"{n_chains:,} chains of {n:,} units", 16 * n_chains * (n + 64), "Use fewer.")
+    require_chains(n_chains, n)
     affordable = int(WORK_BUDGET / (1.4 * AIS.n_chains * model.graph.sweep_work))
     budget = min(max(affordable, _FEWEST_IN_BUDGET), _MOST_TEMPERATURES)
     budget = method.n_temperatures or method.max_temperatures or budget
-    free = mask_of(range(n), n)
+    free = all_units(n)
     starts = corner_states(max(_FEWEST_PER_GROUP, n_chains // 12), n, setting)
     if rows is not None:
         starts[DATA] = states_at(model, rows, max(_FEWEST_PER_GROUP, n_chains // 5), setting)
@@ -77,24 +77,17 @@ def estimate_log_total(
     matched = set(starts) if rows is None else {DATA}
     schedule = Schedule.linear(method.n_temperatures or min(_FIRST_TEMPERATURES, budget))
     for attempt in range(2**16):
-        path, is_last = (
-            Path.matched(model, probes.marginals(matched)),
-            schedule.n_temperatures >= budget,
-        )
+        path = AnnealingPath.matched(model, probes.marginals(matched))
+        is_last = schedule.n_temperatures >= budget
         stream, given = setting.stream(Purpose.FORWARD).round(attempt), np.zeros_like(free)
-        start = path.base_states(given.repeat(n_chains, axis=0), free, stream.generator())
-        by_segment, base = (
-            path.anneal(start, free, schedule, stream, setting)[0],
-            path.base_log_sums(given, free),
-        )
+        by_segment, _ = path.forward(given.repeat(n_chains, 0), free, schedule, stream, setting)
+        base = path.base_log_sums(given, free)
         estimates = {"forward": base + by_segment.sum(axis=0)}
         # The variance of the log weights falls in proportion to the steps.
         shortfall = estimates["forward"].var() / math.log1p(n_chains * method.precision**2)
         if shortfall <= 1 or is_last:
             stream = setting.stream(Purpose.REVERSE).round(attempt)
-            reverse = base - path.anneal(probes.bits, free, schedule.reversed(), stream, setting)[
-                0
-            ].sum(axis=0)
+            reverse = base - path.reverse(probes.bits, free, schedule, stream, setting)
             estimates |= {name: reverse[group] for name, group in probes.groups.items()}
             result, disagreeing = _judge(estimates, schedule.n_temperatures, setting.seed)
             if result.reliable or is_last:

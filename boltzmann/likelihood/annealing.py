@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boltzmann.arguments import Floats
 from boltzmann.backends import get_backend
 from boltzmann.backends.interface import Annealing, Sweeps
-from boltzmann.bits import Bits, pack, unpack
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.bits import WORD, Bits, pack, unpack
+from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import Stream
 from boltzmann.progress import progress_bar
 from boltzmann.sampling.engine import Setting, sweeps_per_call
@@ -52,7 +53,7 @@ class Schedule(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Path:
+class AnnealingPath:
     """The distributions between independent units and a model: log f = (1 - β) base·x + β score.
 
     Attributes
@@ -67,16 +68,16 @@ class Path:
     rest: BoltzmannMachine
 
     @classmethod
-    def matched(cls, model: BoltzmannMachine, marginals: Floats) -> "Path":
+    def matched(cls, model: BoltzmannMachine, marginals: Floats) -> "AnnealingPath":
         """Begin at the independent units that are on with these probabilities."""
         base, parameters = np.log(marginals / (1 - marginals)), model.parameters.copy()
         parameters[: model.n_units] -= base / model.coding.scale
         return cls(base, model.with_parameters(parameters))
 
-    def base_states(self, given: Bits, free: Bits, generator: np.random.Generator) -> Bits:
+    def _base_states(self, given: Bits, free: Bits, generator: np.random.Generator) -> Bits:
         """Draw the free units of packed states at β = 0."""
         n, chance = len(self.base), 1 / (1 + np.exp(-self.base))
-        step = max(1, _CELLS_AT_ONCE // n)
+        step = max(1, _CELLS_AT_ONCE // max(n, WORD))
         sizes = (min(step, len(given) - start) for start in range(0, len(given), step))
         drawn = np.concatenate([pack(generator.random((size, n)) < chance) for size in sizes])
         return (given & ~free) | (drawn & free)
@@ -87,10 +88,22 @@ class Path:
         summed = np.einsum("ri,i->r", unpack(free, n), np.logaddexp(0, self.base))
         return summed + np.einsum("ri,i->r", unpack(given & ~free, n), self.base)
 
-    def anneal(
+    def forward(
+        self, given: Bits, free: Bits, schedule: Schedule, stream: Stream, setting: Setting
+    ) -> tuple[Floats, Bits]:
+        """Anneal from β = 0. Returns the (segment, chain) log weights and the end states."""
+        start = self._base_states(given, free, stream.generator())
+        return self._anneal(start, free, schedule, stream, setting)
+
+    def reverse(
+        self, bits: Bits, free: Bits, schedule: Schedule, stream: Stream, setting: Setting
+    ) -> Floats:
+        """Anneal states of the model down to β = 0. Returns each chain's log weight."""
+        return self._anneal(bits, free, schedule.reversed(), stream, setting)[0].sum(axis=0)
+
+    def _anneal(
         self, bits: Bits, free: Bits, schedule: Schedule, stream: Stream, setting: Setting
     ) -> tuple[Floats, Bits]:
-        """Move chains along the path. Returns their (segment, chain) log weights and end states."""
         backend = get_backend(setting.device)
         per_call = min(_MOST_STEPS_PER_CALL, sweeps_per_call(backend, self.rest.graph, len(bits)))
         request = Sweeps(
@@ -104,13 +117,15 @@ class Path:
         with progress_bar(
             setting.progress, f"{direction} AIS, {schedule.n_temperatures:,} steps"
         ) as bar:
-            log_weights, ends = zip(*run_jobs(_anneal, jobs, setting.executor, bar), strict=True)
+            log_weights, ends = zip(
+                *run_jobs(_anneal_piece, jobs, setting.executor, bar), strict=True
+            )
         return np.hstack(log_weights), np.concatenate(ends)
 
 
-def _anneal(
-    path: Path, bits: Bits, request: Sweeps, schedule: Schedule, device: str, n_chains: int,
-    report: Callable[[float], None],
+def _anneal_piece(
+    path: AnnealingPath, bits: Bits, request: Sweeps, schedule: Schedule, device: str,
+    n_chains: int, report: Callable[[float], None],
 ) -> tuple[Floats, Bits]:  # fmt: skip
     backend, model = get_backend(device), path.rest.on_bits
     machine = model.sampler(backend, model.sampling_dtype(1.0), n_chains)

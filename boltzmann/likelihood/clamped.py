@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 
+from boltzmann.arguments import Floats
 from boltzmann.bits import Bits
-from boltzmann.likelihood.annealing import Path, Schedule, log_mean_exp
+from boltzmann.data import evenly_spaced
+from boltzmann.likelihood.annealing import AnnealingPath, Schedule, log_mean_exp
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.probes import Probes, corner_states
 from boltzmann.links import Indices
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import Purpose, Stream
 from boltzmann.sampling.engine import Setting
 
@@ -30,19 +32,18 @@ def estimate_log_sums(
     runs on some of the rows are biased high, so the gap bounds it and sets the run's length.
     """
     n_rows, free = len(given), np.broadcast_to(free, given.shape)
-    checked = np.linspace(0, n_rows - 1, min(n_rows, _CHECKED_ROWS)).round().astype(int)
+    checked = evenly_spaced(n_rows, _CHECKED_ROWS)
     their_given, their_free = (x[checked].repeat(_REVERSE_CHAINS, axis=0) for x in (given, free))
     starts = corner_states(len(their_given), model.n_units, setting)
     starts = {name: their_given | (bits & their_free) for name, bits in starts.items()}
     probe_free = np.tile(their_free, (len(starts), 1))
     probes = Probes(model, starts, probe_free, _SETTLING_SWEEPS, setting)
-    path = Path.matched(model, probes.marginals(set(starts)))
+    path = AnnealingPath.matched(model, probes.marginals(set(starts)))
     base = path.base_log_sums(given, free)
 
     def forward(rows: Indices | slice, schedule: Schedule, stream: Stream) -> Floats:
         known, unknown = (x[rows].repeat(_CHAINS, axis=0) for x in (given, free))
-        start = path.base_states(known, unknown, stream.generator())
-        log_weights, _ = path.anneal(start, unknown, schedule, stream, setting)
+        log_weights, _ = path.forward(known, unknown, schedule, stream, setting)
         return log_weights.reshape(len(log_weights), -1, _CHAINS)
 
     n_chains = n_rows * _CHAINS + len(probes.bits)
@@ -51,15 +52,12 @@ def estimate_log_sums(
     schedule, stream = Schedule.linear(_FIRST_TEMPERATURES), setting.stream(Purpose.ROWS)
     for attempt in range(0, 2**16, 2):
         by_segment = forward(checked, schedule, stream.round(attempt))
-        reverse = (
-            -path.anneal(
-                probes.bits, probe_free, schedule.reversed(), stream.round(attempt + 1), setting
-            )[0]
-            .sum(axis=0)
-            .reshape(len(starts), len(checked), _REVERSE_CHAINS)
+        reverse = path.reverse(
+            probes.bits, probe_free, schedule, stream.round(attempt + 1), setting
         )
+        reverse = reverse.reshape(len(starts), len(checked), _REVERSE_CHAINS)
         # Per row, only the start that finds most matters, as each sees the mode near it.
-        gaps = -log_mean_exp(-reverse) - log_mean_exp(by_segment.sum(axis=0))
+        gaps = -log_mean_exp(reverse) - log_mean_exp(by_segment.sum(axis=0))
         noise = math.sqrt(by_segment.sum(axis=0).var(axis=-1, ddof=1).mean() / _REVERSE_CHAINS)
         gap = float(
             max(gaps.mean(axis=1).max(), np.maximum(gaps.max(axis=0) - 4 * noise, 0).mean())
@@ -74,14 +72,11 @@ def estimate_log_sums(
         n_temperatures = min(budget, int(schedule.n_temperatures * min(max(2, shortfall), 8)))
         schedule = schedule.refined(by_segment.var(axis=-1).mean(axis=-1), n_temperatures)
 
-    log_weights = np.concatenate(
-        [
-            forward(slice(first, first + _ROWS_AT_ONCE), schedule, stream.round(2**16 + first)).sum(
-                axis=0
-            )
-            for first in range(0, n_rows, _ROWS_AT_ONCE)
-        ]
+    parts = (
+        forward(slice(first, first + _ROWS_AT_ONCE), schedule, stream.round(2**16 + first))
+        for first in range(0, n_rows, _ROWS_AT_ONCE)
     )
+    log_weights = np.concatenate([part.sum(axis=0) for part in parts])
     log_means = log_mean_exp(log_weights)
     weights = np.exp(log_weights - log_means[:, None])
     stderr = math.sqrt(weights.var(axis=1, ddof=1).mean() / weights.size)

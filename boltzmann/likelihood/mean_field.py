@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from boltzmann import couplings
+from boltzmann.arguments import Floats
 from boltzmann.backends.cpu.enumeration import apply_sigmoid
 from boltzmann.likelihood.ais import AIS
 from boltzmann.likelihood.estimate import Estimate, warned
 from boltzmann.likelihood.scores import normalised, partition
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.sampling.engine import Setting
 

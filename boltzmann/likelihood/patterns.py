@@ -18,7 +18,7 @@ def cheap_groups(
 ) -> Iterator[tuple[Indices, Elimination]]:
     """Yield row numbers and their plan, fewest free units first, up to a row cost of `most_terms`.
 
-    `free` has one row for all, or one per row. Sums in closed form always count as cheap.
+    `free` has one row for all, or one per row. It stops at the first costly enumeration.
     """
     patterns, which = distinct_rows(free)
     members = np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum()[:-1])

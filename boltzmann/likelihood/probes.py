@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from boltzmann.arguments import Floats
 from boltzmann.backends.cpu.pair_counts import count_set
-from boltzmann.bits import Bits, mask_of
+from boltzmann.bits import Bits, all_units
 from boltzmann.data import Rows, unknown_units
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import Purpose
 from boltzmann.sampling.engine import Setting, settle
 from boltzmann.sampling.start import CLAMPED_SWEEPS, random_states
@@ -16,7 +17,7 @@ _LOOKS = 10
 
 def corner_states(n_chains: int, n_units: int, setting: Setting) -> dict[str, Bits]:
     """Make `n_chains` states of each kind, far from each other."""
-    everything = mask_of(range(n_units), n_units).repeat(n_chains, axis=0)
+    everything = all_units(n_units).repeat(n_chains, axis=0)
     return {
         "all on": everything,
         "all off": np.zeros_like(everything),

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from boltzmann import exact
+from boltzmann.arguments import Floats
 from boltzmann.backends.cpu.enumeration import sum_softplus
 from boltzmann.backends.cpu.state_sums import TABLE_WORK, flipped_sums
 from boltzmann.bits import Bits, distinct_rows, pack, unpack, widen
 from boltzmann.couplings import block, require_dense
 from boltzmann.likelihood.estimate import Estimate
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.progress import progress_bar
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.bits import distinct_rows, mask_of
+from boltzmann.bits import all_units, distinct_rows
 from boltzmann.data import Rows, unknown_units
 from boltzmann.elimination import Elimination
 from boltzmann.likelihood import patterns
@@ -96,6 +96,19 @@ def log_likelihood(
     return warned(normalised(model, sums, log_z), "The log-likelihood")
 
 
+def exact_plan(model: BoltzmannMachine, method: Any, name: str = "method") -> Elimination | None:
+    """Check a way to get log Z. Returns the plan of the exact sum, if that is to be used."""
+    if isinstance(method, AIS):
+        return None
+    if method is not None and method != "exact":
+        raise TypeError(f'{name} must be bz.AIS(...), "exact" or None, not {method!r}.')
+    plan = Elimination.of_all(model.on_bits)
+    if method is None and plan.n_terms > patterns.CHEAP_TERMS:
+        return None
+    plan.require(1, "log Z", f"Use {name}=bz.AIS().")
+    return plan
+
+
 def partition(
     model: BoltzmannMachine, rows: Rows | None, method: Any, setting: Setting
 ) -> Estimate:
@@ -104,15 +117,9 @@ def partition(
         if method.of_model != model.fingerprint:
             raise ValueError("method is not an estimate of this model's log Z.")
         return method
-    if not (method is None or isinstance(method, AIS) or method == "exact"):
-        raise TypeError(f'method must be bz.AIS(...), "exact" or None, not {method!r}.')
-    estimate = None
-    if not isinstance(method, AIS):
-        plan = Elimination.of_all(model.on_bits)
-        if method == "exact" or plan.n_terms <= patterns.CHEAP_TERMS:
-            plan.require(1, "log Z", "Use method=bz.AIS().")
-            estimate = Estimate(plan.log_total(), "exact")
-    if estimate is None:
+    if plan := exact_plan(model, method):
+        estimate = Estimate(plan.log_total(), "exact")
+    else:
         estimate = estimate_log_total(model, rows, method or AIS(), setting)
     shift = -model.on_bits.constant
     per_chain = {name: values + shift for name, values in estimate.per_chain.items()}
@@ -138,7 +145,7 @@ def log_sums(
     sums = per_row[: len(given)]
     for members, plan in patterns.cheap_groups(model, free, len(given), most_terms / len(given)):
         sums[members] = plan.log_sums(given[members])
-    is_empty = (free == mask_of(range(model.n_units), model.n_units)).all(axis=1)
+    is_empty = (free == all_units(model.n_units)).all(axis=1)
     left = np.flatnonzero(np.isnan(sums) & ~is_empty)
     result = Estimate(0.0, "exact")
     if len(left):
@@ -151,10 +158,8 @@ def log_sums(
         sums[left] = result.per_row
         # Repeated rows repeat their errors.
         counts = np.bincount(which)[left]
-        share, noise = (
-            counts.sum() / len(which),
-            math.sqrt(len(left) * (counts @ counts)) / len(which),
-        )
+        share = counts.sum() / len(which)
+        noise = math.sqrt(len(left) * (counts @ counts)) / len(which)
         bias = result.above - result.below
         result = replace(
             result,

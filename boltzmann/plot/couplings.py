@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from boltzmann import couplings
-from boltzmann.arguments import real_number, whole_number
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.arguments import Floats, real_number, whole_number
+from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import require_model
 from boltzmann.plot import canvas
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from boltzmann.bits import n_words
 from boltzmann.data import Rows
-from boltzmann.diagnostics.statistics import annealed_run, visible_rows
+from boltzmann.diagnostics.typical import annealed_run, visible_rows
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.patterns import CHEAP_TERMS
 from boltzmann.likelihood.scores import log_sums
@@ -101,10 +101,7 @@ def landscape(model: BoltzmannMachine, *, ax: Axes | None = None) -> Axes:
     states = np.arange(2**n)
     bits = np.zeros((2**n, n_words(model.n_units)), np.uint64)
     bits[:, 0] = states
-    values, counts = (
-        model.on_bits.constant - model.hidden_sum.log_sums(bits),
-        np.bitwise_count(states),
-    )
+    values, counts = model.hidden_sum.free_energies(bits), np.bitwise_count(states)
     is_minimum = np.all([values < values[states ^ (1 << unit)] for unit in range(n)], axis=0)
     minima = states[is_minimum][np.argsort(values[is_minimum])[:_MOST_MINIMA]]
     profile = [-np.logaddexp.reduce(-values[counts == count]) for count in range(n + 1)]

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from boltzmann.arguments import finite_array, whole_number
+from boltzmann.arguments import Floats, finite_array, whole_number
 from boltzmann.graph import Graph
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import require_model
 from boltzmann.plot import canvas
 from boltzmann.plot.couplings import coupling_label, signed_scale, unit_names
@@ -50,9 +50,8 @@ def graph(
         else finite_array("positions", positions, (n, 2))
     )
     shuffled = np.random.default_rng(0).permutation(len(J))
-    shown = shuffled[np.argsort(np.abs(J[shuffled]), kind="stable")][
-        -whole_number("n_edges", n_edges) :
-    ]
+    weakest_first = shuffled[np.argsort(np.abs(J[shuffled]), kind="stable")]
+    shown = weakest_first[-whole_number("n_edges", n_edges) :]
     segments = np.stack([places[ends[shown]] for ends in model.graph.edges()], axis=1)
 
     ax = canvas.axes_for(ax, (7.0, 6.0))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from boltzmann.arguments import finite_array, require_memory, whole_number
+from boltzmann.arguments import finite_array, require_chains, whole_number
 from boltzmann.backends import get_backend
 from boltzmann.backends.interface import Chains, Sweeps
 from boltzmann.bits import mask_of
@@ -121,6 +121,7 @@ def sample(
         free=begin.free,
         resume=resume,
     )
+    # A tempered sweep also scores and swaps, in Python.
     n_swept = len(replicas.bits) * 3 + 2000 if replicas else n_chains
     per_call = sweeps_per_call(get_backend(device), model.on_bits.swept_graph, n_swept)
     job = Job(
@@ -173,7 +174,7 @@ def _replicas(
     if before and before.request == (*ladder, tempering.tuning_sweeps):
         return before
     n_replicas = len(ladder) * len(begin.bits)
-    require_memory(f"{n_replicas:,} replicas", 8 * n_replicas * (model.n_units + 16), "Use fewer.")
+    require_chains(n_replicas, model.n_units)
     machine = model.on_bits.sampler(backend, model.on_bits.sampling_dtype(ladder[0]), n_replicas)
     free, n_sweeps = backend.to_device(begin.free), tempering.tuning_sweeps
     return Tempered.tuned(backend, machine, begin.bits, ladder, free, n_sweeps, setting.seed)

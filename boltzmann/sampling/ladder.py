@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from boltzmann.arguments import Floats
 from boltzmann.backends.interface import Array, Backend, Chains, Machine
-from boltzmann.model import Floats
 from boltzmann.noise import Stream
 
 _NOISE_AT_ONCE = 2**16

@@ -25,19 +25,27 @@ class Wanted(NamedTuple):
 
     @classmethod
     def checked(
-        cls, first_sweep: int, n_sweeps: int, thin: int, burn_in: int, *kinds: bool | str
+        cls,
+        first_sweep: int,
+        n_sweeps: int,
+        thin: int,
+        burn_in: int,
+        draws: bool,
+        energies: bool,
+        moments: bool | str,
     ) -> "Wanted":
         """Check the arguments of `sample`."""
         thin = whole_number("thin", thin)
         burn_in = whole_number("burn_in", burn_in, minimum=0, maximum=n_sweeps)
-        for name, flag in zip(cls._fields[1:], kinds, strict=True):
+        kinds = {"draws": draws, "energies": energies, "moments": moments}
+        for name, flag in kinds.items():
             if not isinstance(flag, bool | np.bool_) and (name, flag) != ("moments", "edges"):
                 raise TypeError(f"{name} must be True or False; thin= sets how many are taken.")
         first = ((first_sweep + burn_in) // thin + 1) * thin
-        sweeps = range(first, first_sweep + n_sweeps + 1, thin) if any(kinds) else range(0)
-        if kinds[2] and not sweeps:
+        sweeps = range(first, first_sweep + n_sweeps + 1, thin) if any(kinds.values()) else range(0)
+        if moments and not sweeps:
             raise ValueError("Moments need at least one recorded sweep. Lower thin or burn_in.")
-        return cls(sweeps, bool(kinds[0]), bool(kinds[1]), kinds[2])
+        return cls(sweeps, bool(draws), bool(energies), moments)
 
     def require_room(self, model: BoltzmannMachine, n_chains: int) -> None:
         """Refuse a record that cannot fit in memory."""

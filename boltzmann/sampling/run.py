@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from boltzmann.arguments import Floats
 from boltzmann.bits import Bits, unit_values
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.sampling.tempering import Replicas
 
 
@@ -45,7 +46,7 @@ class Moments:
     @property
     def means(self) -> Floats:
         """⟨x_i⟩, shape (n_units,)."""
-        return self.model.coding.scale * self._on + self.model.coding.off
+        return self.model.coding.mean(self._on)
 
     @property
     def pairs(self) -> Floats:
@@ -72,9 +73,8 @@ class Moments:
         return counts / (self.n_draws * len(self.chain_energies))
 
     def _products(self, counts: Any, first: Floats, second: Floats) -> Floats:
-        scale, off = self.model.coding.scale, self.model.coding.off
         both = counts / (self.n_draws * len(self.chain_energies))
-        return scale**2 * both + scale * off * (first + second) + off**2
+        return self.model.coding.mean_product(both, first, second)
 
     def __add__(self, other: "Moments") -> "Moments":
         """Pool with the moments of other chains of the same run."""

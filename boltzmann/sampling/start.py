@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boltzmann.arguments import require_memory, whole_number
-from boltzmann.bits import Bits, mask_of, n_words, widen
+from boltzmann.arguments import require_chains, whole_number
+from boltzmann.bits import Bits, all_units, mask_of, n_words, widen
 from boltzmann.data import Rows, read_rows
 from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import Purpose, Stream
@@ -51,9 +51,9 @@ def starting_point(
         )
     one_row_each = (given or fixed) and all(rows.shape == (1,) for rows in (given, fixed) if rows)
     n_chains = next(iter(counts.values()), 1 if one_row_each else DEFAULT_CHAINS)
-    require_memory(f"{n_chains:,} chains of {n:,} units", 8 * n_chains * (n + 16), "Use fewer.")
+    require_chains(n_chains, n)
 
-    everything = mask_of(range(n), n)
+    everything = all_units(n)
     bits, free, n_given = np.zeros((n_chains, n_words(n)), np.uint64), everything, 0
     if given:
         bits, n_given = bits | widen(given.on, n), given.n_units
@@ -71,7 +71,7 @@ def starting_point(
 def random_states(n_chains: int, n_units: int, stream: Stream) -> Bits:
     """Toss a fair coin for every unit."""
     words = stream.generator().integers(2**64, size=(n_chains, n_words(n_units)), dtype=np.uint64)
-    return words & mask_of(range(n_units), n_units)
+    return words & all_units(n_units)
 
 
 def _read(model: BoltzmannMachine, name: str, table: Any, no_missing: str | None) -> Rows | None:

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from boltzmann.arguments import finite_array, whole_number
+from boltzmann.arguments import Floats, finite_array, whole_number
 from boltzmann.backends.interface import Array, Backend, Chains, Machine, Sweeps
 from boltzmann.bits import Bits
-from boltzmann.model import Floats
 from boltzmann.noise import Purpose, Stream
 from boltzmann.sampling.ladder import Ladder, mean_chances
 
@@ -29,7 +28,7 @@ class ParallelTempering:
         Sweeps before the run proper, in rounds of doubling length. After each round the inner
         rungs move so that all pairs swap equally often. They then stay fixed.
     hottest : float
-        From 0, where units are fair coins, up to 1.
+        From 0, where units are fair coins, up to but not including 1.
     ladder : array_like, optional
         Your own rungs to start from, as factors on `beta` that fall from 1.
     """
@@ -136,7 +135,7 @@ class Tempered:
             n_sweeps=1, betas=self._ladder.per_replica, free=free, resume=False, draws=None
         )
         draws: Any = sweeps.draws
-        draw_steps = range(sweeps.first_draw, sweeps.n_sweeps, sweeps.draw_every)
+        draw_steps = sweeps.draw_steps
         for step in range(sweeps.n_sweeps):
             number = sweeps.first_sweep + step
             self._ladder.swap(self._machine, self._all, number, self._headings)
@@ -144,7 +143,7 @@ class Tempered:
             self._headings[0] = _COLD
             self._headings[-1] |= _HOT
             self._machine.sweep(self._all, one._replace(first_sweep=number))
-            if draws is not None and draws.shape[1] and step in draw_steps:
+            if step in draw_steps:
                 draws[:, draw_steps.index(step)] = self.chains.bits
 
     def replicas(self) -> Replicas:

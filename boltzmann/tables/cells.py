@@ -76,14 +76,3 @@ def check_bytes(n_bytes: int, limit: int = MAX_BYTES) -> None:
             f"It holds {n_bytes / 1e9:,.1f} GB, and the limit is {limit / 1e9:g} GB. "
             "Split the file."
         )
-
-
-def listed(items: Sequence[Any], most: int = 8) -> str:
-    """List the first few items for a message."""
-    shown = ", ".join(map(quoted, items[:most]))
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
-
-
-def quoted(item: Any) -> str:
-    """Show one item in a message, cut short if it is long."""
-    return repr(f"{item[:60]}..." if isinstance(item, str) and len(item) > 63 else item)

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.tables.cells import Cells, listed, quoted
+from boltzmann.tables.cells import Cells
 from boltzmann.tables.spelling import STANDARD, Lexicon, Pair, Value, unescape, value_of
+from boltzmann.wording import listed, quoted
 
 #: For each column, the file's spelling of "on" and of "off".
 FileCoding = Mapping[str, Mapping[str, str]]

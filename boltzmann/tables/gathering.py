@@ -8,10 +8,11 @@ from operator import itemgetter
 
 import numpy as np
 
-from boltzmann.tables.cells import Block, Cells, Row, Vocabulary, check_size, listed
+from boltzmann.tables.cells import Block, Cells, Row, Vocabulary, check_size
 from boltzmann.tables.delimited import Records
 from boltzmann.tables.layout import Head, find_layout, n_filled
 from boltzmann.tables.spelling import Lexicon
+from boltzmann.wording import listed
 
 # The layout is judged on this many rows, or on fewer if they hold this many cells.
 _SAMPLE_ROWS = 200

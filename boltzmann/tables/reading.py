@@ -12,7 +12,7 @@ import numpy as np
 
 from boltzmann.arguments import whole_number
 from boltzmann.tables.arrays import npy_cells, npz_cells
-from boltzmann.tables.cells import Cells, check_bytes, listed
+from boltzmann.tables.cells import Cells, check_bytes
 from boltzmann.tables.coding import (
     Column,
     FileCoding,
@@ -28,6 +28,7 @@ from boltzmann.tables.delimited import SEPARATORS, text_records
 from boltzmann.tables.gathering import gather
 from boltzmann.tables.spelling import Lexicon, unescape
 from boltzmann.tables.workbook import workbook_cells
+from boltzmann.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,7 +73,7 @@ def read_table(
     Parameters
     ----------
     path : str or path
-        A ``.xlsx``, ``.npy`` or ``.npz`` file, or UTF-8 text under any other name.
+        A ``.xlsx``, ``.xlsm``, ``.npy`` or ``.npz`` file, or UTF-8 text under any other name.
     on, off : str or number, optional
         The two values of another coding, such as ``on=2, off=1``.
     drop : list of str or int, optional
@@ -210,7 +211,7 @@ def _table(
     labels: list[Hashable] = list(range(len(cells.codes)))
     if cells.names is not None:
         labels = [f"Unnamed: {i}" if name is None else name for i, name in enumerate(cells.names)]
-    dropped = _dropped_positions(labels, drop, may_be_absent=stored is not None)
+    dropped = _dropped_positions(labels, drop, None if stored is None else len(stored))
     kept = [i for i in range(len(labels)) if i not in dropped]
     if not kept:
         raise ValueError("drop leaves no column. Keep at least one.")
@@ -235,11 +236,13 @@ def _table(
     )
 
 
-def _dropped_positions(labels: list[Hashable], drop: list[Any], *, may_be_absent: bool) -> set[int]:
+def _dropped_positions(labels: list[Hashable], drop: list[Any], n_coded: int | None) -> set[int]:
+    """Find the columns to drop. Under a stored coding of `n_coded` columns, they may be absent."""
     by_name: dict[str, list[int]] = {}
     for i, label in enumerate(labels):
         by_name.setdefault(str(label).strip(), []).append(i)
     positions: set[int] = set()
+    typed = []  # positions as a command line gives them
     for item in drop:
         if isinstance(item, bool) or not isinstance(item, str | Integral):
             raise TypeError(f"drop must hold names or positions of columns, not {item!r}.")
@@ -251,13 +254,14 @@ def _dropped_positions(labels: list[Hashable], drop: list[Any], *, may_be_absent
             positions.update(by_name[name])
         elif not isinstance(item, str) and -len(labels) <= int(item) < len(labels):
             positions.add(int(item) % len(labels))
-        elif name.isdecimal() and int(name) < len(labels) and not may_be_absent:
-            positions.add(int(name))  # as a command line gives it
-        elif not may_be_absent:
+        elif name.isdecimal() and int(name) < len(labels):
+            typed.append(int(name))
+        elif n_coded is None:
             close = difflib.get_close_matches(name, by_name, n=1) if name[:1].isalpha() else []
             cure = f"Did you mean {close[0]!r}?" if close else f"It has {listed(labels)}."
             raise ValueError(f"It has no column {item!r} to drop. {cure}")
-    return positions
+    # In a file that already lacks the column, its position would point at another.
+    return positions if len(labels) - len(positions) == n_coded else positions.union(typed)
 
 
 def _kept_names(cells: Cells, labels: list[Hashable]) -> Any:

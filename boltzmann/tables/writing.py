@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from boltzmann.tables.cells import listed
 from boltzmann.tables.coding import FileCoding, checked_coding, match_columns
 from boltzmann.tables.reading import Table
 from boltzmann.tables.spelling import Lexicon, escape, text_of, value_of
+from boltzmann.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -119,13 +119,15 @@ def csv_text(frame: "pd.DataFrame") -> str:
         codes, values = pd.factorize(column.map(text_of, na_action="ignore") if mixed else column)
         is_number = column.dtype.kind in "biuf"
         texts = [text_of(value) for value in (np.asarray(values) if is_number else values)]
-        spelled = texts if is_number else [_quoted(escape(text)) for text in texts]
+        spelled = texts if is_number else [_as_csv_cell(escape(text)) for text in texts]
         # The code of a missing cell is -1.
         columns.append((np.array([*spelled, _MISSING], object), codes.astype(np.int32)))
         # A name that its own column could hold would make the header look like data.
         held = {value_of(text) for text in texts[:100]}
         like_data = value_of(str(name)) in {None, *held, *lexicon.with_partners(held)}
-        names.append(_quoted(escape(str(name), as_name=like_data or not has_words or not texts)))
+        names.append(
+            _as_csv_cell(escape(str(name), as_name=like_data or not has_words or not texts))
+        )
     lines = [] if _is_unnamed(frame) else [",".join(names)]
     step = 2**20 // max(width, 1) + 1
     for start in range(0, n_rows, step):
@@ -138,5 +140,5 @@ def _is_unnamed(frame: "pd.DataFrame") -> bool:
     return list(frame.columns) == list(range(frame.shape[1]))
 
 
-def _quoted(text: str) -> str:
+def _as_csv_cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -23,6 +23,7 @@ Callback = Callable[[Fit], Any]
 _RECORDS, _MOST_EPOCH_RECORDS, _ITERATIONS_PER_RECORD = 40, 200, 10
 #: The share of a run's work that one held-out score may take, and that all of them may.
 JUDGING_SHARE, _ALL_JUDGING_SHARE = 0.04, 0.2
+_FREE_JUDGING_WORK = 2e10  # about a second, which even a short run may spend
 _MOST_LOOKS = 4
 _MOST_DOUBT_AS_GUIDE = 0.3
 
@@ -65,7 +66,7 @@ class Course:
         self._judge, self._records_per_look = None, 1
         if validation:
             self._judge = judge = Judge(model, validation, JUDGING_SHARE * self.work, setting)
-            n_looks = int(max(_ALL_JUDGING_SHARE * self.work, 2e10) / judge.work)
+            n_looks = int(max(_ALL_JUDGING_SHARE * self.work, _FREE_JUDGING_WORK) / judge.work)
             n_looks = 1 if is_trial else n_looks
             if not (self.monitor and self.monitor.is_exact and validation.rows.missing is None):
                 self._records_per_look = math.ceil(n_records / min(max(n_looks, 1), _MOST_LOOKS))
@@ -120,6 +121,8 @@ class Course:
         edges = model.parameters[model.n_units :]
         record = {"update": self.driver.n_done, "seconds": time.perf_counter() - self._started}
         record |= self.driver.measurements(model)
+        if isinstance(self.driver, Trainer):
+            self.driver.adapt()
         record["coupling_rms"] = np.sqrt(np.square(edges).sum() / max(1, len(edges)))
         record |= self.monitor.scores(model) if self.monitor else {}
         self.records.append({name: float(value) for name, value in record.items()})

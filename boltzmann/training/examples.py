@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.arguments import finite_array, is_sparse
+from boltzmann.arguments import Floats, finite_array, is_sparse
 from boltzmann.backends.cpu.pair_counts import count_set
-from boltzmann.bits import pack, unpack
+from boltzmann.bits import WORD, pack, unpack
 from boltzmann.data import Rows, as_array, check_shape
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import read_visible
 from boltzmann.noise import Purpose, Stream
 
@@ -68,9 +68,8 @@ class Examples:
     def counts(self) -> tuple[Floats, Floats]:
         """For each unit, the effective number of rows in which it is on, and is observed."""
         on, missing = self._count(self.rows.on), self.rows.missing
-        return on, self.n_effective - (
-            np.zeros_like(on) if missing is None else self._count(missing)
-        )
+        n_missing = np.zeros_like(on) if missing is None else self._count(missing)
+        return on, self.n_effective - n_missing
 
     @property
     def means(self) -> Floats:
@@ -145,19 +144,25 @@ def draw_grey(
     name: str, levels: Any, numbers: NDArray[np.intp], generator: np.random.Generator
 ) -> Rows:
     """Toss each cell of some rows with its grey level as the chance of being on."""
-    step, on, missing = max(1, _CELLS_AT_ONCE // levels.shape[1]), [], []
+    step, on, missing = max(1, _CELLS_AT_ONCE // max(levels.shape[1], WORD)), [], []
     for first in range(0, len(numbers), step):
         part = levels[numbers[first : first + step]]
         part = part.toarray() if is_sparse(part) else part
-        if ((part < 0) | (part > 1)).any():
-            raise ValueError(
-                f"Grey levels must lie from 0 to 1, but {name} runs from {np.nanmin(part):g} to "
-                f"{np.nanmax(part):g}. Rescale it, as in x / 255."
-            )
+        require_grey(name, part)
         on.append(pack(generator.random(part.shape, np.float32) < part))
         missing.append(pack(np.isnan(part)))
     gaps = np.concatenate(missing)
     return Rows(np.concatenate(on), gaps if gaps.any() else None, levels.shape[1], (len(numbers),))
+
+
+def require_grey(name: str, levels: Any) -> None:
+    """Check that all values lie from 0 to 1, or are NaN."""
+    values = levels.data if is_sparse(levels) else levels
+    if ((values < 0) | (values > 1)).any():
+        raise ValueError(
+            f"Grey levels must lie from 0 to 1, but {name} runs from {np.nanmin(values):g} to "
+            f"{np.nanmax(values):g}. Rescale it, as in x / 255."
+        )
 
 
 def _weighted(examples: Examples, weights: Any) -> Examples:

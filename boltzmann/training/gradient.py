@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from boltzmann import couplings
+from boltzmann.arguments import Floats
 from boltzmann.backends import get_backend
 from boltzmann.graph import Graph
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import require_model
 from boltzmann.noise import resolve_seed
 from boltzmann.progress import progress_bar

@@ -6,12 +6,19 @@ from typing import Any
 import numpy as np
 
 from boltzmann import couplings
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.arguments import Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.training.blas import one_blas_thread
 from boltzmann.training.examples import Examples
 from boltzmann.training.interrupts import Shield
 from boltzmann.training.recipe import Recipe
-from boltzmann.training.start import first_parameters, frame_for, model_from, movable_biases
+from boltzmann.training.start import (
+    first_parameters,
+    frame_for,
+    model_from,
+    movable_biases,
+    origin_of,
+)
 
 
 class Descent:
@@ -83,7 +90,7 @@ class Descent:
         parameters = self._joined(variables)
         value, slopes = self._objective(model_from(self.template, parameters, self._frame))
         # The plain biases are the centred ones minus J · origin.
-        origin = self._frame.scale * (self._frame.centres - self.template.coding.centre)
+        origin = origin_of(self.template, self._frame)
         slopes[n:] -= couplings.edge_products(graph, origin[None], slopes[None, :n])
         slopes[n:] -= penalty.weight_decay * parameters[n:]
         slopes[:n] *= self._movable

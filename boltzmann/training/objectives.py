@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boltzmann import couplings, exact
-from boltzmann.arguments import real_number, whole_number
+from boltzmann.arguments import Floats, real_number, whole_number
 from boltzmann.backends.cpu.enumeration import apply_sigmoid, sum_softplus
 from boltzmann.backends.cpu.threads import get_num_threads, in_order
 from boltzmann.bits import Bits, distinct_rows, unit_values, unpack
@@ -15,7 +15,7 @@ from boltzmann.data import unknown_units
 from boltzmann.elimination import Elimination
 from boltzmann.likelihood.patterns import cheap_groups
 from boltzmann.links import Indices
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.training.examples import Examples
 
 #: Maps a model to the mean over rows, and its gradient in the order of the parameters.
@@ -23,7 +23,7 @@ Objective = Callable[[BoltzmannMachine], tuple[float, Floats]]
 
 #: The most terms in one exact gradient: several seconds.
 MOST_TERMS = 2**32
-_CELLS_AT_ONCE = 2**20
+_CELLS_AT_ONCE, _CELLS_IN_FLIGHT = 2**20, 2**24
 # What setting up the sum for one pattern of missing cells costs, in terms.
 _TERMS_PER_PATTERN = 2**18
 
@@ -112,6 +112,9 @@ class PseudoLikelihood(DeterministicMethod):
         given, _, shares = _distinct(model, examples)
         n, step = model.n_units, max(1, _CELLS_AT_ONCE // model.n_units)
         n_pieces, work = -(-len(given) // step), step * model.graph.n_edges
+        # Each piece in flight holds a few arrays of the size of J.
+        affordable = _CELLS_IN_FLIGHT // (model.n_parameters if model.graph.is_sparse else n * n)
+        at_once = max(1, min(get_num_threads(), affordable))
 
         def evaluate(model: BoltzmannMachine) -> tuple[float, Floats]:
             def piece(number: int) -> Floats:
@@ -119,7 +122,7 @@ class PseudoLikelihood(DeterministicMethod):
                 return _flip_terms(model, given[rows], shares[rows])
 
             exact.fields(model.on_bits, given[:1], range(n))  # builds the machine once
-            summed = np.asarray(sum(in_order(piece, n_pieces, work, get_num_threads())))
+            summed = np.asarray(sum(in_order(piece, n_pieces, work, at_once)))
             return float(summed[0]), summed[1:]
 
         return evaluate
@@ -128,10 +131,8 @@ class PseudoLikelihood(DeterministicMethod):
 def _flip_terms(model: BoltzmannMachine, bits: Bits, shares: Floats) -> Floats:
     """Compute some rows' share of the pseudo-likelihood, followed by that of its gradient."""
     n, losses = model.n_units, np.empty(len(bits))
-    signs, errors = (
-        1 - 2 * unpack(bits, n).view(np.int8),
-        exact.fields(model.on_bits, bits, range(n)),
-    )
+    signs = 1 - 2 * unpack(bits, n).view(np.int8)
+    errors = exact.fields(model.on_bits, bits, range(n))
     errors *= signs
     sum_softplus(losses, errors)
     apply_sigmoid(errors.reshape(-1))
@@ -176,8 +177,6 @@ def _expectations(
             value += float((shares[rows] * log_sums).sum())
             first += np.einsum("r,ri->i", shares[rows], means)
             second += products
-    scale, off = model.coding.scale, model.coding.off
-    second *= scale**2
-    if off:
-        second += scale * off * sum(first[ends] for ends in graph.edges())
-    return value, np.concatenate([scale * first, second])
+    if model.coding.off:
+        second = model.coding.mean_product(second, *(first[ends] for ends in graph.edges()))
+    return value, np.concatenate([model.coding.mean(first), second])

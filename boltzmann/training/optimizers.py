@@ -11,7 +11,7 @@ from boltzmann.arguments import real_number
 from boltzmann.backends.interface import Step
 from boltzmann.training.penalty import Penalty
 
-Schedule = str | Callable[[float], float]
+RateSchedule = str | Callable[[float], float]
 
 _WARM_UP = 0.03
 _SCHEDULES: dict[str, Callable[[float], float]] = {
@@ -27,7 +27,7 @@ class Optimizer(ABC):
 
     learning_rate: float
     _: KW_ONLY
-    schedule: Schedule = "constant"
+    schedule: RateSchedule = "constant"
     centred: bool = False
     average: float = 0.0
 
@@ -128,7 +128,7 @@ class Adam(Optimizer):
     beta2: float = 0.99
     epsilon: float = 1e-5
     _: KW_ONLY
-    schedule: Schedule = "linear"
+    schedule: RateSchedule = "linear"
     centred: bool = True
 
     def __post_init__(self) -> None:

@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from boltzmann.arguments import require_memory, whole_number
+from boltzmann.arguments import require_chains, whole_number
 from boltzmann.backends.interface import Array, Backend, Chains, Machine, Phase, Sweeps
-from boltzmann.bits import mask_of, n_words, pack
+from boltzmann.bits import all_units, mask_of, n_words, pack
 from boltzmann.noise import Purpose, Stream
 from boltzmann.sampling.engine import sweep_in_short_calls
 from boltzmann.sampling.ladder import Ladder
@@ -68,7 +68,7 @@ class Phases:
         self.streams = {purpose: Stream.of(seed, purpose) for purpose in Purpose}
         graph = machine.graph
         self._hidden = backend.to_device(mask_of(graph.hidden, graph.n_units))
-        self._everything = backend.to_device(mask_of(range(graph.n_units), graph.n_units))
+        self._everything = backend.to_device(all_units(graph.n_units))
         self._beta_one = backend.to_device(np.ones((1, 1)))
         self._data = self.new_chains(batches.largest)
         # Unknown units start from these independent draws, and are then swept.
@@ -99,9 +99,7 @@ class Phases:
     def new_chains(self, n_chains: int) -> Chains:
         """Allocate chains with every unit off."""
         n = self.machine.graph.n_units
-        require_memory(
-            f"{n_chains:,} chains of {n:,} units", 12 * n_chains * (n + 64), "Use fewer."
-        )
+        require_chains(n_chains, n)
         return self.machine.chains(self.backend.xp.zeros((n_chains, n_words(n)), np.uint64))
 
     def chains_from_data(self, n_chains: int) -> Chains:
@@ -139,6 +137,7 @@ class Phases:
             chains.bits[...] = batch.on
             return
         if self._is_sampled:
+            # A prime stride gives a row another guess at each update.
             picked = (xp.arange(len(batch.on)) + 101 * update) % len(self._guesses)
             chains.bits[...] = self._guesses.take(picked, axis=0) & free
         else:

@@ -200,8 +200,7 @@ def make_recipe(
 def _usual_optimizer(model: BoltzmannMachine, highest: float) -> Adam:
     # All of a unit's couplings move at once, so the rate falls with their number. A coupling
     # between spins acts four times as strongly as one between 0/1 units.
-    mean_degree = 2 * model.graph.n_edges / model.n_units
-    rate = highest * min(1, 125 / max(1, mean_degree)) / model.coding.scale**2
+    rate = highest * min(1, 125 / max(1, model.graph.mean_degree)) / model.coding.scale**2
     # Persistent chains lag behind the model, and momentum would make the two oscillate.
     return Adam(rate, beta1=0.0, average=0.3)
 

@@ -12,6 +12,8 @@ WEAK_PRECISION = USUAL_PRECISION * _PRECISION_STEP**-1
 _LOWEST, _HIGHEST = -2, 4
 # A gain of fewer nats per row than this is not worth another trial.
 _NEGLIGIBLE = 0.002
+# A first trial that trails by this share of the score is not followed up.
+_HOPELESS = 0.015
 
 
 def penalty_for(
@@ -25,7 +27,7 @@ def best_prior(score: Callable[[float, float], float]) -> tuple[float, float]:
     """Climb along L2 penalties, then along L1 if that looks better. Returns (precision, rate)."""
     step, best = _climb(lambda step: score(USUAL_PRECISION * _PRECISION_STEP**step, 0.0))
     precision = USUAL_PRECISION * _PRECISION_STEP**step
-    rate = precision**0.5 / 1.5
+    rate = precision**0.5 / 1.5  # a Laplace prior about twice as wide as that normal one
     step, best_l1 = _climb(lambda step: score(_PRECISION_BESIDE_L1, rate * _RATE_STEP**step), best)
     return (_PRECISION_BESIDE_L1, rate * _RATE_STEP**step) if best_l1 > best else (precision, 0.0)
 
@@ -33,7 +35,7 @@ def best_prior(score: Callable[[float, float], float]) -> tuple[float, float]:
 def _climb(score: Callable[[int], float], rival: float = -float("inf")) -> tuple[float, float]:
     """Walk uphill from step 0, and place the peak by a parabola through the last three scores."""
     scores, at = {0: score(0)}, 0
-    if scores[0] < rival - 0.015 * abs(rival):
+    if scores[0] < rival - _HOPELESS * abs(rival):
         return 0, scores[0]
     for direction in (-1, 1):
         while _LOWEST <= at + direction <= _HIGHEST and at + direction not in scores:

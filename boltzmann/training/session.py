@@ -58,7 +58,7 @@ class Session:
         """Train. On Ctrl-C, save and raise `Interrupted` with the fit so far."""
         try:
             recipe = self._chosen_recipe() if self._recipe.chooses_penalty else self._recipe
-            course = None if self._replays(recipe) else self._final(recipe, callbacks)
+            course = None if self._take_saved_trial(recipe) else self._final(recipe, callbacks)
             if course and self._fell_apart(course):
                 self._count_as_trial(course)
                 course = None
@@ -97,8 +97,8 @@ class Session:
         is_long = recipe.n_updates > recipe.shortened().n_updates
         return is_long and course.best[0] < max(trial.score for trial in self._trials) - _CLEARLY
 
-    def _replays(self, recipe: Recipe) -> bool:
-        """Take the next trial from the checkpoint, if it had been finished."""
+    def _take_saved_trial(self, recipe: Recipe) -> bool:
+        """Take the next trial from the checkpoint, and say whether it had been finished."""
         earlier = self._found.notes["trials"][len(self._trials) :] if self._found else []
         self._trials += [Trial(recipe, *figures) for figures in earlier[:1]]
         return bool(earlier)
@@ -128,7 +128,7 @@ class Session:
         recipe = self._with_prior(recipe, examples, precision, rate)
         if tried := [trial for trial in self._trials if trial.recipe == recipe]:
             return tried[0]
-        if self._replays(recipe):
+        if self._take_saved_trial(recipe):
             return self._trials[-1]
         model = visible_part(self._model) if self._recipe.visible_first else self._model
         course = Course(model, examples, recipe, self._setting, held_out, is_trial=is_short)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from boltzmann import couplings
+from boltzmann.arguments import Floats
 from boltzmann.backends.interface import Frame
 from boltzmann.graph import Graph
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import Purpose, Stream
 from boltzmann.training.examples import Examples
 
@@ -26,7 +27,7 @@ def first_parameters(model: BoltzmannMachine, means: Floats, frame: Frame, seed:
     if model.is_trained:
         return parameters
     if not parameters.any():
-        parameters[: graph.n_visible] = np.log(means / (1 - means)) / scale
+        parameters[: graph.n_visible] = model.coding.bias_for(means)
     if graph.n_hidden:
         # Noise tells hidden units apart. Edges between visible units need none.
         generator = Stream.of(seed, Purpose.WEIGHTS).generator()
@@ -70,10 +71,15 @@ def model_from(model: BoltzmannMachine, parameters: Floats, frame: Frame) -> Bol
     return model.with_parameters(plain, offset=model.offset)
 
 
+def origin_of(model: BoltzmannMachine, frame: Frame) -> Floats:
+    """Compute the values of the units from which a frame measures them."""
+    return frame.scale * (frame.centres - model.coding.centre)
+
+
 def _shift_biases(model: BoltzmannMachine, parameters: Floats, frame: Frame, sign: int) -> Floats:
     """Measuring units from m, and not from 0, turns the biases b into b + J m."""
     shifted = parameters.astype(np.float64)
-    origin = frame.scale * (frame.centres - model.coding.centre)
+    origin = origin_of(model, frame)
     if origin.any():
         shifted[: model.n_units] += sign * couplings.weighted_sums(model.graph, shifted, origin)
     return shifted

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from boltzmann import couplings, exact
+from boltzmann.arguments import Floats
 from boltzmann.backends import get_backend
 from boltzmann.backends.cpu.pair_counts import count_set
 from boltzmann.backends.interface import Array, Ascent, Frame
 from boltzmann.bits import unpack
-from boltzmann.model import BoltzmannMachine, Floats
+from boltzmann.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.training.batches import Batches
 from boltzmann.training.examples import Examples
@@ -86,8 +87,8 @@ class Trainer:
         return model_from(self.template, parameters, self._machine.frame)
 
     def measurements(self, model: BoltzmannMachine) -> dict[str, float]:
-        """Describe the latest update. This is also when the ladder and the centres move."""
-        data, chains = (self._backend.to_host(each.bits).copy() for each in self._phases.latest)
+        """Describe the latest update."""
+        data, chains = (self._backend.to_host(each.bits) for each in self._phases.latest)
         record = {
             "epoch": self.n_done / self._phases.batches.per_epoch,
             "learning_rate": self._optimizer.rate(self.n_done - 1, self.recipe.n_updates),
@@ -96,17 +97,25 @@ class Trainer:
             record[f"{name}_energy"] = exact.energies(model.on_bits, bits).mean()
         if self.recipe.method.is_persistent and len(chains) > 1:
             record["chain_overlap"] = _overlap(self._last_seen, chains, data, model.n_visible)
-            self._last_seen = chains
         if ladder := self._phases.ladder:
             record["swap_rate"] = np.nanmin(ladder.swap_rates())
+        if model.n_hidden:
+            record["hidden_activity"] = self._hidden_activity().mean()
+        return record
+
+    def adapt(self) -> None:
+        """Move the ladder and the centres, and begin the stretch up to the next record."""
+        if self.recipe.method.is_persistent:
+            self._last_seen = self._backend.to_host(self._phases.latest[1].bits).copy()
+        if ladder := self._phases.ladder:
             ladder.tune()
             self._finished[-1][...] = ladder.tallies
-        if model.n_hidden:
-            activity = count_set(data, model.n_units)[model.n_visible :] / len(data)
-            record["hidden_activity"] = activity.mean()
-            if self._optimizer.centred:
-                self._recentre(activity)
-        return record
+        if self.template.n_hidden and self._optimizer.centred:
+            self._recentre(self._hidden_activity())
+
+    def _hidden_activity(self) -> Floats:
+        data = self._backend.to_host(self._phases.latest[0].bits)
+        return count_set(data, self.template.n_units)[self.template.n_visible :] / len(data)
 
     def _recentre(self, activity: Floats) -> None:
         """Measure hidden units from their current means. The model stays the same."""

@@ -29,10 +29,8 @@ def _worse_than_independent(
     judge, monitor = Judge(fit.model, validation or examples, 0, setting), course.monitor
     is_costly = not validation and judge.work > max(JUDGING_SHARE * course.work, _FREE_WORK)
     if is_costly and monitor and name in monitor.rows:
-        rows, kind = (
-            monitor.rows[name],
-            "log-likelihood" if monitor.is_exact else "pseudo-likelihood",
-        )
+        rows = monitor.rows[name]
+        kind = "log-likelihood" if monitor.is_exact else "pseudo-likelihood"
         score = course.records[-1][f"{name}_{kind.replace('-', '_')}"]
     else:
         judge = Judge(fit.model, examples, 0, setting, _FEW_ROWS) if is_costly else judge

@@ -20,6 +20,7 @@ from boltzmann.graph import Graph
 
 # Up to this many chains, sweeping them singly beats filling a few lanes.
 _FEW_CHAINS = 3
+_CHAINS_AT_ONCE = 128
 
 
 class SparseMachine(Machine):
@@ -91,12 +92,13 @@ class SparseMachine(Machine):
         """Write the weighted moments of the phases."""
         graph, sums = self.graph, np.zeros(self.graph.n_parameters)
         n_soft = graph.n_hidden if graph.hidden_are_independent else 0
+        means = np.empty((n_soft, _CHAINS_AT_ONCE), np.float32)
         for (bits, _), weight in phases:
-            histories = histories_of(bits)
-            means = np.empty((n_soft, 64 * histories.shape[1]), np.float32)
-            sparse_moments.add_phase(
-                sums, weight, len(bits), histories, means, self._edges, *self._weights
-            )
+            for first in range(0, len(bits), _CHAINS_AT_ONCE):
+                part = bits[first : first + _CHAINS_AT_ONCE]
+                sparse_moments.add_phase(
+                    sums, weight, len(part), histories_of(part), means, self._edges, *self._weights
+                )
         sparse_moments.write_in_frame(out, sums, self._edges, *self._frame)
 
     def _for_lanes(self, task: Any, n_chains: int, n_sweeps: float) -> None:

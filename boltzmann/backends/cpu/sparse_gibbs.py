@@ -92,17 +92,15 @@ def sweep_lanes(
                     flips = ((fields * beta > thresholds) ^ old) & np.uint64(free[unit])
                     lanes[unit] = old ^ flips
                     if annealing is not None:
-                        change = select(flips & ~old, fields, 0.0) - select(
-                            flips & old, fields, 0.0
-                        )
+                        change = select(flips & ~old, fields, 0.0)
+                        change -= select(flips & old, fields, 0.0)
                         gained += convert(change, np.float64)
             if annealing is not None:
                 _, scores, log_weights = annealing
                 store(scores, (first,), load(scores, (first,), LANES) + gained)
                 for c in range(first, min(first + LANES, len(bits))):
-                    log_weights[c] += (
-                        beta_at(request, step + 1, c) - beta_at(request, step, c)
-                    ) * scores[c]
+                    rise = beta_at(request, step + 1, c) - beta_at(request, step, c)
+                    log_weights[c] += rise * scores[c]
             draw = draw_number(request, step)
             if draw >= 0:
                 _gather_lanes(request.draws, first, draw, lanes, square)

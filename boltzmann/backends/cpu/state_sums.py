@@ -4,15 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from boltzmann.arguments import Floats
 from boltzmann.backends.cpu import enumeration
 from boltzmann.backends.cpu.enumeration import Tallies
 from boltzmann.backends.cpu.threads import in_order
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.bits import Bits, unpack
-
-Floats = NDArray[np.float64]
 
 #: What one float64 exponential costs, in couplings added.
 TERM_WORK = 25

@@ -52,9 +52,7 @@ class CudaMachine(Machine):
         narrow = sweeps._replace(betas=sweeps.betas.astype(self.dtype, order="C"))
         *updates, last_update = (self._update(each, states, narrow) for each in self._wiring.stages)
         n_threads = len(bits) * bits.shape[1]
-        draw_steps = range(0)
-        if sweeps.draws is not None and sweeps.draws.shape[1]:
-            draw_steps = range(sweeps.first_draw, sweeps.n_sweeps, sweeps.draw_every)
+        if draw_steps := sweeps.draw_steps:
             record = prepare(kernels.pack_states, states, sweeps.draws, n_threads=n_threads)
         summed = self._unpack(sweeps.free)[self.graph.last_block.start :] if annealing else None
         for step in range(sweeps.n_sweeps):

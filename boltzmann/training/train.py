@@ -4,11 +4,10 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from boltzmann.data import column_names
 from boltzmann.files import PathLike
 from boltzmann.likelihood.estimate import ReliabilityWarning
 from boltzmann.model import BoltzmannMachine
-from boltzmann.model_arguments import require_model
+from boltzmann.model_arguments import named_after, require_model
 from boltzmann.sampling.engine import Setting
 from boltzmann.training.checkpoint import Checkpoint, Keeper
 from boltzmann.training.examples import read_examples
@@ -57,8 +56,9 @@ def train(
     optimizer : SGD or Adam, optional
         By default centred Adam, with averaging.
     penalty : Penalty, optional
-        By default chosen on `validation`, or with under 20,000 rows on a quarter of them. With
-        your own `optimizer` the default is no penalty.
+        By default chosen on `validation`. Without that, an untrained model with 20 to 20,000 rows
+        and no `epochs` chooses it on a quarter of them, and any other gets a weak L2 penalty.
+        With your own `optimizer` the default is no penalty.
     epochs : float, optional
         Passes over the data. By default it depends on the sizes of the data and the model.
     batch_size : int, optional
@@ -105,15 +105,3 @@ def train(
     for problem in fit.problems:
         warnings.warn(problem, ReliabilityWarning, stacklevel=2)
     return fit
-
-
-def named_after(model: BoltzmannMachine, data: Any) -> BoltzmannMachine:
-    """Give a model with no names those of a frame's columns, if their number is right."""
-    names = column_names(data)
-    if model.is_trained and set(names or ()) == set(model.graph.visible):
-        return model  # its units are numbered already
-    return (
-        model.with_names(names)
-        if not model.names and len(names or ()) == model.n_visible
-        else model
-    )
