@@ -76,6 +76,8 @@ def page_of(result: Any, train: Any, test: Any, setting: Setting) -> bytes:
                 else model.to_binary()
             )
             parts.append(f"<h2>{html.escape(str(name))}</h2>")
+            if len(result.entries[name].outcomes) > 1:
+                parts.append("<p>The fit of the first seed. The table above averages all.</p>")
             parts += _section(
                 model, first.fit, {"train": first.train, "test": first.test}, tables, setting
             )

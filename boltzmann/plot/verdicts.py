@@ -39,6 +39,7 @@ def check(result: Check, statistic: str = "pairs", *, ax: Axes | None = None) ->
             seen = shares > 0
             lines.append((ax.plot(values.index[seen], shares[seen], **canvas.line(i))[0], name))
         ax.set(xlabel="visible units that are on", ylabel="share of rows", yscale="log")
+        ax.locator_params(axis="x", integer=True)
     else:
         truth_name, truth = present.popitem()
         is_crowded = len(truth) > _MOST_VECTOR_POINTS
