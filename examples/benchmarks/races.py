@@ -68,7 +68,6 @@ def rbm_race(label, model, n_chains, target, clamp=None, with_jax=False):
         sampling(model, start, n_sweeps, clamp=clamp),
         {name: (run, n_chains * n_sweeps) for name, run in others.items()},
         dict.fromkeys(others, target),
-        rounds=3,
     )
 
 
@@ -101,7 +100,6 @@ def sequential(folder):
                 sampling(model, start, n_sweeps, beta=beta),
                 others,
                 {"Numba": 3, "dwave-samplers": 8},
-                rounds=3,
             )
 
 
@@ -120,7 +118,6 @@ def lattice(folder):
         (sampling(model, start, 300)[0], 256 * 300 * 4096),
         {"THRML": (rivals.thrml_gibbs(model, 64, 256, 50), 256 * 50 * 4096)},
         {"THRML": 15},
-        rounds=3,
     )
     yield Race(
         "64×64 glass, 1 chain",
@@ -128,7 +125,6 @@ def lattice(folder):
         (sampling(model, start[:1], 3000)[0], 3000 * 4096),
         {"dwave-samplers": (rivals.dwave_gibbs(model, 1, 3000), 3000 * 4096)},
         {"dwave-samplers": 1},
-        rounds=3,
     )
 
 
@@ -164,7 +160,6 @@ def features(folder):
             (lambda ours=ours: ours(data), 1),
             others,
             dict.fromkeys(others, 2),
-            rounds=4,
         )
 
 
@@ -184,7 +179,6 @@ def threads(folder):
         (lambda: on(2), amount),
         one,
         {"one thread": 1.7},
-        rounds=5,
     )
 
 
@@ -202,7 +196,6 @@ def training(folder):
             (lambda size=size: pcd_epoch(data, size), 1),
             {"scikit-learn": (rivals.sklearn_epoch(data, 500, size), 1)},
             {"scikit-learn": 3 if size == 64 else 4},
-            rounds=3,
         )
 
 

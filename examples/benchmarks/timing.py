@@ -21,7 +21,7 @@ class Race:
     ours: tuple
     rivals: dict
     targets: dict = field(default_factory=dict)
-    rounds: int = 4
+    rounds: int = 7
 
 
 def best_times(contestants, rounds):

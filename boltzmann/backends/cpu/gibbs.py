@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boltzmann.backends.cpu.annealing import score_change, summed_out_weight
-from boltzmann.backends.cpu.compiler import inline, kernel
+from boltzmann.backends.cpu.compiler import inline, keep_apart, kernel, routine
 from boltzmann.backends.cpu.field_sums import (
     TOGETHER,
     choose_terms,
@@ -21,7 +21,7 @@ from boltzmann.backends.cpu.field_sums import (
 from boltzmann.backends.cpu.request import Request, beta_at, draw_number
 from boltzmann.backends.cpu.row_sums import SIGNS
 from boltzmann.backends.cpu.scratch import aligned_empty, reused
-from boltzmann.backends.cpu.simd import convert, load, lowest_one, prefetch, store
+from boltzmann.backends.cpu.simd import convert, load, lowest_one, prefetch, store, with_width
 from boltzmann.backends.cpu.team import part_of, shared
 from boltzmann.backends.cpu.thresholds import LANES, fill_logistic
 from boltzmann.backends.cpu.tiling import TILE, Tiles
@@ -59,13 +59,15 @@ def space_for(n_threads: int, n_chains: int, n_tiles: int, dtype: np.dtype[Any])
     )
 
 
-@inline
+@routine
 def _flip_in_order(crew: Crew, busy: Any, inner: Any) -> None:
     """Run sequential Gibbs in one tile: apply a flip, compare all units, jump to the next flip.
 
     The crew members that are set in the word `busy` take turns, one flip each.
     """
-    words = crew.words
+    keep_apart()
+    words, inner = with_width(crew.words, _CREW), with_width(inner, TILE)
+    current, thresholds = with_width(crew.fields, TILE), with_width(crew.thresholds, TILE)
     while busy:
         turns, busy = busy, NONE
         while turns:
@@ -74,9 +76,9 @@ def _flip_in_order(crew: Crew, busy: Any, inner: Any) -> None:
             r = lowest_one(words[_FLIPPING, m])
             state, pending = words[_STATE, m] ^ (ONE << r), words[_PENDING, m] & (~ONE << r)
             change = load(inner, (r, 0), TILE) * SIGNS[(state >> r) & ONE]
-            fields = load(crew.fields, (m, 0), TILE) + change
-            flipping = ((fields > load(crew.thresholds, (m, 0), TILE)) ^ state) & pending
-            store(crew.fields, (m, 0), fields)
+            fields = load(current, (m, 0), TILE) + change
+            flipping = ((fields > load(thresholds, (m, 0), TILE)) ^ state) & pending
+            store(current, (m, 0), fields)
             words[_STATE, m], words[_PENDING, m], words[_FLIPPING, m] = state, pending, flipping
             busy |= np.uint64(flipping != 0) << m
 
