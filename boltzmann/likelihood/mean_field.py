@@ -67,9 +67,8 @@ def mean_field(model: BoltzmannMachine, levels: Any) -> tuple[Floats, Floats]:
     bounds, chances = np.empty(len(levels)), np.empty((len(levels), n))
     for first in range(0, len(levels), step):
         rows, k = slice(first, first + step), len(fixed)
-        on = np.pad(
-            levels[rows].astype(float), ((0, 0), (0, model.n_hidden)), constant_values=np.nan
-        )
+        on = np.full((len(levels[rows]), n), np.nan)
+        on[:, : model.n_visible] = levels[rows]
         fields = from_fixed(on[:, :k], np.tile(binary.biases, (len(on), 1)))
         given = (on[:, :k] * (binary.biases[:k] + fields[:, :k])).sum(axis=1) / 2
         best, means = _ascend(among_moving, fields[:, k:].copy(), on[:, k:])

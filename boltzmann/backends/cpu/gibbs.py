@@ -189,11 +189,10 @@ def _sweep_group(
                 )
             sum_terms(space, t, tiles, blocks, biases, fields[first:last], space.states, n_by_table)
 
+            # Fetching a tile of another thread's would take it out of that thread's cache.
+            sums, next_column = space.sums, tiles.columns[min(t + 1, some_tiles[1] - 1)]
             for chief in range(first, last, _CREW):
-                sums, slots = (
-                    space.sums,
-                    space.slots[chief - first : min(chief + _CREW, last) - first],
-                )
+                slots = space.slots[chief - first : min(chief + _CREW, last) - first]
                 _draw_tile(
                     crew, sums, slots, states, chief, t, step, tiles, blocks, request, ledger
                 )
@@ -204,7 +203,7 @@ def _sweep_group(
                     for at in range(0, size, LANES):
                         kept = load(crew.fields, (m, at), LANES)
                         store(fields, (c, tiles.columns[t] + at), kept)
-                        prefetch(fields[c], tiles.columns[t + 1] + at)
+                        prefetch(fields[c], next_column + at)
                     if ledger is not None:
                         before, after = sums[slots[m]], crew.fields[m]
                         ledger.scores[c] += score_change(before, after, old, new, size)

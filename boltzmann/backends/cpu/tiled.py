@@ -66,14 +66,13 @@ class TiledMachine(Machine):
 
         def run(start: int, stop: int) -> None:
             rows, n, ledger = slice(start, stop), stop - start, None
-            part, request = (
-                (chains, sweeps) if n == n_chains else (chains.rows(rows), sweeps.rows(rows))
-            )
+            part = chains if n == n_chains else chains.rows(rows)
+            request = request_for(sweeps if n == n_chains else sweeps.rows(rows))
             if annealing:
                 ledger = Ledger(base, first_summed, scores[rows], annealing.log_weights[rows])
             board = team_for(n * self._work / len(self.graph.groups))
             space = gibbs.space_for(len(board), n, self._n_tiles, self.dtype)
-            gibbs.run_sweeps(board, *part, *self._weights, space, request_for(request), ledger)
+            gibbs.run_sweeps(board, *part, *self._weights, space, request, ledger)
 
         n_chains, work = len(chains.bits), self._work * sweeps.n_sweeps
         if n_chains * work < _LONG_CALL and n_chains <= 8 * TOGETHER:
