@@ -415,6 +415,12 @@ def test_long_files_read_as_pythons_csv_module_splits_them(saved, separator, end
     assert table.dropped["b"].tolist() == [note for _, note, _ in rows]
 
 
+@pytest.mark.parametrize("last", ["1,?,0", "1,,0,", "1, ,0", '1,"",0'])
+def test_single_characters_are_split_like_any_cells(saved, last):
+    frame = read_table(saved("a,b,c\n" + "1,0,1\n0,1,?\n" * 150 + last))
+    check(frame, [[1, 0, 1], [0, 1, NAN]] * 150 + [[1, NAN, 0]], NAMES)
+
+
 @pytest.mark.parametrize(
     ("lines", "message"),
     [

@@ -20,7 +20,7 @@ from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.run import Run
 
 _MOST_SETS = 20_000
-_WORDS_AT_ONCE = 2**21
+_WORDS_AT_ONCE = 2**15
 NAMES = ("means", "pairs", "triplets", "active units")
 
 

@@ -1,6 +1,7 @@
 """Split many plain lines at once with NumPy, which makes no Python object per cell."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from boltzmann.tables.cells import Block
 # That leaves the small numbers free to stand for longer cells.
 _KEY_BYTES = 8
 _PADDING = np.array([2**64 - 256**length for length in range(_KEY_BYTES + 1)], np.uint64)
+_ASCII = list(map(chr, range(128)))
 _SIMPLE = re.compile(r'"[^"]*"|(?! )[^"]*')
 
 
@@ -22,7 +24,11 @@ def split_block(lines: list[str], first_number: int, separator: str, width: int)
     if "\r" in text or width < 2:
         return None
     raw = (text if text.endswith("\n") else f"{text}\n").encode() + bytes(_KEY_BYTES)
-    octets = np.frombuffer(raw, np.uint8)
+    octets, numbers = np.frombuffer(raw, np.uint8), range(first_number, first_number + len(lines))
+    if (
+        codes := _single_characters(octets[:-_KEY_BYTES], separator, len(lines), width)
+    ) is not None:
+        return Block(numbers, _ASCII, codes)
     ends = np.flatnonzero((octets == ord(separator)) | (octets == ord("\n")))
     if len(ends) != len(lines) * width or (octets[ends[width - 1 :: width]] != ord("\n")).any():
         return None
@@ -43,4 +49,14 @@ def split_block(lines: list[str], first_number: int, separator: str, width: int)
         texts = [each.strip('"') for each in texts]
     if separator == " " and not all(each.split() == [each] for each in texts):
         return None
-    return Block(range(first_number, first_number + len(lines)), texts, codes.reshape(-1, width))
+    return Block(numbers, texts, codes.reshape(-1, width))
+
+
+def _single_characters(octets: Any, separator: str, n_lines: int, width: int) -> Any:
+    """Return the cells of lines such as ``0,1,?``, which most large files have, or else None."""
+    if len(octets) != 2 * n_lines * width:
+        return None
+    cells, marks = (octets[at::2].reshape(n_lines, width).copy() for at in (0, 1))
+    is_plain = (cells > ord('"')) & (cells < 128) & (cells != ord(separator))
+    is_parted = (marks[:, :-1] == ord(separator)).all() and (marks[:, -1] == ord("\n")).all()
+    return cells if is_parted and is_plain.all() else None

@@ -12,7 +12,7 @@ MAX_CELLS = 10**9
 MAX_COLUMNS = 10**6
 MAX_DISTINCT = 10**7
 
-#: A row of a file: its line number and its cells. A str stands for cells of one ASCII character.
+#: A row of a file: its line number and its cells.
 Row = tuple[int, Sequence[str]]
 
 

@@ -18,7 +18,7 @@ SEPARATORS = ("\t", ";", ",", "|", " ")
 # The separator is chosen from this many lines, or from fewer if they hold this many characters.
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 50_000
-_BLOCK_LINES, _BLOCK_CHARACTERS, _SHORT_ROW = 2**14, 2**17, 300
+_BLOCK_LINES, _BLOCK_CHARACTERS = 2**14, 2**17
 
 
 class Records:
@@ -36,11 +36,7 @@ class Records:
     def in_bulk(self, width: int) -> Iterator[Row | Block]:
         """Yield the rest as blocks wherever the lines are plain enough, and otherwise as rows."""
         while lines := _take(self._source, _BLOCK_LINES, 1, _BLOCK_CHARACTERS):
-            # Rows of single characters are faster still on their own, unless they are short.
-            is_sliced = width > _SHORT_ROW and len(lines[0].rstrip("\r\n")) == 2 * width - 1
-            if not is_sliced and (
-                block := split_block(lines, self._number + 1, self._separator, width)
-            ):
+            if block := split_block(lines, self._number + 1, self._separator, width):
                 self._number += len(lines)
                 yield block
                 continue
@@ -56,7 +52,7 @@ class Records:
         if '"' not in line:
             self._number = number
             if line.strip() or (separator == "\t" and separator in line):
-                yield number, _plain_cells(line.rstrip("\r\n"), separator)
+                yield number, line.rstrip("\r\n").split(None if separator == " " else separator)
             return
         lines = _unpadded(chain([line], iter(self._next_line, None)), separator)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=self._strict)
@@ -106,14 +102,6 @@ def _lines(file: TextIO) -> Iterator[str]:
             "It is not UTF-8 text. Save it as CSV UTF-8, or as .xlsx, .npy or .npz with that "
             "ending."
         ) from None
-
-
-def _plain_cells(line: str, separator: str) -> Sequence[str]:
-    # Most large files have one character per cell, and then a slice holds all of the cells.
-    cells = line[::2]
-    if line[1::2] == separator * (len(cells) - 1) and separator not in cells and cells.isascii():
-        return cells
-    return line.split(None if separator == " " else separator)
 
 
 def _unpadded(lines: Iterable[str], separator: str) -> Iterator[str]:

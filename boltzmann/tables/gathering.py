@@ -31,7 +31,7 @@ def gather(records: Records | Iterator[Row], lexicon: Lexicon, header: bool | No
         head = [(number, cells + [""] * (longest - len(cells))) for number, cells in head]
     start, width, names = find_layout(head, lexicon, header, word)
 
-    vocabulary = Vocabulary((chr(code), code) for code in range(128))
+    vocabulary = Vocabulary()
     pack = struct.Struct(f"<{width}I").pack
     packed = bytearray()
     numbers = array("q")
@@ -53,11 +53,8 @@ def gather(records: Records | Iterator[Row], lexicon: Lexicon, header: bool | No
             if len(cells) < width and not is_sheet and n_filled(cells):
                 short.setdefault(len(cells), number)
             cells = [*cells[:width], *[""] * (width - len(cells))]
-        if isinstance(cells, str):  # An ASCII character is its own code.
-            packed += cells.encode("utf-32-le")
-        else:  # itemgetter and pack keep the work on each cell in C.
-            found = itemgetter(*cells)(vocabulary)
-            packed += pack(*found) if width > 1 else pack(found)
+        found = itemgetter(*cells)(vocabulary)  # this and pack keep the work on each cell in C
+        packed += pack(*found) if width > 1 else pack(found)
         numbers.append(number)
     check_size(len(numbers), width)
 
