@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from unittest import mock
 
 import numpy as np
 import openpyxl
@@ -322,7 +323,7 @@ def test_an_arrays_claimed_size_is_checked_first(saved, folder, shape, message):
     [
         "cells.MAX_COLUMNS",
         "cells.MAX_DISTINCT",
-        "delimited.MAX_LINE",
+        "lines.MAX_LINE",
         "workbook.MAX_UNPACKED",
         "workbook.MAX_SHEET_CELLS",
     ],
@@ -410,9 +411,28 @@ def test_long_files_read_as_pythons_csv_module_splits_them(saved, separator, end
     writer = csv.writer(text, delimiter=separator, lineterminator=end, quoting=quoting)
     writer.writerows([NAMES, *rows])
     content = text.getvalue().removesuffix(data.draw(st.sampled_from(["", end])))
-    table = load_table(saved(content), drop=["b"])
+    with mock.patch("boltzmann.tables.lines._BLOCK_CHARACTERS", data.draw(st.integers(1, 999))):
+        table = load_table(saved(content), drop=["b"])
     check(table.frame, [[spellings[a], spellings[c]] for a, _, c in rows], ["a", "c"])
     assert table.dropped["b"].tolist() == [note for _, note, _ in rows]
+
+
+@pytest.mark.parametrize("block", [2**12, 2**17, 2**22])
+def test_many_different_cells_stay_apart(saved, monkeypatch, block):
+    """They collide in the hash table, fill it, and outgrow codes of one and of two bytes."""
+    monkeypatch.setattr("boltzmann.tables.lines._BLOCK_CHARACTERS", block)
+    notes = ["p" * (1 + i % 20) + str(i * 7919 % 35_000) + "q" * (i % 3) for i in range(70_000)]
+    text = "a,b\n" + "".join(f"{i % 3 % 2},{note}\n" for i, note in enumerate(notes))
+    table = load_table(saved(text), drop=["b"])
+    assert table.dropped["b"].tolist() == notes
+    check(table.frame, np.arange(70_000)[:, None] % 3 % 2, ["a"])
+
+
+@pytest.mark.parametrize(("last", "message"), [(b"\xe9", "not UTF-8"), (b"1" * 51, "than 50")])
+def test_the_last_line_of_a_long_file_is_checked_too(saved, monkeypatch, last, message):
+    monkeypatch.setattr("boltzmann.tables.lines.MAX_LINE", 50)
+    with pytest.raises(ValueError, match=message):
+        read_table(saved((CLEAN + BODY * 13_334).encode() + last))
 
 
 @pytest.mark.parametrize("last", ["1,?,0", "1,,0,", "1, ,0", '1,"",0'])

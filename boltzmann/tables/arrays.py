@@ -84,6 +84,6 @@ def _cells(array: NDArray[Any]) -> Cells:
         part = part.astype(np.float64 if part.dtype.kind == "f" else part.dtype.newbyteorder("="))
         found, values = pd.factorize(part.ravel(), use_na_sentinel=False)
         known = [vocabulary[text_of(value)] for value in values.tolist()]
-        codes = codes.astype(np.min_scalar_type(len(vocabulary)), copy=False)
+        codes = codes.astype(vocabulary.code_type, copy=False)
         codes[:, start : start + step] = np.array(known, codes.dtype)[found].reshape(-1, width).T
     return Cells(list(vocabulary), codes, None, "row", range(n_rows))

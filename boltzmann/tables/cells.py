@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.arguments import require_memory
@@ -21,7 +22,7 @@ class Block(NamedTuple):
 
     numbers: range
     texts: list[str]
-    #: Indices into `texts`, shape (rows, columns).
+    #: Indices into `texts`, shape (columns, rows).
     codes: NDArray[Any]
 
 
@@ -53,6 +54,11 @@ class Vocabulary(dict[str, int]):
             )
         self[text] = code = len(self)
         return code
+
+    @property
+    def code_type(self) -> np.dtype[Any]:
+        """The smallest type that holds every code."""
+        return np.min_scalar_type(len(self))
 
 
 def check_size(n_rows: int, n_columns: int) -> None:

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from boltzmann.backends.cpu.cell_codes import list_distinct, translate
 from boltzmann.tables.cells import Cells
 from boltzmann.tables.spelling import STANDARD, Lexicon, Pair, Value, unescape, value_of
 from boltzmann.wording import listed, quoted
@@ -94,34 +96,55 @@ def decode(
     cells: Cells, columns: list[Column], lexicon: Lexicon
 ) -> tuple[NDArray[np.float32], list[Spelling]]:
     """Return the columns as 0, 1 and NaN, with shape (columns, rows), and their spellings."""
-    import pandas as pd
-
     states = np.empty((len(columns), cells.codes.shape[1]), np.float32)
-    state_of = np.empty(len(cells.texts), np.float32)
+    state_of, is_listed = np.empty(len(cells.texts), np.float32), np.zeros(len(cells.texts), bool)
+    listing = np.empty(_MOST_TEXTS + 1, np.int64)
+    # Columns are many, and most show the same few texts.
+    judge = lru_cache(256)(partial(_judge, cells.texts, lexicon))
     found: list[tuple[list[Pair], dict[Value, str]]] = []
     faults: list[tuple[Column, dict[Value, int]]] = []
     for i, column in enumerate(columns):
         codes = cells.codes[column.position]
-        distinct = pd.unique(codes)
-        values = {code: lexicon.value(cells.texts[code]) for code in distinct[:_MOST_TEXTS]}
-        first: dict[Value, int] = {}
-        for code, value in values.items():
-            if value is not None:
-                first.setdefault(value, code)
-        pairs = [pair for pair in _allowed(column.told) if first.keys() <= set(pair)]
-        if not pairs or len(distinct) > _MOST_TEXTS:
-            faults.append((column, first))
+        distinct = listing[: list_distinct(listing, is_listed, codes)]
+        verdict = judge(tuple(distinct.tolist()), column.told)
+        if not verdict.pairs:
+            faults.append((column, verdict.first))
             continue
-        texts = {value: unescape(cells.texts[code]).strip() for value, code in first.items()}
-        _check_thousands(column, texts)
-        found.append((pairs, texts))
-        # Every pair that fits gives the same states: they differ only in a value not seen.
-        on = pairs[0][0]
-        state_of[distinct] = [np.nan if value is None else value == on for value in values.values()]
-        state_of.take(codes, out=states[i], mode="clip")
+        _check_thousands(column, verdict.spelled)
+        found.append((verdict.pairs, verdict.spelled))
+        state_of[distinct] = verdict.states
+        translate(states[i], state_of, codes)
     if faults:
         raise ValueError(_explain(cells, faults, len(columns)))
     return states, _spellings(columns, found)
+
+
+class _Verdict(NamedTuple):
+    """What the distinct texts of a column mean."""
+
+    #: The first code of each value, and its text.
+    first: dict[Value, int]
+    spelled: dict[Value, str]
+    #: The codings that fit and, if there is one, the state of each text.
+    pairs: list[Pair]
+    states: list[float]
+
+
+def _judge(
+    texts: list[str], lexicon: Lexicon, distinct: tuple[int, ...], told: Spelling | None
+) -> _Verdict:
+    values = {code: lexicon.value(texts[code]) for code in distinct[:_MOST_TEXTS]}
+    first: dict[Value, int] = {}
+    for code, value in values.items():
+        if value is not None:
+            first.setdefault(value, code)
+    pairs = [pair for pair in _allowed(told) if first.keys() <= set(pair)]
+    if not pairs or len(distinct) > _MOST_TEXTS:
+        return _Verdict(first, {}, [], [])
+    spelled = {value: unescape(texts[code]).strip() for value, code in first.items()}
+    # Every pair that fits gives the same states: they differ only in a value not seen.
+    states = [np.nan if value is None else value == pairs[0][0] for value in values.values()]
+    return _Verdict(first, spelled, pairs, states)
 
 
 def _allowed(told: Spelling | None) -> list[Pair]:

@@ -1,8 +1,9 @@
 """Split a text file into rows of cells."""
 
 import csv
+import io
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, dropwhile, islice
@@ -10,42 +11,37 @@ from typing import TextIO
 
 from boltzmann.tables.bulk import split_block
 from boltzmann.tables.cells import Block, Row
+from boltzmann.tables.lines import Lines
 from boltzmann.tables.spelling import Lexicon
 
-MAX_LINE = 2**25
 SEPARATORS = ("\t", ";", ",", "|", " ")
 
 # The separator is chosen from this many lines, or from fewer if they hold this many characters.
-_SAMPLE_LINES = 200
+_SAMPLE_LINES, _FEWEST_SAMPLE_LINES = 200, 20
 _SAMPLE_CHARACTERS = 50_000
-_BLOCK_LINES, _BLOCK_CHARACTERS = 2**14, 2**17
 
 
 class Records:
     """The rows of some lines, without the blank ones. Only those with quotes need `csv`."""
 
-    def __init__(self, lines: Iterable[str], separator: str, skipped: int, *, strict: bool) -> None:
-        self._source, self._separator, self._strict = iter(lines), separator, strict
+    def __init__(self, lines: Lines, separator: str, skipped: int, *, strict: bool) -> None:
+        self._lines, self._separator, self._strict = lines, separator, strict
         self._number = skipped
-        self._waiting: deque[str] = deque()
 
     def __iter__(self) -> Iterator[Row]:
-        while (line := self._next_line()) is not None:
+        for line in self._lines:
             yield from self._row_from(line)
 
     def in_bulk(self, width: int) -> Iterator[Row | Block]:
         """Yield the rest as blocks wherever the lines are plain enough, and otherwise as rows."""
-        while lines := _take(self._source, _BLOCK_LINES, 1, _BLOCK_CHARACTERS):
-            if block := split_block(lines, self._number + 1, self._separator, width):
-                self._number += len(lines)
+        while text := self._lines.block():
+            if block := split_block(text, self._number + 1, self._separator, width):
+                self._number += len(block.numbers)
                 yield block
                 continue
-            self._waiting.extend(lines)
-            while self._waiting:
-                yield from self._row_from(self._waiting.popleft())
-
-    def _next_line(self) -> str | None:
-        return self._waiting.popleft() if self._waiting else next(self._source, None)
+            self._lines.put_back(io.StringIO(text, newline="").readlines())
+            while self._lines.waiting:
+                yield from self._row_from(next(self._lines))
 
     def _row_from(self, line: str) -> Iterator[Row]:
         number, separator = self._number + 1, self._separator
@@ -54,7 +50,7 @@ class Records:
             if line.strip() or (separator == "\t" and separator in line):
                 yield number, line.rstrip("\r\n").split(None if separator == " " else separator)
             return
-        lines = _unpadded(chain([line], iter(self._next_line, None)), separator)
+        lines = _unpadded(chain([line], self._lines), separator)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=self._strict)
         try:
             cells = next(reader)
@@ -69,39 +65,23 @@ class Records:
 
 def text_records(file: TextIO, lexicon: Lexicon, separator: str | None, skip: int) -> Records:
     """Choose the separator, and return the rows after the first `skip` lines."""
-    lines = islice(_lines(file), skip, None)
-    head = _take(lines, _SAMPLE_LINES, 20, _SAMPLE_CHARACTERS)
+    lines = Lines(file)
+    head = _sample(islice(lines, skip, skip + _SAMPLE_LINES))
     if head and (declared := re.fullmatch(r"sep=([\t;,| ])[\r\n]*", head[0])):  # Excel's hint
         separator = separator or declared[1]
         head[0] = "\n"
-    separator = separator or _choose_separator(head, lexicon)
-    return Records(chain(head, lines), separator, skip, strict=True)
+    lines.put_back(head)
+    return Records(lines, separator or _choose_separator(head, lexicon), skip, strict=True)
 
 
-def _take(lines: Iterator[str], most: int, fewest: int, n_characters: int) -> list[str]:
-    taken = []
-    for line in islice(lines, most):
+def _sample(lines: Iterator[str]) -> list[str]:
+    taken, n_characters = [], 0
+    for line in lines:
         taken.append(line)
-        n_characters -= len(line)
-        if n_characters < 0 and len(taken) >= fewest:
+        n_characters += len(line)
+        if n_characters > _SAMPLE_CHARACTERS and len(taken) >= _FEWEST_SAMPLE_LINES:
             break
     return taken
-
-
-def _lines(file: TextIO) -> Iterator[str]:
-    try:
-        while line := file.readline(MAX_LINE + 1):
-            if len(line) > MAX_LINE:
-                raise ValueError(
-                    f"A line is longer than {MAX_LINE:,} characters, which is the limit. "
-                    "Put each example on a line of its own."
-                )
-            yield line
-    except UnicodeDecodeError:
-        raise ValueError(
-            "It is not UTF-8 text. Save it as CSV UTF-8, or as .xlsx, .npy or .npz with that "
-            "ending."
-        ) from None
 
 
 def _unpadded(lines: Iterable[str], separator: str) -> Iterator[str]:
@@ -148,8 +128,9 @@ def _is_one_column_with_decimal_commas(lines: list[str]) -> bool:
 def _share_of_values(lines: list[str], separator: str, lexicon: Lexicon) -> tuple[float, int]:
     """Return the share of values among the cells of the usual rows, and those rows' width."""
     rows: list[Sequence[str]] = []
+    records = Records(Lines(io.StringIO("".join(lines), newline="")), separator, 0, strict=False)
     with suppress(ValueError):  # The wrong separator can make a cell too long.
-        rows.extend(cells for _, cells in Records(lines, separator, 0, strict=False))
+        rows.extend(cells for _, cells in records)
     counted = [(len(row), len(row) - sum(map(lexicon.is_word, row))) for row in rows if any(row)]
     # Titles and the header say nothing about the values.
     counted = list(dropwhile(lambda row: not row[1], counted)) or counted

@@ -2,12 +2,15 @@
 
 import struct
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from boltzmann.backends.cpu.cell_codes import translate
 from boltzmann.tables.cells import Block, Cells, Row, Vocabulary, check_size
 from boltzmann.tables.delimited import Records
 from boltzmann.tables.layout import Head, find_layout, n_filled
@@ -31,20 +34,15 @@ def gather(records: Records | Iterator[Row], lexicon: Lexicon, header: bool | No
         head = [(number, cells + [""] * (longest - len(cells))) for number, cells in head]
     start, width, names = find_layout(head, lexicon, header, word)
 
-    vocabulary = Vocabulary()
-    pack = struct.Struct(f"<{width}I").pack
-    packed = bytearray()
-    numbers = array("q")
+    body = _Body(width)
     short: dict[int, int] = {}  # The first line of each length below the width.
     rest = records.in_bulk(width) if isinstance(records, Records) else records
     n_checked = 0
     for record in chain(head[start:], rest):
-        if (len(numbers) - n_checked) * width > _CELLS_BETWEEN_CHECKS:
-            check_size(n_checked := len(numbers), width)
+        if (len(body.numbers) - n_checked) * width > _CELLS_BETWEEN_CHECKS:
+            check_size(n_checked := len(body.numbers), width)
         if isinstance(record, Block):
-            known = np.array([vocabulary[text] for text in record.texts], "<u4")
-            packed += known.take(record.codes).data
-            numbers.frombytes(np.arange(record.numbers.start, record.numbers.stop).tobytes())
+            body.add_block(record)
             continue
         number, cells = record
         if len(cells) != width:
@@ -53,22 +51,19 @@ def gather(records: Records | Iterator[Row], lexicon: Lexicon, header: bool | No
             if len(cells) < width and not is_sheet and n_filled(cells):
                 short.setdefault(len(cells), number)
             cells = [*cells[:width], *[""] * (width - len(cells))]
-        found = itemgetter(*cells)(vocabulary)  # this and pack keep the work on each cell in C
-        packed += pack(*found) if width > 1 else pack(found)
-        numbers.append(number)
-    check_size(len(numbers), width)
+        body.add_row(number, cells)
+    check_size(len(body.numbers), width)
 
-    texts = list(vocabulary)
-    codes = np.frombuffer(packed, "<u4").reshape(-1, width)
+    texts, codes = list(body.vocabulary), body.codes()
     is_filled = np.array([bool(text.strip()) for text in texts])
     # Spreadsheets leave empty rows below a table, and empty columns beside it.
-    n_rows = len(codes)
-    while n_rows and not is_filled[codes[n_rows - 1]].any():
+    n_rows = len(body.numbers)
+    while n_rows and not is_filled[codes[:, n_rows - 1]].any():
         n_rows -= 1
     if not n_rows:
         above = f" below the header ({listed(head[start - 1][1], 3)})" if names else ""
         raise ValueError(f"It has no rows of data{above}. Give at least one.")
-    codes = codes[:n_rows].astype(np.min_scalar_type(len(texts))).T.copy()
+    codes = codes[:, :n_rows]
     used = [
         column
         for column in range(width)
@@ -83,7 +78,38 @@ def gather(records: Records | Iterator[Row], lexicon: Lexicon, header: bool | No
             raise _ragged(word, number, length, used[-1] + 1)
     if len(used) < width:
         codes, names = codes[used], names and [names[column] for column in used]
-    return Cells(texts, codes, names, word, numbers)
+    return Cells(texts, codes, names, word, body.numbers)
+
+
+class _Body:
+    """The rows so far, as codes of as few bytes as their vocabulary allows."""
+
+    def __init__(self, width: int) -> None:
+        self.vocabulary, self.numbers, self._width = Vocabulary(), array("q"), width
+        self._pack, self._rows = struct.Struct(f"<{width}I").pack, bytearray()
+        self._pieces: list[NDArray[Any]] = []
+
+    def add_row(self, number: int, cells: Sequence[str]) -> None:
+        found = itemgetter(*cells)(self.vocabulary)  # this and pack keep the work on a cell in C
+        self._rows += self._pack(*found) if self._width > 1 else self._pack(found)
+        self.numbers.append(number)
+
+    def add_block(self, block: Block) -> None:
+        self._close_rows()
+        known = np.array([self.vocabulary[text] for text in block.texts], np.uint32)
+        self._pieces.append(np.empty(block.codes.shape, self.vocabulary.code_type))
+        translate(self._pieces[-1].reshape(-1), known, block.codes.reshape(-1))
+        self.numbers.frombytes(np.arange(block.numbers.start, block.numbers.stop).tobytes())
+
+    def codes(self) -> NDArray[Any]:
+        """Join the pieces into the shape (columns, rows)."""
+        self._close_rows()
+        out = np.empty((self._width, len(self.numbers)), self.vocabulary.code_type)
+        return np.concatenate(self._pieces, axis=1, out=out)
+
+    def _close_rows(self) -> None:
+        rows, self._rows = np.frombuffer(self._rows, "<u4"), bytearray()
+        self._pieces.append(rows.reshape(-1, self._width).astype(self.vocabulary.code_type).T)
 
 
 def _head(records: Iterator[Row]) -> Head:

@@ -189,8 +189,13 @@ def _read_cells(
             return workbook_cells(file, lexicon, header, skip, key)
     _refuse(key=key)
     with path.open(encoding="utf-8-sig", newline="") as text:
-        records = text_records(text, lexicon, separator, skip)
-        return gather(records, lexicon, header), ""
+        try:
+            return gather(text_records(text, lexicon, separator, skip), lexicon, header), ""
+        except UnicodeDecodeError:
+            raise ValueError(
+                "It is not UTF-8 text. Save it as CSV UTF-8, or as .xlsx, .npy or .npz with that "
+                "ending."
+            ) from None
 
 
 def _refuse(**options: Any) -> None:

@@ -305,12 +305,20 @@ def _define_arithmetic(name: str, on_floats: str, on_integers: str) -> None:
     _define([getattr(operator, f"__{prefix}{name}__") for prefix in ("", "i")], emit)
 
 
-def _greater(builder: Any, vector: Vector, a: Any, b: Any) -> Any:
-    flags = builder.fcmp_ordered(">", a, b)
-    return builder.zext(builder.bitcast(flags, ir.IntType(vector.lanes)), _I64)
+def _define_comparison(symbol: Any, sign: str) -> None:
+    def emit(builder: Any, vector: Vector, a: Any, b: Any) -> Any:
+        if isinstance(vector.element, types.Float):
+            flags = builder.fcmp_ordered(sign, a, b)
+        else:
+            compare = builder.icmp_signed if vector.element.signed else builder.icmp_unsigned
+            flags = compare(sign, a, b)
+        return builder.zext(builder.bitcast(flags, ir.IntType(vector.lanes)), _I64)
+
+    _define([symbol], emit, types.uint64)
 
 
-_define([operator.gt], _greater, types.uint64)
+_define_comparison(operator.gt, ">")
+_define_comparison(operator.eq, "==")
 for _names in (
     ("add", "fadd", "add"),
     ("sub", "fsub", "sub"),
