@@ -4,16 +4,14 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from typing import Any
 
-# Pieces begin at multiples of this, so that chains keep their vector lanes and their noise.
-_CHAINS_PER_PIECE = 32
-_MOST_PIECES = 64
 
-
-def chain_pieces(n_chains: int, executor: Executor | None) -> list[slice]:
+def chain_pieces(
+    n_chains: int, executor: Executor | None, multiple: int, most_pieces: int
+) -> list[slice]:
     """Split chains into the ranges that workers take: just one without an executor."""
     if executor is None:
         return [slice(0, n_chains)]
-    step = _CHAINS_PER_PIECE * -(-n_chains // (_CHAINS_PER_PIECE * _MOST_PIECES))
+    step = multiple * -(-n_chains // (multiple * most_pieces))
     return [slice(start, min(start + step, n_chains)) for start in range(0, n_chains, step)]
 
 

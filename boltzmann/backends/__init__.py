@@ -9,15 +9,15 @@ def get_backend(device: str) -> Backend:
     """Return the back end for a ``device=`` argument."""
     if not isinstance(device, str) or device not in ("cpu", "cuda"):
         raise ValueError(f'device must be "cpu" or "cuda", not {device!r}.')
-    return _backend(device)
+    if device == "cuda":
+        from boltzmann.backends.cuda.backend import current_backend
+
+        return current_backend()
+    return _cpu_backend()
 
 
 @cache
-def _backend(device: str) -> Backend:
-    if device == "cuda":
-        from boltzmann.backends.cuda.backend import CudaBackend
-
-        return CudaBackend()
+def _cpu_backend() -> Backend:
     from boltzmann.backends.cpu.backend import CpuBackend
 
     return CpuBackend()

@@ -6,7 +6,7 @@ energy, plus a constant that makes the score of the all-off state zero.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -169,15 +169,26 @@ class Machine(ABC):
         """
 
 
+class Pace(NamedTuple):
+    """How fast a device sweeps. Work is counted in the couplings that a CPU adds meanwhile."""
+
+    speedup: float = 1.0
+    #: What a sweep costs however few its chains are.
+    overhead: float = 0.0
+
+    def work(self, graph: Graph, n_chains: float, n_sweeps: float = 1) -> float:
+        """Estimate the cost of some sweeps."""
+        return n_sweeps * (n_chains * graph.sweep_work / self.speedup + self.overhead)
+
+
 class Backend(ABC):
     """A device: its arrays and its machines."""
 
     #: The array library, NumPy or CuPy.
     xp: Any
-    #: Roughly how many couplings it adds per second, to keep each call short enough for Ctrl-C.
-    speed: float
-    #: What any sweep costs on top of that, in the same unit.
-    sweep_overhead: float
+    pace: Pace
+    #: For an executor: the multiple at which ranges of chains begin, and the most ranges.
+    pieces: tuple[int, int]
 
     @abstractmethod
     def to_device(self, array: NDArray[Any]) -> Array:
@@ -190,6 +201,13 @@ class Backend(ABC):
     @abstractmethod
     def wait(self) -> None:
         """Return once the device has done all that was asked of it."""
+
+    @abstractmethod
+    def for_each(self, rule: Callable[..., None], shape: tuple[int, int], *arguments: Any) -> None:
+        """Call one of `backends.rules` as ``rule(row, column, *arguments)``, in any order.
+
+        Arrays must be contiguous. The rule sees them flat, and without their lengths.
+        """
 
     @abstractmethod
     def machine(self, graph: Graph, frame: Frame, dtype: DTypeLike, n_chains: int = 1) -> Machine:

@@ -65,7 +65,7 @@ def estimate_log_total(
     """Estimate log Σ exp(score), which is log Z plus the energy of the all-off state."""
     n, n_chains = model.n_units, method.n_chains
     require_chains(n_chains, n)
-    affordable = int(WORK_BUDGET / (1.4 * AIS.n_chains * model.graph.sweep_work))
+    affordable = int(WORK_BUDGET / setting.pace.work(model.graph, AIS.n_chains, 1.4))
     budget = min(max(affordable, _FEWEST_IN_BUDGET), _MOST_TEMPERATURES)
     budget = method.n_temperatures or method.max_temperatures or budget
     free = all_units(n)

@@ -111,7 +111,7 @@ class AnnealingPath:
         )
         jobs = (
             (self, bits[rows], request.rows(rows), schedule, setting.device, len(bits))
-            for rows in chain_pieces(len(bits), setting.executor)
+            for rows in chain_pieces(len(bits), setting.executor, *backend.pieces)
         )
         direction = "forward" if schedule.betas[-1] else "reverse"
         with progress_bar(

@@ -47,7 +47,7 @@ def estimate_log_sums(
         return log_weights.reshape(len(log_weights), -1, _CHAINS)
 
     n_chains = n_rows * _CHAINS + len(probes.bits)
-    affordable = int(work_budget / (n_chains * model.graph.sweep_work))
+    affordable = int(work_budget / setting.pace.work(model.graph, n_chains))
     budget = min(max(affordable, _FEWEST_IN_BUDGET), _MOST_TEMPERATURES)
     schedule, stream = Schedule.linear(_FIRST_TEMPERATURES), setting.stream(Purpose.ROWS)
     for attempt in range(0, 2**16, 2):

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from boltzmann.backends import get_backend
-from boltzmann.backends.interface import Backend, Chains, Machine, Sweeps
+from boltzmann.backends.interface import Backend, Chains, Machine, Pace, Sweeps
 from boltzmann.bit_model import BitModel
 from boltzmann.bits import Bits
 from boltzmann.graph import Graph
 from boltzmann.noise import Purpose, Stream, resolve_seed
 
-_SECONDS_PER_CALL = 0.1
+# In couplings added: under a tenth of a second, and what a sweep costs around its kernel.
+_WORK_PER_CALL, _LEAST_WORK = 2e9, 5e3
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Setting:
         get_backend(device)
         return cls(resolve_seed(seed), device, progress, executor)
 
+    @property
+    def pace(self) -> Pace:
+        """How fast the device sweeps."""
+        return get_backend(self.device).pace
+
     def stream(self, purpose: Purpose) -> Stream:
         """Derive the noise for a purpose."""
         return Stream.of(self.seed, purpose)
@@ -40,8 +46,7 @@ class Setting:
 
 def sweeps_per_call(backend: Backend, graph: Graph, n_chains: int) -> int:
     """Choose how many sweeps to ask of a kernel at once."""
-    work = n_chains * graph.sweep_work + backend.sweep_overhead
-    return max(1, int(_SECONDS_PER_CALL * backend.speed / work))
+    return max(1, int(_WORK_PER_CALL / (backend.pace.work(graph, n_chains) + _LEAST_WORK)))
 
 
 def sweep_in_short_calls(

@@ -123,7 +123,8 @@ def sample(
     )
     # A tempered sweep also scores and swaps, in Python.
     n_swept = len(replicas.bits) * 3 + 2000 if replicas else n_chains
-    per_call = sweeps_per_call(get_backend(device), model.on_bits.swept_graph, n_swept)
+    backend = get_backend(device)
+    per_call = sweeps_per_call(backend, model.on_bits.swept_graph, n_swept)
     job = Job(
         model,
         device,
@@ -134,7 +135,7 @@ def sample(
         min(per_call, wanted.longest_call(model, n_chains)),
     )
     chains = Chains(bits, kept.cache if kept and resume else ())
-    pieces = chain_pieces(n_chains, None if replicas else executor)
+    pieces = chain_pieces(n_chains, None if replicas else executor, *backend.pieces)
     with progress_bar(progress, "sampling") as bar:
         jobs = [(job, chains.rows(rows), whole.rows(rows), replicas) for rows in pieces]
         ends, records, (replicas, *_) = zip(*run_jobs(advance, jobs, executor, bar), strict=True)

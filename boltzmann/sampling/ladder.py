@@ -3,6 +3,7 @@
 import numpy as np
 
 from boltzmann.arguments import Floats
+from boltzmann.backends import rules
 from boltzmann.backends.interface import Array, Backend, Chains, Machine
 from boltzmann.noise import Stream
 
@@ -26,6 +27,7 @@ class Ladder:
         self._backend, self._n_chains, self._stream = backend, n_chains, stream
         self._steps_at_once = max(1, _NOISE_AT_ONCE // (len(betas) * n_chains))
         self._noise: tuple[int, Array] = -1, None
+        self._chances = backend.xp.empty((len(betas), n_chains))
         self.move_to(betas)
 
     def move_to(self, betas: Floats) -> None:
@@ -33,23 +35,20 @@ class Ladder:
         backend, self.betas = self._backend, betas
         #: One β per replica, as `Sweeps` takes them.
         self.per_replica = backend.to_device(betas.repeat(self._n_chains)[None])
-        self._gaps = backend.to_device(-np.diff(betas)[:, None])
+        self._gaps = backend.to_device(-np.diff(betas))
         self.tallies = backend.xp.zeros((2, len(betas) - 1))
 
-    def swap(self, machine: Machine, chains: Chains, step: int, *cargo: Array) -> None:
-        """Offer swaps between neighbouring rungs. `cargo` arrays move with the states."""
-        xp, shape = self._backend.xp, (len(self.betas), self._n_chains)
-        colder, hotter = slice(step % 2, shape[0] - 1, 2), slice(step % 2 + 1, shape[0], 2)
-        scores = machine.scores(chains.bits).reshape(shape)
-        chances = xp.exp(xp.minimum(self._gaps[colder] * (scores[hotter] - scores[colder]), 0))
-        accepted = (self._uniforms(step)[colder] < chances)[:, :, None]
-        self.tallies[0, colder] += chances.sum(axis=1) / self._n_chains
-        self.tallies[1, colder] += 1
-        for array in (chains.bits, *cargo):
-            rungs = array.reshape(*shape, -1)
-            difference = (rungs[colder] ^ rungs[hotter]) * accepted
-            rungs[colder] ^= difference
-            rungs[hotter] ^= difference
+    def swap(
+        self, machine: Machine, chains: Chains, step: int, headings: Array | None = None
+    ) -> None:
+        """Offer swaps between neighbouring rungs. `headings`, one per replica, move with them."""
+        for_each, n_chains, parity = self._backend.for_each, self._n_chains, step % 2
+        n_pairs, bits = (len(self.betas) - parity) // 2, chains.bits
+        odds = self._gaps, machine.scores(bits), self._uniforms(step), self._chances
+        cargo = bits, bits.shape[1], headings
+        for_each(rules.offer_swap, (n_pairs, n_chains), parity, n_chains, *odds, *cargo)
+        tallies = self._chances, self.tallies, len(self._gaps)
+        for_each(rules.tally_swaps, (n_pairs, 1), parity, n_chains, *tallies)
 
     def swap_rates(self) -> Floats:
         """Compute each pair's mean chance of a swap since the last move; NaN if never tried."""

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from boltzmann.arguments import Floats, finite_array, whole_number
+from boltzmann.backends import rules
 from boltzmann.backends.interface import Array, Backend, Chains, Machine, Sweeps
 from boltzmann.bits import Bits
 from boltzmann.noise import Purpose, Stream
 from boltzmann.sampling.ladder import Ladder, mean_chances
 
 _FIRST_ROUND = 8
-_COLD, _HOT = 1, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,12 +136,11 @@ class Tempered:
         )
         draws: Any = sweeps.draws
         draw_steps = sweeps.draw_steps
+        trips = self._round_trips, self._headings, self._headings.size - self._n_chains
         for step in range(sweeps.n_sweeps):
             number = sweeps.first_sweep + step
             self._ladder.swap(self._machine, self._all, number, self._headings)
-            self._round_trips += self._headings[0] == _COLD + _HOT
-            self._headings[0] = _COLD
-            self._headings[-1] |= _HOT
+            self._backend.for_each(rules.count_round_trip, (1, self._n_chains), *trips)
             self._machine.sweep(self._all, one._replace(first_sweep=number))
             if step in draw_steps:
                 draws[:, draw_steps.index(step)] = self.chains.bits

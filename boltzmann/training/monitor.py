@@ -1,6 +1,7 @@
 """Scores taken during training, at a cost that is small beside the training's own."""
 
 from boltzmann.backends.cpu.state_sums import TABLE_WORK
+from boltzmann.backends.interface import Pace
 from boltzmann.bits import widen
 from boltzmann.elimination import Elimination
 from boltzmann.likelihood.ais import AIS
@@ -69,10 +70,11 @@ class Judge:
         #: Roughly what one score costs, in couplings added.
         self.work = n_terms * TABLE_WORK
         if n_terms > _JUDGING_TERMS:
-            per_step = 2 * _CHAINS * model.graph.sweep_work
+            per_step = setting.pace.work(model.graph, _CHAINS, 2)
             steps = int(min(max(work / per_step, _FEWEST_TEMPERATURES), _MOST_TEMPERATURES))
             self._method, self.work = AIS(_CHAINS, max_temperatures=steps), per_step * steps
-        self.work += len(self.rows.on) * model.graph.sweep_work * (1 if is_quick else 500)
+        pace, n_sweeps = (Pace(), 1) if is_quick else (setting.pace, 500)  # exact sums use the CPU
+        self.work += pace.work(model.graph, len(self.rows.on), n_sweeps)
 
     def __call__(self, model: BoltzmannMachine, is_thorough: bool = False) -> Estimate:
         """Score a model. If `is_thorough`, a run that fails a check gives way to a long one."""

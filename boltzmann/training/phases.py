@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from boltzmann.arguments import require_chains, whole_number
+from boltzmann.backends import rules
 from boltzmann.backends.interface import Array, Backend, Chains, Machine, Phase, Sweeps
 from boltzmann.bits import all_units, mask_of, n_words, pack
 from boltzmann.noise import Purpose, Stream
@@ -129,20 +130,15 @@ class Phases:
 
     def _clamp(self, chains: Chains, batch: Batch, stream: Stream, update: int) -> None:
         """Hold the known units at the batch's rows, and draw the rest."""
-        xp, width, free = self.backend.xp, batch.on.shape[1], self._hidden
-        if batch.missing is not None:
-            free = xp.repeat(free, len(batch.on), axis=0)
-            free[:, :width] |= batch.missing
-        elif not self.machine.graph.n_hidden:
-            chains.bits[...] = batch.on
+        bits, guesses = chains.bits, self._guesses if self._is_sampled else None
+        free = self._hidden if batch.missing is None else self.backend.xp.empty_like(bits)
+        known = self._hidden, *batch, batch.on.shape[1]
+        # A prime stride gives a row another guess at each update.
+        unknown = guesses, len(self._guesses), 101 * update
+        arguments = bits, free, bits.shape[1], *known, *unknown
+        self.backend.for_each(rules.hold_known_units, bits.shape, *arguments)
+        if batch.missing is None and not self.machine.graph.n_hidden:
             return
-        if self._is_sampled:
-            # A prime stride gives a row another guess at each update.
-            picked = (xp.arange(len(batch.on)) + 101 * update) % len(self._guesses)
-            chains.bits[...] = self._guesses.take(picked, axis=0) & free
-        else:
-            chains.bits[...] = 0
-        chains.bits[:, :width] |= batch.on
         sweeps = Sweeps(
             stream=stream,
             first_sweep=update * self.method.clamped_sweeps,

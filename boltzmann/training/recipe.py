@@ -1,11 +1,13 @@
 """The settings of a training run: checked, with defaults filled in."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from boltzmann.arguments import real_number, whole_number
+from boltzmann.backends import get_backend
 from boltzmann.backends.cpu.state_sums import TERM_WORK
+from boltzmann.backends.interface import Pace
 from boltzmann.model import BoltzmannMachine
 from boltzmann.training.examples import Examples
 from boltzmann.training.methods import PCD, Tempering
@@ -25,6 +27,8 @@ _CHEAP_TERMS = 2**22
 _EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES, _FEWEST_IN_BUDGET = 600, 1500, 15_000, 500
 #: The work of the longest default run, in couplings added: about two minutes on two cores.
 _WORK_BUDGET = 6e12
+# Around its sweeps, an update has the fixed cost of so many more.
+_OVERHEADS_PER_UPDATE = 12
 _TRIAL_SHARE, _SHORTEST_TRIAL, _LONGEST_TRIAL, _TRIAL_ITERATIONS = 1 / 3, 600, 1500, 150
 # With no validation rows, this many make the usual penalty safe; too few cannot be split.
 _PLENTY_OF_ROWS, _FEWEST_TO_SPLIT = 20_000, 20
@@ -70,6 +74,8 @@ class Recipe:
         Whether `Tempering` takes the method's place if the chains of a trial run get stuck.
     visible_first : Recipe or None
         For a full machine with hidden units: the recipe of the one without, which it starts from.
+    pace : Pace
+        The speed of the device for which the lengths were chosen.
     """
 
     method: Any
@@ -82,6 +88,7 @@ class Recipe:
     is_in_epochs: bool = False
     may_temper: bool = False
     visible_first: "Recipe | None" = None
+    pace: Pace = field(default_factory=Pace, repr=False, compare=False)
 
     def shortened(self) -> "Recipe":
         """Make the recipe of a trial run."""
@@ -117,7 +124,8 @@ class Recipe:
         if self.batch_size is None:
             return len(examples) * (model.graph.n_edges + TERM_WORK * model.n_units)
         rows = min(self.batch_size, len(examples))
-        return (2 * rows + self.method.sweeps_per_update(rows)) * model.graph.sweep_work
+        work = self.pace.work(model.graph, 2 * rows + self.method.sweeps_per_update(rows))
+        return work + self.pace.overhead * (self.method.k + _OVERHEADS_PER_UPDATE)
 
     def outline(self) -> str:
         """Describe the recipe in a way that is the same in every process."""
@@ -144,8 +152,9 @@ def make_recipe(
     wishes: Wishes,
     device: str,
     usual: Any = None,
+    pace: Pace | None = None,
 ) -> Recipe:
-    """Check the arguments of `train`, and choose those that were left out."""
+    """Check the arguments of `train`, and choose the others, by default for the device's pace."""
     method, optimizer, penalty, epochs, batch_size, shuffle = wishes
     _check_kind("optimizer", optimizer, Optimizer, "bz.SGD(...) or bz.Adam(...)")
     _check_kind("penalty", penalty, Penalty, "bz.Penalty(weight_decay=..., l1=...)")
@@ -174,6 +183,7 @@ def make_recipe(
     highest = _CAREFUL_RATE if model.graph.count_edges_among(model.graph.visible) else _BOLD_RATE
     optimizer = optimizer or _usual_optimizer(model, highest)
     recipe = Recipe(method, optimizer, penalty, 1, batch_size, shuffle, chooses, epochs is not None)
+    recipe = replace(recipe, pace=pace or get_backend(device).pace)
     if chooses and wishes.method is None and model.n_units <= _MOST_UNITS_TO_TEMPER:
         recipe = replace(recipe, may_temper=True)
     if epochs is None:
@@ -189,7 +199,7 @@ def make_recipe(
             and model.graph.is_full
             and not model.is_trained
         ):
-            first = make_recipe(visible_part(model), examples, True, wishes, device, usual)
+            first = make_recipe(visible_part(model), examples, True, wishes, device, usual, pace)
             return replace(recipe, n_updates=recipe.n_updates // 2, visible_first=first)
         return recipe
     if not real_number("epochs", epochs):

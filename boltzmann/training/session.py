@@ -177,6 +177,7 @@ class Session:
         arrays: dict[str, Any] = course.driver.state()
         notes = {
             "seed": self._setting.seed,
+            "pace": self._recipe.pace,
             "trials": [trial[1:] for trial in self._trials[: self._stage]],
             "records": course.records,
             "guide": course.guide,

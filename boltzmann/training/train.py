@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from boltzmann.backends.interface import Pace
 from boltzmann.files import PathLike
 from boltzmann.likelihood.estimate import ReliabilityWarning
 from boltzmann.model import BoltzmannMachine
@@ -60,7 +61,8 @@ def train(
         and no `epochs` chooses it on a quarter of them, and any other gets a weak L2 penalty.
         With your own `optimizer` the default is no penalty.
     epochs : float, optional
-        Passes over the data. By default it depends on the sizes of the data and the model.
+        Passes over the data. By default it depends on the sizes of the data and the model, and on
+        the device's speed.
     batch_size : int, optional
         The most rows in a batch; 256 by default.
     shuffle : bool
@@ -95,7 +97,9 @@ def train(
     if validation is not None:
         held_out = read_examples(model, "validation", validation, grey_seed=grey_seed)
     wishes = Wishes(method, optimizer, penalty, epochs, batch_size, bool(shuffle))
-    recipe = make_recipe(model, examples, held_out is not None, wishes, device)
+    # A run that is resumed on another device keeps its length.
+    pace = Pace(*keeper.found.notes.get("pace", ())) if keeper and keeper.found else None
+    recipe = make_recipe(model, examples, held_out is not None, wishes, device, pace=pace)
     if keeper:
         digests = [each.digest() for each in (examples, held_out) if each]
         keeper.belongs_to(

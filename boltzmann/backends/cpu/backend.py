@@ -1,14 +1,17 @@
 """The CPU as a device."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from boltzmann.backends.cpu.compiler import kernel
 from boltzmann.backends.cpu.sparse import SparseMachine
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.tiled import TiledMachine
-from boltzmann.backends.interface import Backend, Frame
+from boltzmann.backends.interface import Backend, Frame, Pace
 from boltzmann.graph import Graph
 
 #: A graph this small leaves most of a tile empty, so many chains do better across the lanes.
@@ -19,8 +22,9 @@ class CpuBackend(Backend):
     """NumPy arrays and vectorised Numba kernels on a thread pool."""
 
     xp = np
-    speed = 2e10
-    sweep_overhead = 5e3
+    pace = Pace()
+    # At multiples of 32, chains keep their vector lanes and their noise.
+    pieces = 32, 64
 
     def to_device(self, array: NDArray[Any]) -> NDArray[Any]:
         """Return the array in the one layout that kernels are compiled for."""
@@ -33,6 +37,11 @@ class CpuBackend(Backend):
     def wait(self) -> None:
         """Return at once: CPU kernels finish before they return."""
 
+    def for_each(self, rule: Callable[..., None], shape: tuple[int, int], *arguments: Any) -> None:
+        """Run a rule on the calling thread."""
+        flat = [each.ravel() if isinstance(each, np.ndarray) else each for each in arguments]
+        _loop_of(rule)(*shape, *flat)
+
     def machine(
         self, graph: Graph, frame: Frame, dtype: DTypeLike, n_chains: int = 1
     ) -> SparseMachine | TiledMachine:
@@ -41,3 +50,14 @@ class CpuBackend(Backend):
         if graph.is_sparse or is_tiny:
             return SparseMachine(graph, frame, dtype)
         return TiledMachine(graph, frame, dtype, n_chains)
+
+
+@cache
+def _loop_of(rule: Callable[..., None]) -> Any:
+    def loop(n_rows: int, n_columns: int, *arguments: Any) -> None:
+        for row in range(n_rows):
+            for column in range(n_columns):
+                rule(row, column, *arguments)
+
+    loop.__qualname__ = rule.__name__
+    return kernel(loop)

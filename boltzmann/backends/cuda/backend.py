@@ -1,48 +1,77 @@
 """A CUDA card as a device."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from boltzmann.backends.cuda import toolchain
+from boltzmann.backends.cuda import known_answers, looping, tensor_cores, toolchain
+from boltzmann.backends.cuda.dense import DenseWiring, TensorWiring
 from boltzmann.backends.cuda.machine import CudaMachine
-from boltzmann.backends.cuda.wiring import DenseWiring, SparseWiring
-from boltzmann.backends.interface import Array, Backend, Frame
+from boltzmann.backends.cuda.sparse import SparseWiring
+from boltzmann.backends.cuda.toolchain import cupy
+from boltzmann.backends.interface import Array, Backend, Frame, Pace
 from boltzmann.graph import Graph
+
+# Measured on an H100, against the two CPU cores that `Graph.sweep_work` describes.
+_SPEEDUP_PER_MULTIPROCESSOR, _WITHOUT_TENSOR_CORES, _SWEEP_OVERHEAD = 2.0, 0.2, 5e5
 
 
 class CudaBackend(Backend):
-    """CuPy arrays on CuPy's current device and stream."""
+    """CuPy arrays on one card, and work on CuPy's current stream."""
 
-    xp = toolchain.xp
-    speed = 2e12
-    sweep_overhead = 4e8
+    xp = cupy
+    # Fewer chains leave most of a card idle, and workers often share one.
+    pieces = 8192, 8
 
     def __init__(self) -> None:
-        toolchain.require_gpu()
+        card = cupy.cuda.Device()
+        speedup = _SPEEDUP_PER_MULTIPROCESSOR * card.attributes["MultiProcessorCount"]
+        is_old = int(card.compute_capability) < tensor_cores.OLDEST_CARD
+        self.pace = Pace(speedup * (_WITHOUT_TENSOR_CORES if is_old else 1), _SWEEP_OVERHEAD)
+        self._checked: set[tuple[type, np.dtype[Any]]] = set()
 
     def to_device(self, array: NDArray[Any]) -> Array:
         """Copy an array to the card."""
-        return self.xp.array(array, order="C")
+        return cupy.array(array, order="C")
 
     def to_host(self, array: Array) -> NDArray[Any]:
         """Copy an array from the card."""
-        return np.array(array) if toolchain.SIMULATED else self.xp.asnumpy(array)
+        return cupy.asnumpy(array)
 
     def wait(self) -> None:
         """Return once the card is idle."""
-        if not toolchain.SIMULATED:
-            self.xp.cuda.get_current_stream().synchronize()
+        cupy.cuda.get_current_stream().synchronize()
+
+    def for_each(self, rule: Callable[..., None], shape: tuple[int, int], *arguments: Any) -> None:
+        """Run a rule with one thread for each cell."""
+        looping.for_each(rule, shape, *arguments)
 
     def machine(
         self, graph: Graph, frame: Frame, dtype: DTypeLike, n_chains: int = 1
     ) -> CudaMachine:
         """Make a machine with no parameters loaded."""
-        needed = (SparseWiring if graph.is_sparse else DenseWiring).n_bytes(graph, np.dtype(dtype))
-        if needed > (free := toolchain.free_bytes()):
+        dtype = np.dtype(dtype)
+        dense = TensorWiring if TensorWiring.suits(graph, dtype) else DenseWiring
+        wiring = SparseWiring if graph.is_sparse else dense
+        if (needed := wiring.n_bytes(graph, dtype)) > (free := toolchain.free_bytes()):
             raise MemoryError(
                 f"{graph} would need {needed / 1e9:,.1f} GB of GPU memory, and {free / 1e9:,.1f} "
                 'GB are free. Free the card, use fewer units, or use device="cpu".'
             )
-        return CudaMachine(graph, frame, dtype)
+        if (wiring, dtype) not in self._checked:
+            known_answers.check(wiring, dtype)
+            self._checked.add((wiring, dtype))
+        return CudaMachine(graph, frame, dtype, wiring)
+
+
+def current_backend() -> CudaBackend:
+    """Return the back end of CuPy's current device."""
+    return _backend_of(toolchain.current_card())
+
+
+@cache
+def _backend_of(card: int) -> CudaBackend:
+    return CudaBackend()

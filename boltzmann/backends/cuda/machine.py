@@ -1,42 +1,55 @@
 """The CUDA machine. Nothing here waits for the card."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from boltzmann.backends.cuda import kernels
-from boltzmann.backends.cuda.toolchain import prepare, xp
-from boltzmann.backends.cuda.wiring import DenseWiring, SparseWiring, Stage
+from boltzmann.backends import rules
+from boltzmann.backends.cuda import blas, evaluation
+from boltzmann.backends.cuda.drawing import (
+    Ledger,
+    Request,
+    States,
+    Table,
+    add_log_weights,
+    set_clock,
+)
+from boltzmann.backends.cuda.launching import WARP, Scripts, Work
+from boltzmann.backends.cuda.looping import for_each
+from boltzmann.backends.cuda.toolchain import cupy
+from boltzmann.backends.cuda.wiring import Source, Wiring
 from boltzmann.backends.interface import Array, Ascent, Chains, Frame, Machine, Phase, Sweeps
+from boltzmann.bits import WORD, n_words
 from boltzmann.graph import Graph
 
-# Chains are unpacked this many cells at a time, so that any number of them fits.
+#: Chains are taken this many cells at a time, so that the scratch memory of any number fits.
 CELLS_AT_ONCE = 2**27
+_LAUNCHES_PER_GRAPH = 64
 
 
 class CudaMachine(Machine):
-    """Each stage of a sweep is a product for the fields and one kernel for the draw.
+    """Fields are computed afresh for every draw, so chains keep nothing but their bits.
 
-    Fields are computed afresh every time, so chains keep nothing but their bits.
+    Scratch memory belongs to a call, so that threads can share a machine.
     """
 
-    def __init__(self, graph: Graph, frame: Frame, dtype: DTypeLike) -> None:
+    def __init__(self, graph: Graph, frame: Frame, dtype: DTypeLike, wiring: type[Any]) -> None:
         super().__init__(graph, frame, dtype)
-        self._wiring = (SparseWiring if graph.is_sparse else DenseWiring)(graph, self.dtype)
-        self._biases, self._no_base = xp.zeros((2, graph.n_units), self.dtype)
-        self._centres = xp.asarray(frame.centres[:, None], self.dtype)
+        self._wiring: Wiring = wiring(graph, self.dtype)
+        self._scripts, width = Scripts(), WORD * n_words(graph.n_units)
+        self._centres = cupy.asarray(np.pad(frame.centres, (0, width - graph.n_units)))
+        # Even, since two chains share their noise. The rows of a grid limit it too.
+        self._slab_size = 2 * max(1, min(CELLS_AT_ONCE // width, 2**21) // 2)
 
     def load(self, parameters: Array, ascent: Ascent | None = None) -> None:
         """Take new parameters."""
-        n, scale = self.graph.n_units, self.frame.scale
         if ascent is not None:
-            arguments = parameters, ascent.gradient, *ascent.memory, ascent.step, n
-            prepare(kernels.ascend, *arguments, n_threads=len(parameters))()
-        self._wiring.load(parameters, scale**2)
-        xp.multiply(parameters[:n], scale, out=self._biases)
-        if self.frame.centres.any():
-            self._biases -= self._fields(self._centres)[:, 0]
+            arguments = parameters, *ascent, self.graph.n_units
+            for_each(rules.ascend, (1, len(parameters)), *arguments)
+        source = Source(parameters, float(self.frame.scale), self._centres)
+        self._scripts.get(("load", parameters.data.ptr), lambda: self._wiring.load(source)).run()
 
     def chains(self, bits: Array) -> Chains:
         """Wrap packed states."""
@@ -44,107 +57,134 @@ class CudaMachine(Machine):
 
     def sweep(self, chains: Chains, sweeps: Sweeps) -> None:
         """Run Gibbs sweeps."""
+        if len(chains.bits) <= self._slab_size:
+            return self._sweep_slab(chains.bits, sweeps)
         for rows in self._slabs(len(chains.bits)):
             self._sweep_slab(chains.bits[rows], sweeps.rows(rows))
 
     def _sweep_slab(self, bits: Array, sweeps: Sweeps) -> None:
-        states, annealing = self._unpack(bits), sweeps.annealing
-        narrow = sweeps._replace(betas=sweeps.betas.astype(self.dtype, order="C"))
-        *updates, last_update = (self._update(each, states, narrow) for each in self._wiring.stages)
-        n_threads = len(bits) * bits.shape[1]
-        if draw_steps := sweeps.draw_steps:
-            record = prepare(kernels.pack_states, states, sweeps.draws, n_threads=n_threads)
-        summed = self._unpack(sweeps.free)[self.graph.last_block.start :] if annealing else None
-        for step in range(sweeps.n_sweeps):
-            for update in updates:
-                update(step, step)
-            if annealing and self.graph.last_block:
-                self._weigh(states, summed, sweeps, step)
-                last_update(step, step + 1)
-            else:
-                last_update(step, step)
-                if annealing:
-                    self._weigh(states, summed, sweeps, step)
-            if step in draw_steps:
-                record(draw_steps.index(step))
-        packed = bits.reshape(len(bits), 1, bits.shape[1])
-        prepare(kernels.pack_states, states, packed, n_threads=n_threads)(0)
+        assert sweeps.first_chain % 2 == 0
+        n_chains, wiring, ledger = len(bits), self._wiring, None
+        clock, room = cupy.empty(3, np.int64), self._room(n_chains)
+        arrays = [bits, clock, room, sweeps.free, sweeps.betas]
+        if annealing := sweeps.annealing:
+            scores, parts = self.scores(bits), cupy.zeros((wiring.n_ledger_rows, n_chains))
+            ledger = Ledger(annealing.base, parts, self.graph.last_block.start)
+            arrays += annealing.base, parts
+        request = _request(sweeps, clock)
+        key = (
+            "sweep",
+            n_chains,
+            *request[1:4],
+            request.free_stride,
+            *request[7:],
+            _addresses(arrays),
+        )
+        script = self._scripts.get(
+            key, lambda: wiring.sweep(States(bits, *bits.shape), request, ledger, room)
+        )
 
-    def _update(self, stage: Stage, states: Array, sweeps: Sweeps) -> Callable[[int, int], None]:
-        """Make the function of (step, row of betas) that draws a stage."""
-        size, n_chains = len(stage.units), states.shape[1]
-        fields = xp.empty((size, n_chains), self.dtype)
-        base = sweeps.annealing.base.astype(self.dtype) if sweeps.annealing else self._no_base
-        key, purpose = sweeps.stream
-        source = np.uint64(key), purpose, sweeps.first_chain, sweeps.first_sweep
-        common = states, fields, stage.units, self._biases, base, sweeps.free, sweeps.betas, source
-        if stage.inner is None:
-            draw = prepare(kernels.draw_block, *common, n_threads=-(-size // 4) * n_chains)
-        else:
-            draw = prepare(
-                kernels.draw_in_order, *common, stage.inner, n_threads=fields.size, block=size
-            )
-        compute_fields = stage.bind(fields, states)
-
-        def update(step: int, beta_row: int) -> None:
-            compute_fields()
-            draw(step, beta_row)
-
-        return update
-
-    def _weigh(self, states: Array, summed: Array, sweeps: Sweeps, step: int) -> None:
-        """Add a step's log weights, with the last block's `summed` units summed out."""
-        assert sweeps.annealing
-        (base, log_weights), block = sweeps.annealing, slice(self.graph.last_block.start, None)
-        beta, next_beta = sweeps.betas[step], sweeps.betas[step + 1]
-        if self.graph.last_block:
-            states[block] *= 1 - summed
-        fields = self._fields(states)
-        log_weights += (next_beta - beta) * self._scores(states, fields)
-        if self.graph.last_block:
-            g = fields[block] + self._biases[block, None]
-            now, then = (xp.logaddexp(0, base[block, None] + b * g) for b in (beta, next_beta))
-            log_weights += (summed * (then - now)).sum(axis=0)
+        longest, done = max(1, _LAUNCHES_PER_GRAPH // len(script.work)), 0
+        draw_steps = sweeps.draw_steps
+        for draw, stop in enumerate([*(step + 1 for step in draw_steps), sweeps.n_sweeps]):
+            while done < stop:
+                count = min(longest, stop - done)
+                set_clock.on_threads(1, clock, sweeps.first_sweep, done, sweeps.n_sweeps)()
+                script.run(count)
+                done += count
+            if sweeps.draws is not None and draw < len(draw_steps):
+                sweeps.draws[:, draw] = bits
+        if annealing and done:
+            arguments = annealing.log_weights, scores, n_chains, request, parts, len(parts)
+            add_log_weights.on_threads(n_chains, *arguments, self.dtype.type(0))()
 
     def scores(self, bits: Array) -> Array:
         """Compute the score of each packed state."""
-        out = xp.empty(len(bits), np.float64)
+        out = cupy.empty(len(bits), np.float64)
         for rows in self._slabs(len(bits)):
-            states = self._unpack(bits[rows])
-            out[rows] = self._scores(states, self._fields(states))
+            self._score_slab(bits[rows], out[rows])
         return out
+
+    def _score_slab(self, bits: Array, out: Array) -> None:
+        n_chains, n, wiring = len(bits), self.graph.n_units, self._wiring
+        cells, room = cupy.empty(n_chains * n, self.dtype), self._room(n_chains)
+
+        def plan() -> list[Work]:
+            states, fields = States(bits, *bits.shape), Table(cells, n, 0)
+            arguments = out, states, fields, wiring.biases
+            total = evaluation.sum_scores.on_threads(WARP * n_chains, *arguments)
+            return [*wiring.fields(fields, states, 0, room), total]
+
+        self._scripts.get(("scores", n_chains, _addresses([bits, out, cells, room])), plan).run()
 
     def moments(self, phases: Sequence[Phase], out: Array) -> None:
         """Write the weighted moments of the phases."""
-        graph = self.graph
-        values = self._unpack(xp.concatenate([phase.chains.bits for phase in phases]))
-        if graph.n_hidden and graph.hidden_are_independent:
-            hidden = slice(graph.n_visible, None)
-            fields = self._fields(values, only_hidden=True)[hidden] + self._biases[hidden, None]
-            values[hidden] = 0.5 + 0.5 * xp.tanh(0.5 * fields)
-        values = ((values - self._centres) * self.frame.scale).astype(np.float32, copy=False)
-        weights = [xp.full(len(chains.bits), weight, np.float32) for chains, weight in phases]
-        weighted = values * xp.concatenate(weights)
-        out[: graph.n_units] = weighted.sum(axis=1, dtype=np.float64)
-        self._wiring.products(weighted, values, out)
+        graph, wiring = self.graph, self._wiring
+        n, sizes = graph.n_units, [len(phase.chains.bits) for phase in phases]
+        first_mean = graph.n_visible if graph.hidden_are_independent else n
+        total, most = sum(sizes), min(max(sizes), self._slab_size)
+        scratch = cupy.empty(total * (2 * n + 1) + wiring.n_spare, np.float32)
+        cells, room = cupy.empty(most * (n - first_mean), self.dtype), self._room(most)
 
-    def _scores(self, states: Array, fields: Array) -> Array:
-        return (states * (0.5 * fields + self._biases[:, None])).sum(axis=0, dtype=np.float64)
+        def parts() -> tuple[Array, ...]:
+            values, weighted, weights, spare = cupy.split(
+                scratch, np.array([n, 2 * n, 2 * n + 1]) * total
+            )
+            return values.reshape(total, n), weighted.reshape(total, n), weights, spare
 
-    def _fields(self, states: Array, only_hidden: bool = False) -> Array:
-        """Compute J · states. With `only_hidden`, the visible units' rows may be left unset."""
-        fields, stages = xp.empty(states.shape, self.dtype), self._wiring.stages
-        for stage in stages[-1:] if only_hidden and len(self.graph.groups) == 2 else stages:
-            part = xp.empty((len(stage.units), states.shape[1]), self.dtype)
-            stage.bind(part, states)()
-            fields[stage.units] = part
-        return fields
+        def plan_sides() -> list[Work]:
+            (values, weighted, weights, _), work, row = parts(), [], 0
+            fields, frame = (
+                Table(cells, n - first_mean, first_mean),
+                (float(self.frame.scale), self._centres),
+            )
+            for chains, weight in phases:
+                for bits in (chains.bits[rows] for rows in self._slabs(len(chains.bits))):
+                    states = States(bits, *bits.shape)
+                    work += wiring.fields(fields, states, first_mean, room) if fields.width else []
+                    sides = (
+                        Table(values[row:], n, 0),
+                        weighted[row:],
+                        weights[row:],
+                        np.float32(weight),
+                    )
+                    arguments = *sides, states, fields, wiring.biases, *frame
+                    work.append(evaluation.write_values.on_threads(len(bits) * n, *arguments))
+                    row += len(bits)
+            return work
 
-    def _unpack(self, bits: Array) -> Array:
-        states = xp.empty((self.graph.n_units, len(bits)), self.dtype)
-        prepare(kernels.unpack_states, states, bits, n_threads=states.size)()
-        return states
+        def plan_products() -> list[Work]:
+            values, weighted, weights, spare = parts()
+            means = blas.product(weights[None], values, out[None, :n])
+            return [means, *wiring.products(out, weighted, values, spare)]
+
+        arrays = [out, scratch, cells, room, *(phase.chains.bits for phase in phases)]
+        key = *sizes, *(phase.weight for phase in phases), _addresses(arrays)
+        self._scripts.get(("sides", key), plan_sides).run()
+        self._scripts.get(("products", key), plan_products).run()
+
+    def _room(self, n_chains: int) -> Array:
+        return cupy.empty(n_chains * self._wiring.room_per_chain, self.dtype)
 
     def _slabs(self, n_chains: int) -> Iterator[slice]:
-        step = max(1, CELLS_AT_ONCE // self.graph.n_units)
-        return (slice(start, start + step) for start in range(0, n_chains, step))
+        size = self._slab_size
+        return (slice(start, start + size) for start in range(0, n_chains, size))
+
+
+def _request(sweeps: Sweeps, clock: Array) -> Request:
+    (key, purpose), free, (n_rows, n_columns) = sweeps.stream, sweeps.free, sweeps.betas.shape
+    return Request(
+        clock,
+        np.uint64(key),
+        purpose,
+        sweeps.first_chain,
+        free,
+        free.shape[1] if len(free) > 1 else 0,
+        sweeps.betas,
+        n_columns if n_rows > 1 else 0,
+        int(n_columns > 1),
+    )
+
+
+def _addresses(arrays: list[Array]) -> tuple[int, ...]:
+    return tuple([array.data.ptr for array in arrays])

@@ -1,70 +1,68 @@
-"""The one place that imports the CUDA packages, and how kernels are launched."""
+"""The one place that imports the CUDA packages, and checks that a card answers."""
 
-import math
-from collections.abc import Callable
-from typing import Any
+import os
+from functools import cache
+from importlib import import_module
+from unittest.mock import patch
 
 import numpy as np
 
 _INSTALL = "Install the extra from the package's folder: pip install '.[cuda]'."
-
-# numba-cuda 0.30 registers this function when it first compiles, and NumPy 2.5 removed it.
-if "row_stack" not in vars(np):
-    vars(np)["row_stack"] = lambda tup: np.vstack(tup)
+_SPAWN = (
+    "CUDA does not survive fork. Start workers with spawn, as in "
+    'ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")), or use threads.'
+)
 
 try:
-    import numba_cuda  # noqa: F401  Without it, numba.cuda is Numba's deprecated target.
-    from numba import config, cuda
+    import cupy
+    import numba_cuda
+    from cuda.bindings import driver
+    from numba import cuda
 
-    SIMULATED = bool(config.ENABLE_CUDASIM)
-    xp: Any = np
-    if not SIMULATED:
-        import cupy
-
-        xp = cupy
+    # This module of numba-cuda 0.30 names a function that NumPy 2.5 removed.
+    with patch.object(np, "row_stack", lambda tup: np.vstack(tup), create=True):
+        import_module("numba.cuda.np.arrayobj")
 except ImportError as error:
     raise ImportError(
         f'device="cuda" needs the packages numba-cuda and CuPy ({error}). {_INSTALL}'
     ) from error
 
-# Numba warns about smaller grids. The spare blocks return at once.
-_FEWEST_BLOCKS = 1 if SIMULATED else 128
-_THREADS = 256
+__all__ = ["cuda", "cupy", "current_card", "describe_card", "driver", "free_bytes"]
 
 
-def require_gpu() -> None:
-    """Raise unless a driver and a card answer."""
+def current_card() -> int:
+    """Return the number of CuPy's current device. Raise unless this process can use it."""
+    if _starting_process() != os.getpid():
+        raise RuntimeError(f'device="cuda" was asked of a forked process. {_SPAWN}')
+    return cupy.cuda.runtime.getDevice()
+
+
+@cache
+def _starting_process() -> int:
     try:
-        if not SIMULATED:
-            xp.cuda.runtime.getDeviceCount()
+        cupy.cuda.runtime.getDeviceCount()
     except RuntimeError as error:
+        # That is the driver's answer when another library started CUDA before a fork.
+        is_forked = "InitializationError" in str(error)
+        advice = _SPAWN if is_forked else "Check nvidia-smi: the driver must support CUDA 13."
         raise RuntimeError(
-            f'device="cuda" found no usable NVIDIA driver and GPU ({error}). Check nvidia-smi: '
-            'the driver must support CUDA 13. Otherwise use device="cpu".'
+            f'device="cuda" found no usable NVIDIA driver and GPU ({error}). {advice} '
+            'Otherwise use device="cpu".'
         ) from None
+    return os.getpid()
 
 
-def free_bytes() -> float:
+def describe_card() -> str:
+    """Name the current card and the software that drives it."""
+    card, runtime = cupy.cuda.Device(), cupy.cuda.runtime
+    name = runtime.getDeviceProperties(card.id)["name"].decode()
+    major, minor = divmod(runtime.driverGetVersion() // 10, 100)
+    return (
+        f"{name} (sm_{card.compute_capability}), driver for CUDA {major}.{minor}, "
+        f"CuPy {cupy.__version__}, numba-cuda {numba_cuda.__version__}, NumPy {np.__version__}"
+    )
+
+
+def free_bytes() -> int:
     """Measure the memory that can still be had on the card."""
-    if SIMULATED:
-        return math.inf
-    return xp.cuda.runtime.memGetInfo()[0] + xp.get_default_memory_pool().free_bytes()
-
-
-def prepare(
-    kernel: Any, *arguments: Any, n_threads: int, block: int = _THREADS
-) -> Callable[..., None]:
-    """Bind a kernel's first arguments, on CuPy's current stream. The result takes the others.
-
-    Converting an array costs about as much as a launch, so loops prepare once.
-    """
-    stream, block = 0, max(1, min(block, n_threads))
-    if not SIMULATED:
-        pointer = xp.cuda.get_current_stream().ptr
-        stream = cuda.external_stream(pointer) if pointer else 0
-        arguments = tuple(
-            cuda.as_cuda_array(each, sync=False) if isinstance(each, xp.ndarray) else each
-            for each in arguments
-        )
-    grid = max(_FEWEST_BLOCKS, -(-n_threads // block))
-    return lambda *rest: kernel[grid, block, stream](*arguments, *rest)
+    return cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
