@@ -17,6 +17,10 @@ with suppress(ImportError):
     settings.load_profile("seeded")
 
 
+def on_a_card(*names):
+    return [pytest.param(name, marks=pytest.mark.gpu) for name in names]
+
+
 def usable(device):
     try:
         get_backend(device)
@@ -25,7 +29,7 @@ def usable(device):
     return device
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.fixture(params=["cpu", *on_a_card("cuda")])
 def device(request):
     return usable(request.param)
 
@@ -40,11 +44,19 @@ def threads(monkeypatch):
     bz.set_num_threads(before)
 
 
-@pytest.fixture(params=["lanes", "tiles", "tables", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.fixture
+def cuda():
+    return usable("cuda")
+
+
+@pytest.fixture(params=["lanes", "tiles", "tables", *on_a_card("cuda", "cublas")])
 def kernel(request, monkeypatch):
-    """A device, with small dense models held to each of the CPU's kernels in turn."""
-    if request.param == "cuda":
-        return usable("cuda")
+    """A device, with small dense models held to each of its kernels in turn."""
+    if request.param in ("cuda", "cublas"):
+        usable("cuda")
+        if request.param == "cublas":
+            monkeypatch.setattr("boltzmann.backends.cuda.tensor_cores.OLDEST_CARD", 10**6)
+        return "cuda"
     if request.param != "lanes":
         monkeypatch.setattr("boltzmann.backends.cpu.backend.MOST_EDGES_IN_LANES", -1)
         cost = 0.0 if request.param == "tables" else 1000.0

@@ -115,6 +115,17 @@ def test_ctrl_c_stops_a_call_that_would_take_hours(call):
             child.kill()
 
 
+def test_many_short_calls_start_few_threads():
+    code = (
+        "import threading, numpy as np, boltzmann as bz\n"
+        "bz.set_num_threads(8)\n"
+        "model, rows = bz.RBM(300, 200), np.eye(300)\n"
+        "for _ in range(300): model.free_energy(rows)\n"
+        "print(threading.active_count())"
+    )
+    assert 1 < int(run_python(code)) <= 17
+
+
 @pytest.fixture
 def installed(tmp_path):
     """A copy of the package with no compiled kernels."""

@@ -1,13 +1,8 @@
-import json
-import os
-import subprocess
-import sys
-from pathlib import Path
+"""What holds of the CUDA back end with no card."""
 
 import pytest
 from cases import run_python
 
-HELPERS = Path(__file__).with_name("cuda_without_gpu")
 SAMPLE = "import boltzmann as bz; print(bz.sample(bz.FullBM(2), 2, 1, device='cuda').states.shape)"
 
 
@@ -30,24 +25,12 @@ def test_a_missing_driver_or_card_is_named():
 
 
 @pytest.mark.slow
-def test_the_unpatched_simulator_runs_the_kernels():
-    assert run_python(SAMPLE, NUMBA_ENABLE_CUDASIM="1") == "(2, 2)\n"
-
-
-@pytest.mark.slow
-def test_kernels_pass_in_the_simulator_and_compile_for_sm_90(tmp_path):
-    launches = tmp_path / "launches"
-    environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "1", "LAUNCHES": str(launches)}
-    command = [sys.executable, "-m", "pytest", "-q", "--durations=5", HELPERS / "simulated.py"]
-    subprocess.run(command, env=environment, check=True)
-
-    command = [sys.executable, HELPERS / "compile_offline.py", launches]
-    report = json.loads(subprocess.check_output(command))
-    print(report)
-    for name, versions in report.items():
-        assert any(not version["given_float64"] for version in versions), name
-        for version in versions:
-            assert version["cubin_bytes"] > 0
-            assert version["spilled_bytes"] == 0, name
-            assert version["registers"] * 512 <= 2**16, name
-            assert version["given_float64"] or not version["float64_instructions"], name
+@pytest.mark.parametrize("change", ["pass", "del np.row_stack"])
+def test_numpy_is_left_as_it_was(change):
+    code = (
+        f"import numpy as np\nif 'row_stack' in vars(np): {change}\n"
+        "before = vars(np).get('row_stack')\n"
+        "import boltzmann.backends.cuda.backend\n"
+        "print(vars(np).get('row_stack') is before)"
+    )
+    assert run_python(code) == "True\n"

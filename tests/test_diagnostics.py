@@ -11,6 +11,7 @@ import boltzmann as bz
 
 @both_units
 @pytest.mark.parametrize("shape", [("rbm", 70, 5), ("sparse", 130, 0)], ids=str)
+@pytest.mark.small
 def test_streamed_moments_equal_those_of_the_draws(shape, units, device, monkeypatch):
     monkeypatch.setattr("boltzmann.sampling.recorder._WORDS_PER_CALL", 700)
     model, _ = pair(shape, units, scale=0.5)

@@ -65,6 +65,7 @@ def test_cd_runs_k_sweeps_from_the_data_term(shape, k, kernel):
     ids=str,
 )
 @both_units
+@pytest.mark.small
 def test_the_data_term_is_exact_at_ragged_sizes(shape, units, kernel):
     """Huge visible biases pin the model term to one state, so the whole gradient is exact."""
     model, ref = pair(shape, units, scale=0.2)

@@ -1,11 +1,9 @@
 import tracemalloc
 
-import dimod
 import networkx as nx
 import numpy as np
 import pytest
 from cases import both_units, coin_rows, every_topology, pair
-from dwave.samplers import TreeDecompositionSampler
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -97,6 +95,8 @@ def test_dimod_conversions_keep_energies(shape, units):
 
 
 def test_dimod_labels_are_kept():
+    import dimod  # here, so that the GPU tests of this file run without it
+
     bqm = dimod.BQM({"b": 1, "h": -2, "a": 0.5}, {("a", "b"): 3, ("h", "a"): -1}, 7, "SPIN")
     model, states = bz.from_dimod(bqm, hidden=["h"]), coin_rows(9, 3, -1)
     assert model.graph.labels[-1] == "h"
@@ -133,6 +133,8 @@ def test_a_ferromagnet_has_onsagers_energy(beta, n_chains, device):
 
 @pytest.mark.parametrize("length", [8, 60])
 def test_log_z_of_a_strip_matches_tree_decomposition(length):
+    from dwave.samplers import TreeDecompositionSampler
+
     model = lattice_model((4, length), np.random.default_rng(0).normal(0, 0.6, 7 * length - 4))
     solved = TreeDecompositionSampler().sample(bz.to_dimod(model), beta=1.0, marginals=False)
     got = bz.log_partition(model, seed=0)

@@ -70,6 +70,7 @@ def test_visible_start_draws_the_hidden_units_given_it(shape, device):
     assert ref.p_value(run.states, ref.probabilities(clamp=visible)) > PASS
 
 
+@pytest.mark.small
 def test_a_fully_clamped_model_does_not_move(device):
     model, ref = pair(("full", 70, 3))
     clamp = coin_rows(5, 73)
@@ -97,6 +98,7 @@ def test_updates_follow_their_conditionals_at_ragged_sizes(shape, units, kernel)
 
 
 @ragged
+@pytest.mark.small
 def test_a_quench_is_the_deterministic_descent(shape, kernel):
     model, ref = pair(shape)
     x = coin_rows(67, ref.n)
@@ -168,6 +170,7 @@ def test_the_thread_count_does_not_change_a_run(shape, threads):
 
 
 @both_units
+@pytest.mark.small
 def test_draws_and_energies(units, device):
     model, ref = pair(("full", 66, 4), units, scale=0.2)
     options = {"seed": 1, "device": device}

@@ -34,6 +34,7 @@ def test_tempering_gets_the_weights_of_modes_that_gibbs_cannot_leave(device):
     assert ladder.round_trips.min() > 10
 
 
+@pytest.mark.small
 def test_round_trips_on_a_flat_ladder_take_twice_its_length(device):
     tempering = bz.ParallelTempering(6, tuning_sweeps=0)
     run = bz.sample(bz.FullBM(3), 2, 120, tempering=tempering, seed=0, device=device)
@@ -42,6 +43,7 @@ def test_round_trips_on_a_flat_ladder_take_twice_its_length(device):
     assert 60 - 8 <= run.tempering.round_trips.min() <= 60
 
 
+@pytest.mark.small
 def test_a_tempered_run_can_be_continued(device):
     model, _ = pair(("rbm", 20, 9))
     options = {"tempering": bz.ParallelTempering(5, 20), "device": device}

@@ -56,6 +56,7 @@ def five_steps(model, data, optimizer, penalty, device):
 
 
 @both_units
+@pytest.mark.small
 def test_sgd_momentum_decay_and_averaging_follow_their_formulas(units, device):
     model, data, gradient = pinned_problem(units)
     theta, velocity, path = model.parameters.copy(), 0, []
@@ -69,6 +70,7 @@ def test_sgd_momentum_decay_and_averaging_follow_their_formulas(units, device):
     assert_allclose(averaged, np.mean(path[2:], axis=0), atol=2e-5)
 
 
+@pytest.mark.small
 def test_adam_follows_its_formula(device):
     model, data, gradient = pinned_problem("binary")
     theta, m, v = model.parameters.copy(), 0, 0
@@ -84,6 +86,7 @@ def test_adam_follows_its_formula(device):
 
 
 @both_units
+@pytest.mark.small
 def test_the_centred_gradient_follows_its_formula(units, device):
     model, data, gradient = pinned_problem(units)
     off, (i, j) = model.coding.off, model.graph.edges()

@@ -7,30 +7,26 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 
-TORCH_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 PRECISIONS = {"": "highest", " TF32": "high"}
+VERSIONS = f"PyTorch {torch.__version__}, JAX {jax.__version__}"
 
 
 def on_torch(*arrays):
-    return [
-        torch.tensor(np.array(array), dtype=torch.float32, device=TORCH_DEVICE) for array in arrays
-    ]
+    return [torch.tensor(np.array(array), dtype=torch.float32, device="cuda") for array in arrays]
 
 
 def replayed(step, count, precision):
     """Capture a step as a CUDA graph, so that PyTorch pays nothing to launch its kernels."""
     torch.set_float32_matmul_precision(precision)
     step()
-    if TORCH_DEVICE == "cuda":
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            step()
-        step = graph.replay
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step()
 
     def run():
         for _ in range(count):
-            step()
-        getattr(torch, TORCH_DEVICE).synchronize()
+            graph.replay()
+        torch.cuda.synchronize()
 
     return run
 

@@ -38,9 +38,14 @@ class _Team(threading.local):
         self.helpers: dict[int, Future[None]] = {}
 
 
+def _new_pool() -> ThreadPoolExecutor:
+    # Under short tasks a pool loses count of its idle threads, and starts new ones up to its limit.
+    return ThreadPoolExecutor(2 * _n_threads, "boltzmann")
+
+
 def _renew_pool() -> None:
     global _pool, _team
-    _pool, _team = ThreadPoolExecutor(_MOST_THREADS, "boltzmann"), _Team()
+    _pool, _team = _new_pool(), _Team()
 
 
 _pool: ThreadPoolExecutor
@@ -61,8 +66,9 @@ def get_num_threads() -> int:
 
 def set_num_threads(n_threads: int) -> None:
     """Set the number of threads that CPU kernels use. Results do not depend on it."""
-    global _n_threads
+    global _n_threads, _pool
     _n_threads = whole_number("n_threads", n_threads, maximum=_MOST_THREADS)
+    _pool = _new_pool()
 
 
 def team_for(work: float) -> Board:

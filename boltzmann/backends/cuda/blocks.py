@@ -20,11 +20,12 @@ _DIGIT_WORDS = 4 * N_DIGITS
 
 
 class Shape(NamedTuple):
-    """A warp's work: tiles down the chains, up to 4 across the units, and words loaded ahead."""
+    """A warp's work: tiles down the chains, up to 4 across the units, and words loaded together."""
 
     high: int
     wide: int
     deep: int
+    n_resident: int  # see `Kernel`
 
     def grid(self, units: Span, n_chains: int) -> tuple[int, int]:
         """Count the blocks across the units, and down the chains."""
@@ -134,7 +135,7 @@ def _store_row(m: int, fields: Any, out: Table, n_chains: int, units: Span, plac
 
 
 @cache
-def kernels_for(high: int, wide: int, deep: int) -> tuple[Kernel, Kernel]:
+def kernels_for(high: int, wide: int, deep: int, n_resident: int) -> tuple[Kernel, Kernel]:
     """Make a shape's kernels: a whole half-sweep, and one that only writes J x to a table."""
     shape = ms, ns, _ = tuple(tuple(range(size)) for size in (high, wide, deep))
 
@@ -167,8 +168,8 @@ def kernels_for(high: int, wide: int, deep: int) -> tuple[Kernel, Kernel]:
             unrolled(ms, _store_row, (fields, out, states.n_chains, units, place))
 
     for function in (multiply_and_draw, multiply_and_store):
-        function.__qualname__ = f"{function.__name__}_{high}_{wide}_{deep}"
-    return Kernel(multiply_and_draw), Kernel(multiply_and_store)
+        function.__qualname__ = f"{function.__name__}_{high}_{wide}_{deep}_{n_resident}"
+    return Kernel(multiply_and_draw, n_resident), Kernel(multiply_and_store, n_resident)
 
 
 @Kernel

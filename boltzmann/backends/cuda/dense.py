@@ -1,5 +1,6 @@
 """A dense graph's couplings on the card: for each group, a matrix with one row per unit."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from boltzmann.backends.cuda import blas, blocks, sequential, tensor_cores
 from boltzmann.backends.cuda.drawing import Ledger, Request, Span, States, Table, cell, is_set
 from boltzmann.backends.cuda.instructions import lane_sum, warp_and_lane
-from boltzmann.backends.cuda.launching import WARP, WARPS, Kernel, Work
+from boltzmann.backends.cuda.launching import WARP, Kernel, Work
 from boltzmann.backends.cuda.toolchain import cuda, cupy
 from boltzmann.backends.cuda.wiring import Source, Wiring
 from boltzmann.backends.interface import Array
@@ -17,9 +18,11 @@ from boltzmann.graph import Graph, kept_per_graph
 from boltzmann.links import Between, as_slice
 
 #: Larger shapes load less for each product, and smaller ones keep more of the card busy.
-SHAPES = blocks.Shape(4, 4, 1), blocks.Shape(2, 2, 2), blocks.Shape(1, 1, 4)
+SHAPES = blocks.Shape(1, 2, 3, 1), blocks.Shape(1, 4, 1, 4), blocks.Shape(2, 4, 1, 3)
+#: The largest has no registers left for importance weights.
+ANNEALING_SHAPES = SHAPES[:2]
 _WARPS_TO_FILL_A_MULTIPROCESSOR = 7
-_ONE_TILE = blocks.Shape(1, 1, 1)
+_ONE_TILE = blocks.Shape(1, 1, 1, 1)
 
 
 class _Group(NamedTuple):
@@ -153,27 +156,31 @@ class TensorWiring(DenseWiring):
         ]
 
     def _draw_block(self, group: _Group, common: tuple[Any, ...], room: Array) -> list[Work]:
-        units = _span(group.units)
-        shape, grid = self._shape_for(units, common[1].n_chains)
+        (_, states, _, ledger), units = common, _span(group.units)
+        shape = self._shape_for(ANNEALING_SHAPES if ledger else SHAPES, units, states.n_chains)
         arguments = *common, units, self.biases, self._digits[group.units]
-        return [blocks.kernels_for(*shape)[0].on_blocks(grid, *arguments)]
+        return [
+            blocks.kernels_for(*shape)[0].on_blocks(shape.grid(units, states.n_chains), *arguments)
+        ]
 
     def _multiply(
         self, out: Table, states: States, group: _Group, units: Span, room: Array
     ) -> list[Work]:
-        shape, grid = self._shape_for(units, states.n_chains)
+        shape = self._shape_for(SHAPES, units, states.n_chains)
         arguments = out, states, units, self._digits[group.units]
-        return [blocks.kernels_for(*shape)[1].on_blocks(grid, *arguments)]
+        return [
+            blocks.kernels_for(*shape)[1].on_blocks(shape.grid(units, states.n_chains), *arguments)
+        ]
 
-    def _shape_for(self, units: Span, n_chains: int) -> tuple[blocks.Shape, tuple[int, int]]:
+    def _shape_for(
+        self, shapes: Sequence[blocks.Shape], units: Span, n_chains: int
+    ) -> blocks.Shape:
         """Choose the largest shape that fills the card. Every shape gives the same result."""
-        enough = _WARPS_TO_FILL_A_MULTIPROCESSOR * self._n_multiprocessors
-        for shape in SHAPES:
-            across, down = shape.grid(units, n_chains)
-            n_warps = across * min(WARPS * down, n_chains / (16 * shape.high))
-            if n_warps >= enough and 8 * shape.wide <= units.stop - units.first:
-                break
-        return shape, (across, down)
+        n_tiles = n_chains * (units.stop - units.first) / (16 * 8)
+        tiles_per_warp = n_tiles / (_WARPS_TO_FILL_A_MULTIPROCESSOR * self._n_multiprocessors)
+        return [shapes[0], *(each for each in shapes if each.high * each.wide <= tiles_per_warp)][
+            -1
+        ]
 
 
 def _span(units: range) -> Span:

@@ -40,9 +40,7 @@ class Table(NamedTuple):
 class Request(NamedTuple):
     """`Sweeps`, with a stride of 0 for whatever all chains or all sweeps share."""
 
-    #: The number of the request's first sweep, how many are done, and how many it has.
-    #: A graph freezes its arguments, so these lie in the card's memory.
-    clock: Array
+    clock: Array  # see `Clock`
     key: np.uint64
     purpose: int
     first_chain: int  # even
@@ -77,13 +75,6 @@ class Betas(NamedTuple):
     now: Any
     last: Any
     is_summed: bool
-
-
-@Kernel
-def set_clock(clock: Any, first_sweep: int, n_done: int, n_sweeps: int) -> None:
-    """Say where the next sweeps stand in their request."""
-    if cuda.grid(1) == 0:
-        clock[0], clock[1], clock[2] = first_sweep, n_done, n_sweeps
 
 
 @inline

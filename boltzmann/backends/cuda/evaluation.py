@@ -7,10 +7,10 @@ import numpy as np
 
 from boltzmann.backends.cuda.drawing import States, Table, cell, is_set
 from boltzmann.backends.cuda.instructions import lane_sum, warp_and_lane
-from boltzmann.backends.cuda.launching import WARP, Kernel
+from boltzmann.backends.cuda.launching import THREADS, WARP, Kernel
 from boltzmann.backends.cuda.toolchain import cuda
 
-_HALF = np.float32(0.5)
+_HALF, _CHAINS = np.float32(0.5), 4
 
 
 @Kernel
@@ -34,16 +34,31 @@ def write_values(
 
     The units of `fields` enter by their conditional means.
     """
-    chain, unit = divmod(np.uint64(cuda.grid(1)), np.uint64(values.width))
-    chain, unit = np.int64(chain), np.int64(unit)
-    if chain < states.n_chains:
+    across = np.uint32((values.width + THREADS - 1) // THREADS)
+    down = np.uint32(np.uint32(cuda.blockIdx.x) // across)
+    unit = THREADS * (cuda.blockIdx.x - np.int64(down * across)) + cuda.threadIdx.x
+    if unit >= values.width:
+        return
+    centre, bias, means = (
+        np.float32(centres[unit]),
+        biases[unit],
+        cuda.local.array(_CHAINS, np.float32),
+    )
+    for i in range(_CHAINS):
+        chain = min(_CHAINS * int(down) + i, states.n_chains - 1)
         if unit >= fields.first:
-            field = np.float32(fields.cells[cell(fields, chain, unit)] + biases[unit])
-            mean = _HALF + _HALF * math.tanh(_HALF * field)
+            field = np.float32(fields.cells[cell(fields, chain, unit)] + bias)
+            means[i] = _HALF + _HALF * math.tanh(_HALF * field)
         else:
-            mean = np.float32(is_set(states.bits, chain * states.n_words, unit))
-        value = (mean - np.float32(centres[unit])) * np.float32(scale)
-        at = cell(values, chain, unit)
+            means[i] = np.float32(is_set(states.bits, chain * states.n_words, unit))
+    for i in range(_CHAINS):
+        chain = min(_CHAINS * int(down) + i, states.n_chains - 1)
+        at, value = cell(values, chain, unit), (means[i] - centre) * np.float32(scale)
         values.cells[at], weighted[at] = value, weight * value
         if unit == 0:
             weights[chain] = weight
+
+
+def values_grid(n_chains: int, n_units: int) -> tuple[int, int]:
+    """Count the blocks of `write_values`, in which a thread takes a unit in a few chains."""
+    return -(-n_chains // _CHAINS) * -(-n_units // THREADS), 1

@@ -22,7 +22,7 @@ THREADS = 128
 WARPS = THREADS // WARP
 
 # Each argument has a slot of 8 bytes.
-_SLOTS = {float: "d", np.float64: "d", np.float32: "f4x", np.uint64: "Q"}
+_SLOTS = {int: "q", np.int64: "q", float: "d", np.float64: "d", np.float32: "f4x", np.uint64: "Q"}
 _MOST_SCRIPTS = 64
 
 #: Work for a stream, given the stream's handle and, in a sweep, the number of the step.
@@ -41,16 +41,16 @@ class Launch:
     ) -> None:  # fmt: skip
         self._takes_step = takes_step
         # The driver wants a table of pointers to the arguments, which here follows them.
-        self._slots = (ctypes.c_int64 * (2 * len(words)))()
-        start = ctypes.addressof(self._slots)
+        self.slots = (ctypes.c_int64 * (2 * len(words)))()
+        start = ctypes.addressof(self.slots)
         self._table = start + 8 * len(words)
-        layout.pack_into(self._slots, 0, *words, *range(start, self._table, 8))
+        layout.pack_into(self.slots, 0, *words, *range(start, self._table, 8))
         self._launch = partial(driver.cuLaunchKernel, function, *grid, 1, THREADS, 1, 1, 0)
 
     def __call__(self, stream: int | None = None, step: int = 0) -> None:
         """Launch, by default on CuPy's current stream."""
         if self._takes_step:
-            self._slots[0] = step
+            self.slots[0] = step
         stream = cupy.cuda.get_current_stream().ptr if stream is None else stream
         (status,) = self._launch(stream, self._table, 0)
         if status:
@@ -62,21 +62,24 @@ class Kernel:
 
     A CuPy array arrives as a pointer to its first element, and a tuple as a tuple. A first
     parameter that is named ``step`` is set at each launch.
+
+    The assembler leaves room for `n_resident` blocks on a multiprocessor. Told nothing, it would
+    save registers by making loads wait for each other.
     """
 
-    def __init__(self, function: Callable[..., None]) -> None:
-        self.function, self._name = function, function.__qualname__
+    def __init__(self, function: Callable[..., None], n_resident: int = 1) -> None:
+        self.function, self.name, self._n_resident = function, function.__qualname__, n_resident
         self._takes_step = function.__code__.co_varnames[0] == "step"
-        self._dispatchers: dict[int, Any] = {}
+        self.dispatchers: dict[int, Any] = {}
         self._variants: dict[tuple[Any, ...], tuple[Any, struct.Struct]] = {}
 
     def on_blocks(self, grid: tuple[int, int], *arguments: Any) -> Launch:
         """Bind arguments, for a grid of blocks."""
         words: list[Any] = []
-        kinds = [cupy.cuda.runtime.getDevice()]
+        kinds: list[Any] = [cupy.cuda.runtime.getDevice()]
         _flatten(arguments, words, kinds)
         if (key := tuple(kinds)) not in self._variants:
-            slots = "".join(_SLOTS.get(type(word), "q") for word in words)
+            slots = "".join(_SLOTS[type(word)] for word in words)
             layout = struct.Struct(f"={slots}{len(words)}Q")
             self._variants[key] = self._compile(kinds[0], tuple(map(_type_of, arguments))), layout
         return Launch(*self._variants[key], grid, words, self._takes_step)
@@ -87,26 +90,28 @@ class Kernel:
 
     def _compile(self, card: int, signature: tuple[Any, ...]) -> Any:
         with cuda.gpus[card]:
-            if card not in self._dispatchers:
-                self.function.__qualname__ = self._name
-                self._dispatchers.setdefault(card, cached(cuda.jit(lto=False), self.function))
-            compiled = self._dispatchers[card].compile(signature)
+            if card not in self.dispatchers:
+                self.function.__qualname__ = self.name
+                jit = cuda.jit(lto=False, launch_bounds=(THREADS, self._n_resident))
+                self.dispatchers.setdefault(card, cached(jit, self.function))
+            compiled = self.dispatchers[card].compile(signature)
             return driver.CUfunction(int(compiled.library.get_cufunc().handle))
 
 
 def _flatten(arguments: tuple[Any, ...], words: list[Any], kinds: list[Any]) -> None:
     for each in arguments:
-        kind = type(each)
-        if kind is cupy.ndarray:
+        kind: Any = type(each)
+        if kind in _SLOTS:
+            words.append(each)
+        elif kind is cupy.ndarray:
             assert each.flags.c_contiguous
             words.append(each.data.ptr)
-            kinds.append(each.dtype.char)
-            continue
-        kinds.append(kind)
-        if isinstance(each, tuple):
-            _flatten(each, words, kinds)
+            kind = each.dtype.char
+        elif each is None:
+            words.append(0)
         else:
-            words.append(0 if each is None else each)
+            _flatten(each, words, kinds)
+        kinds.append(kind)
 
 
 def _type_of(argument: Any) -> Any:

@@ -8,14 +8,8 @@ from numpy.typing import DTypeLike
 
 from boltzmann.backends import rules
 from boltzmann.backends.cuda import blas, evaluation
-from boltzmann.backends.cuda.drawing import (
-    Ledger,
-    Request,
-    States,
-    Table,
-    add_log_weights,
-    set_clock,
-)
+from boltzmann.backends.cuda.clock import current_clock
+from boltzmann.backends.cuda.drawing import Ledger, Request, States, Table, add_log_weights
 from boltzmann.backends.cuda.launching import WARP, Scripts, Work
 from boltzmann.backends.cuda.looping import for_each
 from boltzmann.backends.cuda.toolchain import cupy
@@ -40,6 +34,7 @@ class CudaMachine(Machine):
         self._wiring: Wiring = wiring(graph, self.dtype)
         self._scripts, width = Scripts(), WORD * n_words(graph.n_units)
         self._centres = cupy.asarray(np.pad(frame.centres, (0, width - graph.n_units)))
+        self._no_room = cupy.empty(0, self.dtype)
         # Even, since two chains share their noise. The rows of a grid limit it too.
         self._slab_size = 2 * max(1, min(CELLS_AT_ONCE // width, 2**21) // 2)
 
@@ -63,40 +58,37 @@ class CudaMachine(Machine):
             self._sweep_slab(chains.bits[rows], sweeps.rows(rows))
 
     def _sweep_slab(self, bits: Array, sweeps: Sweeps) -> None:
-        assert sweeps.first_chain % 2 == 0
         n_chains, wiring, ledger = len(bits), self._wiring, None
-        clock, room = cupy.empty(3, np.int64), self._room(n_chains)
-        arrays = [bits, clock, room, sweeps.free, sweeps.betas]
+        clock, room = current_clock(), self._room(n_chains)
+        arrays = [bits, room, clock.cells, sweeps.free, sweeps.betas]
         if annealing := sweeps.annealing:
             scores, parts = self.scores(bits), cupy.zeros((wiring.n_ledger_rows, n_chains))
             ledger = Ledger(annealing.base, parts, self.graph.last_block.start)
             arrays += annealing.base, parts
-        request = _request(sweeps, clock)
-        key = (
-            "sweep",
-            n_chains,
-            *request[1:4],
-            request.free_stride,
-            *request[7:],
-            _addresses(arrays),
-        )
-        script = self._scripts.get(
-            key, lambda: wiring.sweep(States(bits, *bits.shape), request, ledger, room)
-        )
 
-        longest, done = max(1, _LAUNCHES_PER_GRAPH // len(script.work)), 0
-        draw_steps = sweeps.draw_steps
-        for draw, stop in enumerate([*(step + 1 for step in draw_steps), sweeps.n_sweeps]):
-            while done < stop:
-                count = min(longest, stop - done)
-                set_clock.on_threads(1, clock, sweeps.first_sweep, done, sweeps.n_sweeps)()
-                script.run(count)
-                done += count
-            if sweeps.draws is not None and draw < len(draw_steps):
+        def plan() -> list[Work]:
+            request = _request(sweeps, clock.cells)
+            return wiring.sweep(States(bits, *bits.shape), request, ledger, room)
+
+        shapes = n_chains, len(sweeps.free), min(len(sweeps.betas), 2), sweeps.betas.shape[1]
+        key = "sweep", sweeps.stream, sweeps.first_chain, shapes, _addresses(arrays)
+        script, done = self._scripts.get(key, plan), 0
+        longest = max(1, _LAUNCHES_PER_GRAPH // len(script.work))
+
+        def run_until(stop: int) -> int:
+            for start in range(done, stop, longest):
+                clock.set(sweeps.first_sweep, start, sweeps.n_sweeps)
+                script.run(min(longest, stop - start))
+            return stop
+
+        if sweeps.draws is not None:
+            for draw, step in enumerate(sweeps.draw_steps):
+                done = run_until(step + 1)
                 sweeps.draws[:, draw] = bits
-        if annealing and done:
-            arguments = annealing.log_weights, scores, n_chains, request, parts, len(parts)
-            add_log_weights.on_threads(n_chains, *arguments, self.dtype.type(0))()
+        if run_until(sweeps.n_sweeps) and annealing:
+            request, like = _request(sweeps, clock.cells), self.dtype.type(0)
+            arguments = annealing.log_weights, scores, n_chains, request, parts, len(parts), like
+            add_log_weights.on_threads(n_chains, *arguments)()
 
     def scores(self, bits: Array) -> Array:
         """Compute the score of each packed state."""
@@ -140,7 +132,7 @@ class CudaMachine(Machine):
             )
             for chains, weight in phases:
                 for bits in (chains.bits[rows] for rows in self._slabs(len(chains.bits))):
-                    states = States(bits, *bits.shape)
+                    states, grid = States(bits, *bits.shape), evaluation.values_grid(len(bits), n)
                     work += wiring.fields(fields, states, first_mean, room) if fields.width else []
                     sides = (
                         Table(values[row:], n, 0),
@@ -149,7 +141,7 @@ class CudaMachine(Machine):
                         np.float32(weight),
                     )
                     arguments = *sides, states, fields, wiring.biases, *frame
-                    work.append(evaluation.write_values.on_threads(len(bits) * n, *arguments))
+                    work.append(evaluation.write_values.on_blocks(grid, *arguments))
                     row += len(bits)
             return work
 
@@ -164,7 +156,8 @@ class CudaMachine(Machine):
         self._scripts.get(("products", key), plan_products).run()
 
     def _room(self, n_chains: int) -> Array:
-        return cupy.empty(n_chains * self._wiring.room_per_chain, self.dtype)
+        size = n_chains * self._wiring.room_per_chain
+        return cupy.empty(size, self.dtype) if size else self._no_room
 
     def _slabs(self, n_chains: int) -> Iterator[slice]:
         size = self._slab_size
@@ -172,6 +165,7 @@ class CudaMachine(Machine):
 
 
 def _request(sweeps: Sweeps, clock: Array) -> Request:
+    assert sweeps.first_chain % 2 == 0
     (key, purpose), free, (n_rows, n_columns) = sweeps.stream, sweeps.free, sweeps.betas.shape
     return Request(
         clock,

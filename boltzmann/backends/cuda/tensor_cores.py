@@ -116,13 +116,14 @@ def multiply(
 ) -> None:
     """Set this lane's ``fields[m, n]`` to J x in the tile at ``chain + 16 m`` and ``byte + n``.
 
-    `shape` lists the values of m, of n, and of the slots that hold words loaded ahead.
+    `shape` lists the values of m, of n, and of the slots for words that are loaded together.
+    Each batch of loads is one wait for the second-level cache.
     """
     ms, ns, slots = shape
     unrolled(ms, _clear, (room,))
-    unrolled(slots, _load, (0, room, digits, states, place))
     for word in range(0, digits.n_words, len(slots)):
-        unrolled(slots, _add_and_load, (word, ns, room, digits, states, place))
+        unrolled(slots, _load, (word, room, digits, states, place))
+        unrolled(slots, _add_word, (word, ns, room, digits, place))
     unrolled(ms, _finish, (fields, room, digits, place))
 
 
@@ -156,12 +157,9 @@ def _load(slot: int, first: int, room: Room, digits: Digits, states: States, pla
 
 
 @inline
-def _add_and_load(
-    slot: int, first: int, ns: Any, room: Room, digits: Digits, states: States, place: Place
-) -> None:
-    if first + slot < digits.n_words:
+def _add_word(slot: int, first: int, ns: Any, room: Room, digits: Digits, place: Place) -> None:
+    if slot == 0 or first + slot < digits.n_words:
         unrolled(ns, _add, (slot, room, place.t))
-    _load(slot, first + len(room.states), room, digits, states, place)
 
 
 @inline
