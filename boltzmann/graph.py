@@ -237,6 +237,12 @@ class Graph:
         return 6 * self.n_edges + 30 * self.n_units
 
     @cached_property
+    def n_sequential(self) -> int:
+        """Number of units that a sweep updates one after another."""
+        joined = (group for group in self.groups if self.count_edges_among(group))
+        return 0 if self.is_sparse else sum(map(len, joined))
+
+    @cached_property
     def last_block(self) -> range:
         """The last group if it has no inner edge, and otherwise no units."""
         last = self.groups[-1]

@@ -38,7 +38,7 @@ def force(cuda, monkeypatch):
             monkeypatch.setattr(f"{CUDA}.tensor_cores.OLDEST_CARD", 10**6)
         else:
             monkeypatch.setattr(f"{CUDA}.dense.SHAPES", [SHAPES[way]])
-            monkeypatch.setattr(f"{CUDA}.dense.ANNEALING_SHAPES", ANNEALING_SHAPES[: way + 1][-1:])
+            monkeypatch.setattr(f"{CUDA}.dense.ANNEALING_SHAPES", [ANNEALING_SHAPES[way]])
 
     return force
 

@@ -173,12 +173,14 @@ class Pace(NamedTuple):
     """How fast a device sweeps. Work is counted in the couplings that a CPU adds meanwhile."""
 
     speedup: float = 1.0
-    #: What a sweep costs however few its chains are.
+    #: What a sweep costs however few its chains are, and more for each unit that waits its turn.
     overhead: float = 0.0
+    overhead_per_turn: float = 0.0
 
     def work(self, graph: Graph, n_chains: float, n_sweeps: float = 1) -> float:
         """Estimate the cost of some sweeps."""
-        return n_sweeps * (n_chains * graph.sweep_work / self.speedup + self.overhead)
+        fixed = self.overhead + self.overhead_per_turn * graph.n_sequential
+        return n_sweeps * (n_chains * graph.sweep_work / self.speedup + fixed)
 
 
 class Backend(ABC):

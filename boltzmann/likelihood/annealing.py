@@ -146,7 +146,9 @@ def _anneal_piece(
                 annealing=Annealing(base, log_weights[segment]),
             )
             machine.sweep(chains, sweeps)
-            backend.wait()
+            # Short segments are queued together, so that a card never waits for the next.
+            if (first + count) // request.n_sweeps > first // request.n_sweeps:
+                backend.wait()
             report(count / steps[-1])
     return backend.to_host(log_weights), backend.to_host(chains.bits)
 

@@ -125,7 +125,8 @@ class Recipe:
             return len(examples) * (model.graph.n_edges + TERM_WORK * model.n_units)
         rows = min(self.batch_size, len(examples))
         work = self.pace.work(model.graph, 2 * rows + self.method.sweeps_per_update(rows))
-        return work + self.pace.overhead * (self.method.k + _OVERHEADS_PER_UPDATE)
+        fixed = self.pace.work(model.graph, 0, self.method.k)
+        return work + fixed + _OVERHEADS_PER_UPDATE * self.pace.overhead
 
     def outline(self) -> str:
         """Describe the recipe in a way that is the same in every process."""

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann import couplings, exact
+from boltzmann import couplings
 from boltzmann.arguments import Floats
 from boltzmann.backends import get_backend
 from boltzmann.backends.cpu.pair_counts import count_set
-from boltzmann.backends.interface import Array, Ascent, Frame
-from boltzmann.bits import unpack
+from boltzmann.backends.interface import Array, Ascent, Frame, Machine
 from boltzmann.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.training.batches import Batches
@@ -45,8 +44,7 @@ class Trainer:
             backend, examples, recipe.batch_size, setting.seed, recipe.shuffle, recipe.n_updates
         )
         self._n_chains = recipe.method.n_sampled(batches.largest)
-        self._machine = backend.machine(model.graph, frame, np.float32, self._n_chains)
-        self._machine.load(self._parameters)
+        self._machine = self._loaded(frame, self._parameters)
         self._phases = Phases(backend, self._machine, recipe.method, batches, setting.seed)
         self._last_seen = backend.to_host(self._phases.latest[1].bits).copy()
         # The states as the last finished update left them, in case the next is cut short.
@@ -75,10 +73,14 @@ class Trainer:
             pull = penalty.sparsity_cost * model.coding.scale * (penalty.sparsity_target - activity)
             self._gradient[model.n_visible : model.n_units] += pull.astype(np.float32)
 
+    def _result(self) -> Array:
+        """Return the parameters, or their average once that has begun."""
+        averaging = self._optimizer.n_averaged(self.n_done, self.recipe.n_updates)
+        return self._memory[2] if averaging else self._parameters
+
     def model(self) -> BoltzmannMachine:
         """Make the model as it stands."""
-        averaging = self._optimizer.n_averaged(self.n_done, self.recipe.n_updates)
-        parameters = self._backend.to_host(self._memory[2] if averaging else self._parameters)
+        parameters = self._backend.to_host(self._result())
         if not np.abs(parameters).max() < 1e9:
             raise FloatingPointError(
                 f"Training diverged: parameters were no longer finite, or were beyond 1e9, after "
@@ -93,8 +95,12 @@ class Trainer:
             "epoch": self.n_done / self._phases.batches.per_epoch,
             "learning_rate": self._optimizer.rate(self.n_done - 1, self.recipe.n_updates),
         }
-        for name, bits in (("data", data), ("model", chains)):
-            record[f"{name}_energy"] = exact.energies(model.on_bits, bits).mean()
+        machine, result = self._machine, self._result()
+        if result is not self._parameters:
+            machine = self._loaded(machine.frame, result)
+        for name, states in zip(("data", "model"), self._phases.latest, strict=True):
+            scores = self._backend.to_host(machine.scores(states.bits))
+            record[f"{name}_energy"] = model.on_bits.constant - scores.mean()
         if self.recipe.method.is_persistent and len(chains) > 1:
             record["chain_overlap"] = _overlap(self._last_seen, chains, data, model.n_visible)
         if ladder := self._phases.ladder:
@@ -130,11 +136,12 @@ class Trainer:
 
     def _move_frame(self, centres: Floats) -> None:
         frame = Frame(self._machine.frame.scale, centres)
-        self._machine = self._backend.machine(
-            self.template.graph, frame, np.float32, self._n_chains
-        )
-        self._machine.load(self._parameters)
-        self._phases.machine = self._machine
+        self._machine = self._phases.machine = self._loaded(frame, self._parameters)
+
+    def _loaded(self, frame: Frame, parameters: Array) -> Machine:
+        machine = self._backend.machine(self.template.graph, frame, np.float32, self._n_chains)
+        machine.load(parameters)
+        return machine
 
     def state(self) -> dict[str, Any]:
         """Copy out all that `restore` needs to go on exactly as this would."""
@@ -168,6 +175,7 @@ class Trainer:
 
 def _overlap(before: Any, after: Any, data: Any, n_visible: int) -> float:
     """Say how little chains have moved: 1 if not at all, 0 if as far as two rows lie apart."""
-    means = unpack(data, n_visible).mean(axis=0)
+    means = count_set(data, n_visible) / len(data)
     apart = 2 * (means * (1 - means)).sum()
-    return float(1 - unpack(before ^ after, n_visible).sum(axis=1).mean() / apart) if apart else 0.0
+    moved = count_set(before ^ after, n_visible).sum() / len(after)
+    return float(1 - moved / apart) if apart else 0.0

@@ -49,7 +49,7 @@ def sequential_gibbs(name, model, start=None):
 
 
 def pcd(model, k, n_batches, epochs, target=None):
-    """Ours is the whole call: it reads and shuffles the rows, keeps a history and judges the fit."""
+    """Ours is the whole call: it reads and shuffles the rows, keeps a history and judges."""
     data = rng.integers(2, size=(1024 * n_batches, model.n_visible), dtype=bool)
     recipe = {"method": bz.PCD(k), "optimizer": bz.SGD(0.01), "epochs": epochs, "batch_size": 1024}
     ours = lambda: bz.train(model, data, **recipe, **options), n_batches * epochs

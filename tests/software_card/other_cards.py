@@ -6,7 +6,6 @@ NUMBA_CACHE_DIR must be empty, as a kernel from the cache cannot be compiled aga
 import gc
 import re
 import warnings
-from itertools import zip_longest
 
 import numpy as np
 import software_card
@@ -32,7 +31,7 @@ warnings.simplefilter("ignore", bz.ReliabilityWarning)
 for scale in (0.1, 1e4):  # float32 and float64
     use(bz.Graph.lattice(3, 3), scale)
     use(bz.Graph.semi_restricted(3, 3), scale)
-for shapes in zip_longest(dense.SHAPES, dense.ANNEALING_SHAPES, fillvalue=dense.SHAPES[0]):
+for shapes in zip(dense.SHAPES, dense.ANNEALING_SHAPES, strict=True):
     dense.SHAPES, dense.ANNEALING_SHAPES = ([shape] for shape in shapes)
     use(bz.Graph.semi_restricted(3, 3))
 oldest, tensor_cores.OLDEST_CARD = tensor_cores.OLDEST_CARD, 10**6

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from boltzmann.backends.cuda import known_answers, looping, tensor_cores, toolchain
+from boltzmann.backends.cuda import known_answers, looping, toolchain
 from boltzmann.backends.cuda.dense import DenseWiring, TensorWiring
 from boltzmann.backends.cuda.machine import CudaMachine
 from boltzmann.backends.cuda.sparse import SparseWiring
@@ -15,8 +15,9 @@ from boltzmann.backends.cuda.toolchain import cupy
 from boltzmann.backends.interface import Array, Backend, Frame, Pace
 from boltzmann.graph import Graph
 
-# Measured on an H100, against the two CPU cores that `Graph.sweep_work` describes.
-_SPEEDUP_PER_MULTIPROCESSOR, _WITHOUT_TENSOR_CORES, _SWEEP_OVERHEAD = 2.0, 0.2, 5e5
+# From an H100, against the two CPU cores that `Graph.sweep_work` describes. Block sweeps do four
+# times better, but a budget must also hold for sequential and sparse ones.
+_SPEEDUP_PER_MULTIPROCESSOR, _OVERHEADS = 0.75, (5e5, 6e3)
 
 
 class CudaBackend(Backend):
@@ -27,10 +28,8 @@ class CudaBackend(Backend):
     pieces = 8192, 8
 
     def __init__(self) -> None:
-        card = cupy.cuda.Device()
-        speedup = _SPEEDUP_PER_MULTIPROCESSOR * card.attributes["MultiProcessorCount"]
-        is_old = int(card.compute_capability) < tensor_cores.OLDEST_CARD
-        self.pace = Pace(speedup * (_WITHOUT_TENSOR_CORES if is_old else 1), _SWEEP_OVERHEAD)
+        n_multiprocessors = cupy.cuda.Device().attributes["MultiProcessorCount"]
+        self.pace = Pace(_SPEEDUP_PER_MULTIPROCESSOR * n_multiprocessors, *_OVERHEADS)
         self._checked: set[tuple[type, np.dtype[Any]]] = set()
 
     def to_device(self, array: NDArray[Any]) -> Array:

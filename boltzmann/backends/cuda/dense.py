@@ -18,9 +18,9 @@ from boltzmann.graph import Graph, kept_per_graph
 from boltzmann.links import Between, as_slice
 
 #: Larger shapes load less for each product, and smaller ones keep more of the card busy.
-SHAPES = blocks.Shape(1, 2, 3, 1), blocks.Shape(1, 4, 1, 4), blocks.Shape(2, 4, 1, 3)
-#: The largest has no registers left for importance weights.
-ANNEALING_SHAPES = SHAPES[:2]
+SHAPES = blocks.Shape(1, 2, 3, 1), blocks.Shape(1, 3, 1, 4), blocks.Shape(2, 4, 1, 3)
+#: Importance weights take registers and time, so they do better in smaller ones.
+ANNEALING_SHAPES = blocks.Shape(1, 1, 5, 1), *SHAPES[:2]
 _WARPS_TO_FILL_A_MULTIPROCESSOR = 7
 _ONE_TILE = blocks.Shape(1, 1, 1, 1)
 

@@ -41,6 +41,7 @@ def current_card() -> int:
 def _starting_process() -> int:
     try:
         cupy.cuda.runtime.getDeviceCount()
+        cupy.cuda.runtime.memGetInfo()  # The count alone can be a parent process's.
     except RuntimeError as error:
         # That is the driver's answer when another library started CUDA before a fork.
         is_forked = "InitializationError" in str(error)
