@@ -13,12 +13,13 @@ from boltzmann.exchange import from_dimod, from_networkx, from_sklearn, to_dimod
 from boltzmann.graph import Graph
 from boltzmann.imputation import impute
 from boltzmann.likelihood.ais import AIS
-from boltzmann.likelihood.estimate import Estimate, ReliabilityWarning
+from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.mean_field import mean_field_bound
 from boltzmann.likelihood.pseudo import effective_couplings, pseudo_likelihood
 from boltzmann.likelihood.scores import log_likelihood, log_partition
 from boltzmann.machines import RBM, FullBM
 from boltzmann.model import BoltzmannMachine
+from boltzmann.reliability import ReliabilityWarning
 from boltzmann.sampling.gibbs import sample
 from boltzmann.sampling.run import Moments, Run
 from boltzmann.sampling.tempering import ParallelTempering, Replicas

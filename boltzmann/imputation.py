@@ -4,20 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann import exact
+from boltzmann import exact, patterns
 from boltzmann.arguments import Floats, require_memory, whole_number
-from boltzmann.bits import Bits, unit_values, unpack
+from boltzmann.bits import Bits, distinct_rows, unit_values, unpack
 from boltzmann.data import unknown_units
-from boltzmann.likelihood import patterns
-from boltzmann.likelihood.annealing import AnnealingPath, Schedule, log_mean_exp
 from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.noise import Purpose
 from boltzmann.progress import progress_bar
 from boltzmann.sampling.engine import Setting, settle
+from boltzmann.sampling.equilibrium import WORK_BUDGET, draw_equilibrium, warn_of_draws
+from boltzmann.sampling.rowwise import Doubts, weigh_rows
 
-_CHAINS, _TEMPERATURES, _LOOKS, _SWEEPS_PER_LOOK = 16, 200, 25, 4
-_CELLS_AT_ONCE = 2**22
+# Few rows can afford many chains each.
+_FEWEST_CHAINS, _MOST_CHAINS, _CHAINS_IN_ALL = 16, 512, 4096
+# The relative spread of the weights to aim for.
+_SPREAD = 0.3
+_LOOKS, _SWEEPS_PER_LOOK = 25, 4
 
 
 def impute(
@@ -31,9 +34,9 @@ def impute(
 ) -> Any:
     """Replace each NaN by its probability of being on given the row's known cells, or by draws.
 
-    Cells are taken to be missing at random. Probabilities are exact where a row's unknown units
-    are cheap to sum over. Otherwise 16 chains per row are annealed over 200 sweeps with the known
-    cells clamped, weighted by importance, and averaged over 100 more. Draws come from such chains.
+    Cells are taken to be missing at random. Probabilities and draws are exact where a row's
+    unknown units are cheap to sum over. Otherwise each row's basins are found, and weighed by
+    annealing with its known cells clamped. If that fails its checks, `ReliabilityWarning` says so.
 
     Parameters
     ----------
@@ -60,22 +63,13 @@ def impute(
     if table.missing is not None:
         gappy = np.flatnonzero(table.missing.any(axis=1))
         given, free = unknown_units(table.take(gappy), model.n_units)
-        filled = np.zeros((copies, len(gappy), n), out.dtype)
-        left = np.ones(len(gappy), bool)
-        groups = patterns.cheap_groups(
-            model, free, len(gappy), patterns.CHEAP_TERMS / 4 / len(gappy)
-        )
-        for members, plan in () if n_draws else groups:
-            cells = np.sort(plan.units[plan.units < n])
-            filled[0, members[:, None], cells] = plan.probabilities(given[members])[:, : len(cells)]
-            left[members] = False
-        step = max(1, _CELLS_AT_ONCE // (max(_CHAINS, 4 * copies) * model.n_units))
-        remaining = np.flatnonzero(left)
-        with progress_bar(progress, "imputing", len(remaining), "row") as bar:
-            for first in range(0, len(remaining), step):
-                part = remaining[first : first + step]
-                filled[:, part] = _sampled(model, given[part], free[part], n_draws, setting, first)
-                bar.update(len(part))
+        if n_draws:
+            known, unknown = np.tile(given, (copies, 1)), np.tile(free, (copies, 1))
+            bits, problems = draw_equilibrium(model, known, unknown, setting)
+            filled = unit_values(bits, n, model.coding).reshape(copies, -1, n)
+        else:
+            filled, problems = _probabilities(model, given, free, setting, progress)
+        warn_of_draws(problems)
         out[:, gappy] = np.where(unpack(free, n), filled, out[:, gappy])
     results = [_like(rows, model, table.shaped(each)) for each in out]
     if n_draws is None:
@@ -83,37 +77,42 @@ def impute(
     return results if hasattr(rows, "iloc") else np.array(results)
 
 
-def _sampled(
-    model: BoltzmannMachine,
-    given: Bits,
-    free: Bits,
-    n_draws: int | None,
-    setting: Setting,
-    part: int,
-) -> Floats:
-    per_row, stream = max(_CHAINS, 4 * (n_draws or 0)), setting.stream(Purpose.ROWS).round(part)
-    given, free = given.repeat(per_row, axis=0), free.repeat(per_row, axis=0)
-    path = AnnealingPath.matched(model, np.full(model.n_units, 0.5))
-    log_weights, bits = path.forward(given, free, Schedule.linear(_TEMPERATURES), stream, setting)
-    log_weights = log_weights.sum(axis=0).reshape(-1, per_row)
-    weights = np.exp(log_weights - log_mean_exp(log_weights)[:, None]) / per_row
+def _probabilities(
+    model: BoltzmannMachine, given: Bits, free: Bits, setting: Setting, progress: bool | None
+) -> tuple[Floats, tuple[str, ...]]:
+    """Compute or estimate the free visible units' chances, and list the checks that failed."""
+    n, (clamps, which) = model.n_visible, distinct_rows(np.hstack([given, free]))
+    given, free = (each.copy() for each in np.hsplit(clamps, 2))
+    out, is_left = np.zeros((len(given), n)), np.ones(len(given), bool)
+    most_terms = patterns.CHEAP_TERMS / 4 / len(given)
+    for members, plan in patterns.cheap_groups(model, free, len(given), most_terms):
+        cells = np.sort(plan.units[plan.units < n])
+        out[members[:, None], cells] = plan.probabilities(given[members])[:, : len(cells)]
+        is_left[members] = False
+    if not len(left := np.flatnonzero(is_left)):
+        return out[which], ()
 
-    def advanced(bits: Bits, free: Bits, n_looks: int, look: int) -> Bits:
-        sweeps, first = n_looks * _SWEEPS_PER_LOOK, _TEMPERATURES + look * _SWEEPS_PER_LOOK
-        return settle(model.on_bits, bits, free, sweeps, stream, setting.device, first)
-
-    if n_draws:
-        choose = stream.generator(1).choice
-        picks = [row * per_row + choose(per_row, n_draws, p=p) for row, p in enumerate(weights)]
-        picked = np.concatenate(picks)
-        bits = advanced(bits[picked], free[picked], _LOOKS, 0)
-        values = unit_values(bits, model.n_visible, model.coding, np.float64)
-        return values.reshape(-1, n_draws, model.n_visible).swapaxes(0, 1)
-    total = np.zeros((len(bits), model.n_visible))
-    for look in range(_LOOKS):
-        bits = advanced(bits, free, 1, look)
-        total += exact.conditionals(model.on_bits, bits, model.graph.visible)
-    return np.einsum("rc,rci->ri", weights / _LOOKS, total.reshape(*weights.shape, -1)).clip(0, 1)
+    n_chains = min(max(_CHAINS_IN_ALL // len(left), _FEWEST_CHAINS), _MOST_CHAINS)
+    effort, doubts = (n_chains, _SPREAD / n_chains**0.5, WORK_BUDGET), Doubts(len(left))
+    with progress_bar(progress, "imputing", len(left), "row") as bar:
+        for part in weigh_rows(model, given[left], free[left], *effort, setting):
+            rows, weights = left[part.rows], part.weighing.weights
+            bits, movable = (
+                np.concatenate(part.weighing.bits),
+                free[rows].repeat(weights.shape[1], 0),
+            )
+            stream = setting.stream(Purpose.GIBBS).round(int(rows[0]))
+            for first in range(0, _LOOKS * _SWEEPS_PER_LOOK, _SWEEPS_PER_LOOK):
+                bits = settle(
+                    model.on_bits, bits, movable, _SWEEPS_PER_LOOK, stream, setting.device, first
+                )
+                chances = exact.conditionals(model.on_bits, bits, model.graph.visible)
+                out[rows] += np.einsum(
+                    "rc,rci->ri", weights / _LOOKS, chances.reshape(*weights.shape, n)
+                )
+            doubts.add(part)
+            bar.update(len(rows))
+    return out[which].clip(0, 1), doubts.problems
 
 
 def _like(table: Any, model: BoltzmannMachine, values: Floats) -> Any:

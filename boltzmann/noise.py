@@ -29,6 +29,7 @@ class Purpose(IntEnum):
     SWAPS = 10
     GREY_LEVELS = 11
     REPEATS = 12
+    EQUILIBRIUM = 13
 
 
 class Stream(NamedTuple):

@@ -10,7 +10,7 @@ from boltzmann import plot
 from boltzmann.comparison.result import BASELINE, Comparison
 from boltzmann.couplings import MAX_DENSE_UNITS
 from boltzmann.diagnostics.statistics import check
-from boltzmann.diagnostics.typical import annealed_run
+from boltzmann.diagnostics.typical import typical_run
 from boltzmann.files import PathLike, replacing
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.scores import log_likelihood
@@ -120,25 +120,23 @@ def _section(
         f"<tr><th>{name}</th><td>{html.escape(str(fact))}</td></tr>" for name, fact in facts.items()
     )
     yield f"<table>{''.join(cells)}</table>"
-    yield from (
-        f'<p class="problem">{html.escape(problem)}</p>'
-        for problem in (fit.problems if fit else ())
-    )
 
     name, rows = next(iter(tables.items()), ("", None))
-    run = annealed_run(model, read_visible(model, name, rows) if name else None, _SAMPLES, setting)
+    run = typical_run(model, read_visible(model, name, rows) if name else None, _SAMPLES, setting)
+    checked = check(run, *tables.values(), seed=setting.seed) if tables else None
+    problems = *(fit.problems if fit else ()), *(checked or run).problems
+    yield from (f'<p class="problem">{html.escape(problem)}</p>' for problem in problems)
     if model.n_units <= MAX_DENSE_UNITS // 4:
         yield _figure("The couplings.", partial(plot.weights, model), (6.4, 5.4))
     yield _figure("Samples, with on in black.", partial(plot.samples, run), (6.4, 5.4))
     if fit and fit.history.records:
         yield _figure("The final training run.", partial(plot.training, fit))
     yield _figure("Traces that stay apart have not mixed.", partial(plot.energy, model, rows))
-    if tables:
+    if checked:
         caption = "Test rows to the right of train rows mean overfitting."
         yield _figure(
             caption, partial(plot.free_energies, model, **tables, samples=run, noise=False)
         )
-        checked = check(run, *tables.values(), seed=setting.seed)
         for statistic in checked.statistics:
             yield _figure(
                 f"Model against data: {statistic}.", partial(plot.check, checked, statistic)

@@ -59,7 +59,7 @@ def noise_of(n_chains, n_units, sweep):
 
 def draw(ref, x, units, is_free, beta, noise, base):
     for i in units:
-        field = beta * (1 - ref.off) * (x @ ref.J[i] + ref.b[i]) + base[i]
+        field = beta * (1 - ref.off) * (x @ ref.J[i] + ref.b[i]) + (1 - beta) * base[:, i]
         x[:, i] = np.where(is_free[:, i], np.where(field > noise[:, i], 1, ref.off), x[:, i])
 
 
@@ -77,7 +77,7 @@ def test_each_update_is_the_reference_update_on_the_same_noise(
     run = bz.sample(model, n_sweeps=3, start=x, beta=betas, **options)
     order = np.argsort(visiting_order(model), kind="stable")
     for sweep, beta in enumerate(betas):
-        draw(ref, x, order, np.isnan(clamp), beta, noise_of(*x.shape, sweep), np.zeros(ref.n))
+        draw(ref, x, order, np.isnan(clamp), beta, noise_of(*x.shape, sweep), 0 * x)
         assert_array_equal(run.draws[:, sweep], x)
         assert_allclose(run.energies[:, sweep], ref.energy(x), atol=2e-4)
 
@@ -87,10 +87,14 @@ def test_annealing_follows_its_definition(shape, way, force):
     force(way)
     (model, ref), backend = weakly_coupled(shape), get_backend("cuda")
     rng, betas = np.random.default_rng(1), np.array([0.1, 0.3, 0.8, 0.9])
-    x, is_free, base = coin_rows(35, ref.n), rng.random((35, ref.n)) < 0.8, rng.normal(size=ref.n)
+    x, is_free = coin_rows(35, ref.n), rng.random((35, ref.n)) < 0.8
+    bases, which = rng.normal(size=(3, ref.n)), rng.integers(3, size=35)
+    base = bases[which]
     machine = model.on_bits.machine(backend, np.float32)
     chains, free = machine.chains(backend.to_device(pack(x > 0))), backend.to_device(pack(is_free))
-    annealing = Annealing(backend.to_device(base), backend.xp.ones(len(x)))
+    annealing = Annealing(
+        backend.to_device(bases), backend.to_device(which), backend.xp.ones(len(x))
+    )
     schedule = backend.to_device(betas[:, None])
     machine.sweep(chains, Sweeps(STREAM, 7, 3, schedule, free, annealing=annealing))
 
@@ -99,8 +103,9 @@ def test_annealing_follows_its_definition(shape, way, force):
 
     def log_f(beta):
         kept = x * ~is_summed
-        summed = np.logaddexp(0, base + beta * (kept @ ref.J + ref.b))
-        return (summed * is_summed).sum(axis=1) - beta * ref.energy(kept) + beta * ref.offset
+        summed = np.logaddexp(0, (1 - beta) * base + beta * (kept @ ref.J + ref.b))
+        rest = summed * is_summed + (1 - beta) * base * kept
+        return rest.sum(axis=1) - beta * ref.energy(kept) + beta * ref.offset
 
     log_weights = 1.0
     for step in range(3):

@@ -40,13 +40,18 @@ class Chains(NamedTuple):
 class Annealing(NamedTuple):
     """Turns sweeps into steps of annealed importance sampling.
 
-    At inverse temperature β the unnormalised log density is log f = base·x + β · score. Sweep s
-    runs at ``betas[s]`` and then adds log f(betas[s + 1]) - log f(betas[s]) to `log_weights`.
+    At inverse temperature β a chain's unnormalised log density is (1 - β) base·x + β · score.
+    Sweep s runs at ``betas[s]`` and then adds log f(betas[s + 1]) - log f(betas[s]) to its weight.
     A machine may sum `Graph.last_block` out of f, and then draws it at ``betas[s + 1]``.
     """
 
-    base: Array  # float64, one bias per unit
+    bases: Array  # float64 (base, unit)
+    which: Array  # int64: each chain's base
     log_weights: Array  # float64, one per chain
+
+    def rows(self, chains: slice) -> "Annealing":
+        """Cut out the part that concerns some of the chains."""
+        return Annealing(self.bases, self.which[chains], self.log_weights[chains])
 
 
 class Sweeps(NamedTuple):
@@ -90,13 +95,12 @@ class Sweeps(NamedTuple):
 
     def rows(self, chains: slice) -> "Sweeps":
         """Cut out the part that concerns some of the chains."""
-        annealing = self.annealing
         return self._replace(
             first_chain=self.first_chain + chains.start,
             betas=self.betas if self.betas.shape[1] == 1 else self.betas[:, chains].copy(),
             free=self.free if len(self.free) == 1 else self.free[chains],
             draws=None if self.draws is None else self.draws[chains],
-            annealing=annealing and Annealing(annealing.base, annealing.log_weights[chains]),
+            annealing=self.annealing and self.annealing.rows(chains),
         )
 
 

@@ -14,13 +14,14 @@ from boltzmann.comparison.result import BASELINE, Comparison
 from boltzmann.data import Rows
 from boltzmann.graph import Graph
 from boltzmann.likelihood.ais import AIS
-from boltzmann.likelihood.estimate import Estimate, ReliabilityWarning
-from boltzmann.likelihood.patterns import CHEAP_TERMS
+from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.scores import exact_plan, log_sums, normalised, partition
 from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import named_after, require_model
 from boltzmann.noise import Purpose
+from boltzmann.patterns import CHEAP_TERMS
 from boltzmann.progress import progress_bar
+from boltzmann.reliability import ReliabilityWarning
 from boltzmann.sampling.engine import Setting
 from boltzmann.training.examples import Examples, read_examples
 from boltzmann.training.objectives import DeterministicMethod
@@ -195,7 +196,7 @@ def _train_and_score(
     report(0.75)
     log_z, scores = partition(model, sets["train"].rows, estimator, setting), {}
     for name, rows in scored.items():
-        scores[name] = normalised(model, log_sums(model, rows, setting, CHEAP_TERMS), log_z)
+        scores[name] = normalised(model, rows, log_sums(model, rows, setting, CHEAP_TERMS), log_z)
     report(0.25)
     return Outcome(model, fit, seconds, scores["train"], scores.get("validation"), scores["test"])
 

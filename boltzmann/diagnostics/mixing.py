@@ -102,9 +102,15 @@ def diagnose(run: Run) -> Mixing:
     modes, problems, names = _separate_ranges(smooth), [], tuple(traces)
     if modes.any():
         sizes = ", ".join(map(str, sorted(np.bincount(modes).tolist(), reverse=True)[:6]))
+        verdict = (
+            "They began as draws from the model, so average over chains, and never along one."
+            if run.from_equilibrium
+            else "Their shares say nothing of the modes' weights. Leave start out, or use "
+            "tempering=True."
+        )
         problems.append(
             f"The chains are stuck in {modes.max() + 1} different modes (the largest hold {sizes} "
-            "chains), so their shares say nothing of the modes' weights. Use tempering=True."
+            f"chains). {verdict}"
         )
     if np.isnan(ess).all() and run.resumable and run.resumable.free.any():
         problems.append(

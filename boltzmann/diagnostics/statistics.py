@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,19 @@ from boltzmann.arguments import Floats, whole_number
 from boltzmann.backends.cpu.pair_counts import histories_of
 from boltzmann.bits import all_units
 from boltzmann.data import Rows
-from boltzmann.diagnostics.typical import annealed_run, visible_rows
+from boltzmann.diagnostics.typical import typical_run, visible_rows
 from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.noise import Purpose
 from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.equilibrium import warn_of_draws
 from boltzmann.sampling.run import Run
 
 _MOST_SETS = 20_000
 _WORDS_AT_ONCE = 2**15
+_BLOCKS, _FEWEST_IN_BLOCK = 10, 20
+# A scale is a problem if it is this far from 1, and this many standard errors.
+_SCALE_THAT_MATTERS, _SURE = 0.1, 3
 NAMES = ("means", "pairs", "triplets", "active units")
 
 
@@ -34,12 +38,18 @@ class Statistic:
         The units of each value, shape (n, order); for active units, the counts 0 to n_visible.
     model, train : ndarray, shape (n,)
     test : ndarray of shape (n,), or None
+    scale, scale_error : float
+        For pairs and triplets, the slope of the model's values against the data's, free of the
+        data's noise, and its standard error. NaN if the data shows nothing but noise.
     """
 
     index: NDArray[np.intp]
     model: Floats
     train: Floats
     test: Floats | None = None
+    _: KW_ONLY
+    scale: float = math.nan
+    scale_error: float = math.nan
 
     @property
     def error(self) -> float:
@@ -63,30 +73,37 @@ class Check:
         "active units", the distribution of the number of units that are on.
     n_samples : int
     seed : int
+    problems : tuple of str
+        Statistics that are systematically too small or too large, and doubts about the samples.
     """
 
     statistics: dict[str, Statistic]
     n_samples: int
     seed: int
+    problems: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> Statistic:
         return self.statistics[name]
 
     def to_frame(self) -> Any:
-        """Return each statistic's error, its yardstick and their ratio, as a pandas DataFrame."""
+        """Return each statistic's error, yardstick, ratio and scale, as a pandas DataFrame."""
         import pandas as pd
 
         rows = {name: (len(s.model), s.error, s.yardstick) for name, s in self.statistics.items()}
         frame = pd.DataFrame.from_dict(rows, "index", columns=["values", "error", "yardstick"])
-        return frame.assign(ratio=frame["error"] / frame["yardstick"])
+        scales = [each.scale for each in self.statistics.values()]
+        return frame.assign(ratio=frame["error"] / frame["yardstick"], scale=scales)
 
     def __repr__(self) -> str:
-        return (
-            f"{self.to_frame().to_string(float_format='{:.3g}'.format)}\n\nRoot mean square "
-            f"differences, from {self.n_samples:,} samples. The yardstick is train against test."
-            + " NaN: there is no test, or no row has all the cells needed."
-            * bool(self.to_frame().isna().any(axis=None))
+        frame = self.to_frame()
+        shown = frame.assign(scale=["" if math.isnan(s) else f"{s:.2f}" for s in frame["scale"]])
+        note = (
+            f"Root mean square differences, from {self.n_samples:,} samples. The yardstick is "
+            "train against test. The scale is the model's size as a share of the data's."
         )
+        if frame["ratio"].isna().any():
+            note += " NaN: there is no test, or no row has all the cells needed."
+        return "\n".join([shown.to_string(float_format="{:.3g}".format), "", note, *self.problems])
 
 
 def check(
@@ -106,8 +123,8 @@ def check(
     Parameters
     ----------
     model : BoltzmannMachine or Run
-        A model is sampled by 500 chains, which are annealed from the data's independent units
-        over 1,000 sweeps and then drawn every tenth sweep. For other settings, pass a run.
+        A model is sampled by up to 10,000 chains, which begin as its own draws and are then
+        drawn every tenth sweep. For other settings, pass a run.
     train, test : array_like, shape (n_rows, n_visible)
         A row with NaN is left out of the values that need its missing cells.
     n_samples : int
@@ -128,18 +145,57 @@ def check(
         for name, rows in tables.items()
         if rows is not None or name == "train"
     ]
-    run = run or annealed_run(model, data[0], whole_number("n_samples", n_samples), setting)
+    if run is None:
+        run = typical_run(model, data[0], whole_number("n_samples", n_samples), setting)
+        warn_of_draws(run.problems)
     sets = [visible_rows(run), *data]
 
     generator, statistics = setting.stream(Purpose.SHUFFLE).generator(), {}
-    columns = [_Columns(rows) for rows in sets]
+    columns, problems = [_Columns(rows) for rows in sets], list(run.problems)
+    blocks = [_Columns(rows) for rows in _blocks_of(data)]
     for order, name in enumerate(NAMES[: min(3, n)], start=1):
         index = _unit_sets(n, order, generator)
         values = [model.coding.scale**order * each.central_moments(index) for each in columns]
         values = [each + model.coding.off * (order == 1) for each in values]
-        statistics[name] = Statistic(index, *values)
+        scale = error = math.nan
+        if order > 1 and blocks:
+            by_block = [model.coding.scale**order * each.central_moments(index) for each in blocks]
+            scale, error = _slope(values[0], np.array(by_block))
+        if abs(scale - 1) > max(_SCALE_THAT_MATTERS, _SURE * error):
+            problems.append(
+                f"The model's {name} are systematically too {'small' if scale < 1 else 'large'}: "
+                f"{scale:.2f} of the data's, with a standard error of {error:.2f}."
+            )
+        statistics[name] = Statistic(index, *values, scale=scale, scale_error=error)
     statistics[NAMES[3]] = Statistic(np.arange(n + 1), *map(_active_counts, sets))
-    return Check(statistics, len(sets[0].on), setting.seed)
+    return Check(statistics, len(sets[0].on), setting.seed, tuple(problems))
+
+
+def _blocks_of(tables: list[Rows]) -> list[Rows]:
+    """Deal the rows of all tables into blocks, unless they are too few."""
+    on = np.concatenate([rows.on for rows in tables])
+    gaps = np.concatenate(
+        [0 * rows.on if rows.missing is None else rows.missing for rows in tables]
+    )
+    pooled, order = Rows(on, gaps, tables[0].n_units, (len(on),)), np.arange(len(on))
+    n_blocks = _BLOCKS if len(on) >= _BLOCKS * _FEWEST_IN_BLOCK else 0
+    return [pooled.take(order[block::_BLOCKS]) for block in range(n_blocks)]
+
+
+def _slope(model: Floats, blocks: Floats) -> tuple[float, float]:
+    """Regress a model's values on the truth, and give the jackknife's standard error.
+
+    The root mean square error hides a common factor where each value is mostly noise. But noise
+    drops out of the product of two different blocks.
+    """
+    is_known, n = ~np.isnan(blocks).any(axis=0), len(blocks)
+    with_model = np.einsum("bi,i->b", blocks[:, is_known], model[is_known])
+    crossed = np.einsum("ai,bi->ab", blocks[:, is_known], blocks[:, is_known]) * (1 - np.eye(n))
+    squares = (crossed.sum() - 2 * crossed.sum(axis=1)) / ((n - 1) * (n - 2))
+    if squares.mean() <= _SURE * math.sqrt(n - 1) * squares.std():
+        return math.nan, math.nan
+    slopes = (with_model.sum() - with_model) / (n - 1) / squares
+    return float(slopes.mean()), float(math.sqrt(n - 1) * slopes.std())
 
 
 class _Columns:

@@ -1,18 +1,21 @@
 """Typical states of a model, for checks and figures."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
-from boltzmann.bits import all_units, n_words, unit_values
+from boltzmann.arguments import require_chains
+from boltzmann.bits import all_units, n_words
 from boltzmann.data import Rows
-from boltzmann.likelihood.annealing import AnnealingPath, Schedule
 from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Purpose
 from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.equilibrium import draw_equilibrium
 from boltzmann.sampling.gibbs import sample
 from boltzmann.sampling.run import Run
-from boltzmann.training.examples import Examples
 
-_CHAINS, _ANNEALING_SWEEPS, _THIN = 500, 1000, 10
+# Chains seldom change modes, so it is their number that fixes how well the modes are weighed.
+_MOST_CHAINS, _THIN = 10_000, 10
 
 
 def visible_rows(run: Run) -> Rows:
@@ -22,24 +25,20 @@ def visible_rows(run: Run) -> Rows:
     return Rows(bits[:, : n_words(n)] & all_units(n), None, n, (len(bits),))
 
 
-def annealed_run(
+def typical_run(
     model: BoltzmannMachine, rows: Rows | None, n_samples: int, setting: Setting
 ) -> Run:
-    """Draw from chains that were annealed from the rows' independent units, or from fair coins."""
-    n, n_chains, marginals = model.n_units, min(_CHAINS, n_samples), np.full(model.n_units, 0.5)
-    if rows is not None:
-        marginals[: model.n_visible] = Examples(rows, len(rows.on)).means
-    path = AnnealingPath.matched(model, marginals)
-    free, stream = all_units(n), setting.stream(Purpose.FORWARD)
-    given, schedule = np.zeros_like(free).repeat(n_chains, 0), Schedule.linear(_ANNEALING_SWEEPS)
-    _, bits = path.forward(given, free, schedule, stream, setting)
-    return sample(
-        model,
-        n_sweeps=_THIN * -(-n_samples // n_chains),
-        start=unit_values(bits, n, model.coding),
-        draws=True,
-        thin=_THIN,
-        seed=setting.seed,
-        device=setting.device,
-        progress=setting.progress,
-    )
+    """Draw from the model, with data `rows` to help find its basins. The caller warns."""
+    n_chains, free = min(_MOST_CHAINS, n_samples), all_units(model.n_units)
+    require_chains(n_chains, model.n_units)
+    given = np.zeros_like(free).repeat(n_chains, axis=0)
+    bits, problems = draw_equilibrium(model, given, free, setting, rows=rows)
+    start = Run(model, setting.seed, 0, range(0), bits, None, None, None, None, None)
+    options: dict[str, Any] = {
+        "draws": True,
+        "thin": _THIN,
+        "device": setting.device,
+        "progress": setting.progress,
+    }
+    run = sample(model, n_sweeps=_THIN * -(-n_samples // n_chains), start=start, **options)
+    return replace(run, from_equilibrium=not problems, problems=problems)

@@ -7,9 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-
-class ReliabilityWarning(UserWarning):
-    """An estimate or a run failed one of its checks."""
+from boltzmann.reliability import ReliabilityWarning
 
 
 @dataclass(frozen=True, eq=False, repr=False)

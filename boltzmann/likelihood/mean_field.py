@@ -47,7 +47,7 @@ def mean_field_bound(
     rows = read_visible(require_model(model), "data", data)
     log_z = partition(model, rows, method, Setting.checked(seed, device, progress, executor))
     sums = Estimate(0.0, "mean-field lower bound", per_row=mean_field(model, rows.levels())[0])
-    return warned(normalised(model, sums, log_z), "The bound")
+    return warned(normalised(model, rows, sums, log_z), "The bound")
 
 
 def mean_field(model: BoltzmannMachine, levels: Any) -> tuple[Floats, Floats]:

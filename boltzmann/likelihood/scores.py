@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.bits import all_units, distinct_rows
+from boltzmann import patterns
+from boltzmann.arguments import Floats
+from boltzmann.bits import all_units, distinct_rows, widen
 from boltzmann.data import Rows, unknown_units
 from boltzmann.elimination import Elimination
-from boltzmann.likelihood import patterns
 from boltzmann.likelihood.ais import AIS, WORK_BUDGET, estimate_log_total
 from boltzmann.likelihood.clamped import estimate_log_sums
 from boltzmann.likelihood.estimate import Estimate, warned
 from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import read_visible, require_model
+from boltzmann.sampling.annealing import log_sum_exp
 from boltzmann.sampling.engine import Setting
 
 
@@ -54,7 +56,13 @@ def log_partition(
     """
     rows = None if data is None else read_visible(require_model(model), "data", data)
     setting = Setting.checked(seed, device, progress, executor)
-    return warned(partition(require_model(model), rows, method, setting), "log Z")
+    log_z = partition(require_model(model), rows, method, setting)
+    if rows is not None and log_z.method != "exact":
+        complete, plan = rows.complete(), model.hidden_sum
+        if len(complete.on) and plan.n_terms * len(complete.on) <= patterns.CHEAP_TERMS:
+            sums = plan.log_sums(widen(complete.on, model.n_units))
+            log_z = _covering(log_z, complete, sums - model.on_bits.constant, 0.0)
+    return warned(log_z, "log Z")
 
 
 def log_likelihood(
@@ -93,7 +101,7 @@ def log_likelihood(
     most_terms = Elimination.MAX_TERMS if method == "exact" else patterns.CHEAP_TERMS
     log_z = partition(model, rows, method, setting)
     sums = log_sums(model, rows, setting, most_terms, must_be_exact=method == "exact")
-    return warned(normalised(model, sums, log_z), "The log-likelihood")
+    return warned(normalised(model, rows, sums, log_z), "The log-likelihood")
 
 
 def exact_plan(model: BoltzmannMachine, method: Any, name: str = "method") -> Elimination | None:
@@ -171,9 +179,30 @@ def log_sums(
     return replace(result, per_row=np.where(is_empty, np.nan, sums)[which])
 
 
-def normalised(model: BoltzmannMachine, sums: Estimate, log_z: Estimate) -> Estimate:
+def _covering(log_z: Estimate, rows: Rows, log_sums: Floats, their_error: float) -> Estimate:
+    """Hold an estimate to the fact that distinct complete rows add up to at most Z.
+
+    Within its interval it is raised to their sum, and beyond that it is also unreliable.
+    """
+    is_complete = np.ones(len(rows.on), bool) if rows.missing is None else ~rows.missing.any(axis=1)
+    if log_z.method == "exact" or log_sum_exp(log_sums[is_complete]) <= log_z.value:
+        return log_z
+    distinct, which = distinct_rows(rows.on[is_complete])
+    once = np.empty(len(distinct))
+    once[which] = log_sums[is_complete]
+    excess = max(float(log_sum_exp(once)) - log_z.value, 0.0)
+    problem = (
+        f"The probabilities of the distinct rows added up to exp({excess:.3g}), which is over 1, "
+        "so the annealing missed a mode."
+    )
+    problems = (*log_z.problems, *[problem] * (excess > log_z.above + their_error))
+    return replace(log_z, value=log_z.value + excess, problems=problems)
+
+
+def normalised(model: BoltzmannMachine, rows: Rows, sums: Estimate, log_z: Estimate) -> Estimate:
     """Turn the rows' sums into likelihoods. A row with nothing observed has probability 1."""
     assert sums.per_row is not None
+    log_z = _covering(log_z, rows, sums.per_row - model.on_bits.constant, sums.below)
     per_row = np.nan_to_num(sums.per_row - log_z.value - model.on_bits.constant, nan=0.0)
     methods = dict.fromkeys(each.method for each in (sums, log_z) if each.method != "exact")
     return Estimate(

@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 
 from boltzmann.arguments import whole_number
 from boltzmann.bits import unit_values
-from boltzmann.likelihood.probes import states_at
 from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import read_visible
 from boltzmann.plot import canvas
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.gibbs import sample
+from boltzmann.sampling.origins import states_at
 from boltzmann.sampling.run import Run
 
 _CHAINS, _SWEEPS, _MOST_POINTS = 100, 1000, 80
@@ -39,7 +39,7 @@ def energy(
     matplotlib.axes.Axes
     """
     if isinstance(model := runs, BoltzmannMachine):
-        starts: dict[str, Any] = {"from noise": None}
+        starts: dict[str, Any] = {"from noise": "random"}
         if data is not None:
             bits = states_at(model, read_visible(model, "data", data), _CHAINS, Setting(0))
             starts["from data"] = unit_values(bits, model.n_units, model.coding)

@@ -9,15 +9,16 @@ from matplotlib.ticker import MaxNLocator
 
 from boltzmann.bits import n_words
 from boltzmann.data import Rows
-from boltzmann.diagnostics.typical import annealed_run, visible_rows
+from boltzmann.diagnostics.typical import typical_run, visible_rows
 from boltzmann.likelihood.estimate import Estimate
-from boltzmann.likelihood.patterns import CHEAP_TERMS
 from boltzmann.likelihood.scores import log_sums
 from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.noise import Purpose
+from boltzmann.patterns import CHEAP_TERMS
 from boltzmann.plot import canvas
 from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.equilibrium import warn_of_draws
 from boltzmann.sampling.run import Run
 from boltzmann.sampling.start import random_states
 
@@ -47,7 +48,7 @@ def free_energies(
     train, test : array_like, shape (n_rows, n_visible), optional
         Up to 2,000 complete rows of each are used.
     samples : Run, optional
-        By default 500 chains are annealed over 1,000 sweeps.
+        By default 500 draws from the model.
     noise : bool
         Whether to show rows of fair coins, which can lie far away.
     ax : matplotlib.axes.Axes, optional
@@ -60,9 +61,10 @@ def free_energies(
     for name, table in (("train", train), ("test", test)):
         if table is not None:
             sets[name] = read_visible(model, name, table)
-    sets["samples"] = visible_rows(
-        samples or annealed_run(model, sets.get("train"), _SAMPLES, setting)
-    )
+    if samples is None:
+        samples = typical_run(model, sets.get("train"), _SAMPLES, setting)
+        warn_of_draws(samples.problems)
+    sets["samples"] = visible_rows(samples)
     if noise:
         sets["noise"] = Rows(
             random_states(_SAMPLES, n, setting.stream(Purpose.START)), None, n, (_SAMPLES,)

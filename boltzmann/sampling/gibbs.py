@@ -16,6 +16,7 @@ from boltzmann.noise import Purpose
 from boltzmann.progress import progress_bar
 from boltzmann.sampling.advance import Job, advance
 from boltzmann.sampling.engine import Setting, settle, sweeps_per_call
+from boltzmann.sampling.equilibrium import draw_equilibrium, warn_of_draws
 from boltzmann.sampling.recorder import Wanted
 from boltzmann.sampling.run import Resumable, Run, joined
 from boltzmann.sampling.start import CLAMPED_SWEEPS, Start, starting_point
@@ -30,7 +31,7 @@ def sample(
     n_chains: int | None = None,
     n_sweeps: int = 100,
     *,
-    start: ArrayLike | Run | None = None,
+    start: ArrayLike | Run | str | None = None,
     clamp: ArrayLike | None = None,
     beta: ArrayLike = 1.0,
     tempering: bool | ParallelTempering = False,
@@ -56,11 +57,14 @@ def sample(
     n_chains : int, optional
         By default the number of rows of `start` or `clamp`, or else 100.
     n_sweeps : int
-    start : array_like or Run, optional
-        Whole states or visible rows, one for all chains or one per chain; with visible rows the
-        hidden units are first drawn given those. A `Run` continues with its own random stream,
-        so 50 + 50 sweeps equal 100; other options are not inherited, so pass them again.
-        By default every unit starts as a fair coin.
+    start : array_like, Run or "random", optional
+        By default chains begin as draws from the model itself, under the clamp and at the first
+        β, so they need no burn-in. Where such draws are out of reach, `ReliabilityWarning` and
+        ``run.problems`` say so. With "random" every unit starts as a fair coin.
+
+        Or give whole states or visible rows, one for all chains or one per chain; with visible
+        rows the hidden units are first drawn given those. A `Run` continues with its own random
+        stream, so 50 + 50 sweeps equal 100; other options are not inherited, so pass them again.
     clamp : array_like, shape (n,) or (n_chains, n), optional
         Values at which to hold units, and NaN at the free ones. n is n_units or n_visible.
     beta : float or array_like of shape (n_sweeps,)
@@ -90,7 +94,8 @@ def sample(
     Run
     """
     graph, earlier = require_model(model).graph, start if isinstance(start, Run) else None
-    setting = Setting.checked(earlier.seed if earlier and seed is None else seed, device, progress)
+    seed = earlier.seed if earlier and seed is None else seed
+    setting = Setting.checked(seed, device, progress, executor)
     n_sweeps = whole_number("n_sweeps", n_sweeps, minimum=0, maximum=_MAX_SWEEPS)
     betas, first_sweep = _schedule(beta, n_sweeps), earlier.n_sweeps if earlier else 0
     begin = starting_point(model, n_chains, start, clamp, setting.seed)
@@ -98,7 +103,11 @@ def sample(
     wanted = Wanted.checked(first_sweep, n_sweeps, thin, burn_in, draws, energies, moments)
     wanted.require_room(model, n_chains)
     dtype = model.on_bits.sampling_dtype(float(betas.max()))
-    if begin.needs_hidden:
+    problems = earlier.problems if earlier else ()
+    if start is None:
+        bits, problems = draw_equilibrium(model, bits, begin.free, setting, betas[0, 0])
+        warn_of_draws(problems)
+    elif begin.needs_hidden:
         hidden = begin.free & mask_of(graph.hidden, graph.n_units)
         count = 1 if graph.hidden_are_independent else CLAMPED_SWEEPS
         stream = setting.stream(Purpose.START)
@@ -152,6 +161,8 @@ def sample(
         averages,
         replicas,
         Resumable(cache, begin.free, kernel) if resume or n_sweeps or replicas else None,
+        bool(earlier and kept and earlier.from_equilibrium) or (start is None and not problems),
+        problems,
     )
 
 

@@ -135,6 +135,10 @@ class Run:
         Means, pair products and energies, if ``moments`` was given.
     tempering : Replicas or None
         The ladder, its swap rates and its round trips, if ``tempering`` was given.
+    from_equilibrium : bool
+        Whether the chains began as draws from the model, and no check of those draws failed.
+    problems : tuple of str
+        The checks that failed.
     """
 
     model: BoltzmannMachine
@@ -147,6 +151,13 @@ class Run:
     moments: Moments | None
     tempering: Replicas | None
     resumable: Resumable | None
+    from_equilibrium: bool = False
+    problems: tuple[str, ...] = ()
+
+    @property
+    def reliable(self) -> bool:
+        """Whether no check of the chains' start failed. A start that was given has no checks."""
+        return not self.problems
 
     @property
     def n_chains(self) -> int:
@@ -176,4 +187,5 @@ class Run:
         return unit_values(self.draw_bits, self.model.n_units, self.model.coding)
 
     def __repr__(self) -> str:
-        return f"Run({self.n_chains:,} chains, {self.n_sweeps:,} sweeps, seed {self.seed})"
+        text = f"Run({self.n_chains:,} chains, {self.n_sweeps:,} sweeps, seed {self.seed})"
+        return text if self.reliable else f"{text} UNRELIABLE: {' '.join(self.problems)}"

@@ -28,13 +28,20 @@ class Start(NamedTuple):
 def starting_point(
     model: BoltzmannMachine, n_chains: int | None, start: Any, clamp: Any, seed: int
 ) -> Start:
-    """Check the `n_chains`, `start` and `clamp` of `sample` against each other, and apply them."""
+    """Check the `n_chains`, `start` and `clamp` of `sample` against each other, and apply them.
+
+    Units that neither of them sets are fair coins.
+    """
     n = model.n_units
     given: Rows | None
     if isinstance(start, Run):
         if (start.model.n_units, start.model.n_visible) != (n, model.n_visible):
             raise ValueError(f"start is a run of {start.model}, whose units differ from {model}.")
         given = Rows(start.bits, None, n, (start.n_chains,))
+    elif isinstance(start, str):
+        if start != "random":
+            raise ValueError(f'start must be states, a run, "random" or None, not {start!r}.')
+        given = None
     else:
         given = _read(model, "start", start, "Use clamp= to leave units free.")
     fixed = _read(model, "clamp", clamp, None)

@@ -82,4 +82,4 @@ class Judge:
         if is_thorough and not log_z.reliable:
             log_z = partition(model, self.rows, AIS(_CHAINS, precision=0.1), self._setting)
         sums = log_sums(model, self.rows, self._setting, _JUDGING_TERMS, work_budget=4 * self.work)
-        return normalised(model, sums, log_z)
+        return normalised(model, self.rows, sums, log_z)

@@ -13,9 +13,9 @@ from boltzmann.backends.cpu.threads import get_num_threads, in_order
 from boltzmann.bits import Bits, distinct_rows, unit_values, unpack
 from boltzmann.data import unknown_units
 from boltzmann.elimination import Elimination
-from boltzmann.likelihood.patterns import cheap_groups
 from boltzmann.links import Indices
 from boltzmann.model import BoltzmannMachine
+from boltzmann.patterns import cheap_groups
 from boltzmann.training.examples import Examples
 
 #: Maps a model to the mean over rows, and its gradient in the order of the parameters.

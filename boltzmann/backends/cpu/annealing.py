@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boltzmann.backends.cpu.compiler import inline
-from boltzmann.backends.cpu.simd import convert, load, maximum, select, splat, total
+from boltzmann.backends.cpu.compiler import inline, kernel
+from boltzmann.backends.cpu.simd import convert, load, lowest_one, maximum, select, splat, total
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.vector_math import exp32, log_ratio32, minus_abs
 
@@ -13,21 +13,34 @@ from boltzmann.backends.cpu.vector_math import exp32, log_ratio32, minus_abs
 class Ledger(NamedTuple):
     """The running totals of a range of annealed chains."""
 
-    base: Any  # (tiles, 64)
+    bases: Any  # (base, tile, 64)
+    which: Any
     first_summed: int  # tiles from this one on are summed out of the weights
-    scores: Any
+    scores: Any  # less base·x, which is what β multiplies
     log_weights: Any
 
 
+@kernel
+def subtract_bases(scores: Any, bits: Any, bases: Any, which: Any) -> None:
+    """Take each chain's base·x from its score."""
+    for c in range(len(bits)):
+        for w in range(bits.shape[1]):
+            word = bits[c, w]
+            while word:
+                scores[c] -= bases[which[c], 64 * w + np.int64(lowest_one(word))]
+                word &= word - np.uint64(1)
+
+
 @inline
-def score_change(before: Any, after: Any, old: Any, new: Any, size: int) -> Any:
-    """Compute the change in score when a tile goes from `old` to `new`.
+def score_change(before: Any, after: Any, base: Any, old: Any, new: Any, size: int) -> Any:
+    """Compute the change in score - base·x when a tile goes from `old` to `new`.
 
     The score is quadratic, so the mean of the fields before and after gives it exactly.
     """
     change = splat(before.dtype.type(0), LANES)
     for at in range(0, size, LANES):
         fields = load(before, (at,), LANES) + load(after, (at,), LANES)
+        fields -= load(base, (at,), LANES) * 2.0
         change += select((new & ~old) >> np.uint64(at), fields, 0.0)
         change -= select((old & ~new) >> np.uint64(at), fields, 0.0)
     return 0.5 * total(change)
@@ -39,13 +52,15 @@ def summed_out_weight(
 ) -> Any:
     """Compute what summing out some of a tile's units adds to one step's log weight.
 
-    That is softplus(base + β' g) - softplus(base + β g) - (β' - β) x g for each unit.
+    That is softplus(base + β' g) - softplus(base + β g) - (β' - β) x g for each unit, where g is
+    its field less its base.
     """
     linear = splat(fields.dtype.type(0), LANES)
     above = below = splat(np.float32(1), LANES)
     for at in range(0, size, LANES):
-        g, lanes = load(fields, (at,), LANES), summed >> np.uint64(at)
-        now, then = (load(base, (at,), LANES) + g * beta, load(base, (at,), LANES) + g * next_beta)
+        start, lanes = load(base, (at,), LANES), summed >> np.uint64(at)
+        g = load(fields, (at,), LANES) - start
+        now, then = start + g * beta, start + g * next_beta
         counted = select(state >> np.uint64(at), g * (next_beta - beta), 0.0)
         linear += select(lanes, maximum(then, 0.0) - maximum(now, 0.0) - counted, 0.0)
         above += above * select(lanes, _decay(then), 0.0)

@@ -108,12 +108,13 @@ def _draw_tile(
         free = read_word(request.free, min(c, len(request.free) - 1), start, size)
         state, beta = states[c], beta_at(request, step, c)
         if ledger is not None:
-            noise -= load(ledger.base, (t, 0), TILE)
+            base = ledger.bases[ledger.which[c], t]
             if t >= ledger.first_summed:
                 last_beta, beta = beta, beta_at(request, step + 1, c)
                 ledger.log_weights[c] += summed_out_weight(
-                    before, ledger.base[t], state, free, size, last_beta, beta
+                    before, base, state, free, size, last_beta, beta
                 )
+            noise -= load(base, (0,), TILE) * (1.0 - beta)
         # The floor keeps the noise's sign, which breaks ties, however large β is.
         thresholds = noise * max(1.0 / beta, 1e-30)
         fields = load(before, (0,), TILE)
@@ -206,7 +207,8 @@ def _sweep_group(
                         prefetch(fields[c], next_column + at)
                     if ledger is not None:
                         before, after = sums[slots[m]], crew.fields[m]
-                        ledger.scores[c] += score_change(before, after, old, new, size)
+                        base = ledger.bases[ledger.which[c], t]
+                        ledger.scores[c] += score_change(before, after, base, old, new, size)
 
 
 @kernel

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from boltzmann.backends.adjacency import Adjacency, adjacency_of
 from boltzmann.backends.cpu import sparse_gibbs, sparse_moments
+from boltzmann.backends.cpu.annealing import subtract_bases
 from boltzmann.backends.cpu.ascent import update_range
 from boltzmann.backends.cpu.compiler import kernel
 from boltzmann.backends.cpu.pair_counts import histories_of
@@ -62,8 +63,13 @@ class SparseMachine(Machine):
             is_whole = not rows.start and rows.stop >= len(bits)
             part, ledger = sweeps if is_whole else sweeps.rows(rows), None
             if part.annealing:
-                base, log_weights = part.annealing
-                ledger = base, self._padded_scores(bits[rows]), log_weights
+                (bases, which, log_weights), scores = (
+                    part.annealing,
+                    self._padded_scores(bits[rows]),
+                )
+                subtract_bases(scores, bits[rows], bases, which)
+                room = np.empty((self.graph.n_units, LANES), self.dtype)
+                ledger = room, bases, which, scores, log_weights
             sparse_gibbs.sweep_lanes(
                 bits[rows], *self._weights, self._space(), request_for(part), ledger
             )

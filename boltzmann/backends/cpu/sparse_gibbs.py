@@ -66,12 +66,20 @@ def sweep_lanes(
     bits: Any, graph: Adjacency, couplings: Any, biases: Any, space: Any, request: Request,
     annealing: Any,
 ) -> None:  # fmt: skip
-    """Sweep chains 16 at a time. `annealing` is None or (base, scores, log weights), padded."""
+    """Sweep chains 16 at a time.
+
+    `annealing` is None or (room for 16 bases, bases, which, padded scores, log weights).
+    """
     lanes, free, square, noise, betas = space
     for first in range(0, len(bits), LANES):
         spread_lanes(lanes, bits, first, square)
         if first == 0 or len(request.free) > 1:
             spread_lanes(free, request.free, first, square)
+        if annealing is not None:
+            by_lane, bases, which = annealing[:3]
+            for i in range(len(biases)):
+                for lane in range(LANES):
+                    by_lane[i, lane] = bases[which[min(first + lane, len(bits) - 1)], i]
         for step in range(request.n_sweeps):
             for lane in range(LANES):
                 betas[lane] = beta_at(request, step, first + lane)
@@ -88,7 +96,8 @@ def sweep_lanes(
                     thresholds = convert(load(noise, (row, at * LANES), LANES), biases.dtype)
                     old = np.uint64(lanes[unit])
                     if annealing is not None:
-                        thresholds -= annealing[0][unit]
+                        base = load(annealing[0], (unit, 0), LANES)
+                        thresholds, fields = thresholds - base, fields - base
                     flips = ((fields * beta > thresholds) ^ old) & np.uint64(free[unit])
                     lanes[unit] = old ^ flips
                     if annealing is not None:
@@ -96,7 +105,7 @@ def sweep_lanes(
                         change -= select(flips & old, fields, 0.0)
                         gained += convert(change, np.float64)
             if annealing is not None:
-                _, scores, log_weights = annealing
+                scores, log_weights = annealing[3:]
                 store(scores, (first,), load(scores, (first,), LANES) + gained)
                 for c in range(first, min(first + LANES, len(bits))):
                     rise = beta_at(request, step + 1, c) - beta_at(request, step, c)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from boltzmann.backends.cpu import blocks, evaluation, gibbs, nibble_sums, outer_sums
-from boltzmann.backends.cpu.annealing import Ledger
+from boltzmann.backends.cpu.annealing import Ledger, subtract_bases
 from boltzmann.backends.cpu.field_sums import TOGETHER, room_for
 from boltzmann.backends.cpu.request import request_for
 from boltzmann.backends.cpu.scratch import aligned_empty, reused
@@ -61,7 +61,8 @@ class TiledMachine(Machine):
     def sweep(self, chains: Chains, sweeps: Sweeps) -> None:
         """Run Gibbs sweeps."""
         if annealing := sweeps.annealing:
-            base, scores = self._by_tile(annealing.base), self.scores(chains.bits)
+            bases, scores = self._by_tile(annealing.bases), self.scores(chains.bits)
+            subtract_bases(scores, chains.bits, annealing.bases, annealing.which)
             first_summed = int(self._layout.tiles.starts.searchsorted(self.graph.last_block.start))
 
         def run(start: int, stop: int) -> None:
@@ -69,7 +70,8 @@ class TiledMachine(Machine):
             part = chains if n == n_chains else chains.rows(rows)
             request = request_for(sweeps if n == n_chains else sweeps.rows(rows))
             if annealing:
-                ledger = Ledger(base, first_summed, scores[rows], annealing.log_weights[rows])
+                _, which, log_weights = annealing.rows(rows)
+                ledger = Ledger(bases, which, first_summed, scores[rows], log_weights)
             board = team_for(n * self._work / len(self.graph.groups))
             space = gibbs.space_for(len(board), n, self._n_tiles, self.dtype)
             gibbs.run_sweeps(board, *part, *self._weights, space, request, ledger)
@@ -128,8 +130,8 @@ class TiledMachine(Machine):
         return self._tally
 
     def _by_tile(self, values: NDArray[np.float64] | float) -> NDArray[Any]:
-        spread = np.zeros((self._n_tiles, TILE), self.dtype)
-        spread[self._is_unit] = values
+        spread = np.zeros((*np.shape(values)[:-1], self._n_tiles, TILE), self.dtype)
+        spread[..., self._is_unit] = values
         return spread
 
 

@@ -103,13 +103,13 @@ def _draw_tile(
     unit = 8 * (byte + n) + 2 * t
     words = drawing.noise_words(stage.request, moment, unit, chain)
     for c in range(2):
-        part = fields.dtype.type(0)
+        part, row = fields.dtype.type(0), min(chain + c, stage.states.n_chains - 1)
         if ledger is not None:
             owner = np.int32(cuda.threadIdx.x & 28 | n)
             flags = cuda.shfl_sync(ALL_LANES, np.int32(old[c] | movable[c] << 8), owner) >> 2 * t
         for u in range(2):
             field = fields[n, 2 * c + u] + stage.biases[unit + u]
-            base = drawing.base_of(ledger, min(unit + u, stage.units.stop - 1), field)
+            base = drawing.base_of(ledger, min(unit + u, stage.units.stop - 1), row, field)
             noise = drawing.logistic(drawing.own_word(words, u, c))
             on = drawing.is_on(betas[c], base, field, noise)
             new[c] |= np.int32(on) << 8 * n + u << 2 * t

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boltzmann.backends.cuda.launching import Kernel, inline
+from boltzmann.backends.cuda.instructions import lane_sum, warp_and_lane
+from boltzmann.backends.cuda.launching import WARP, Kernel, inline
 from boltzmann.backends.cuda.toolchain import cuda
 from boltzmann.backends.interface import Array
 from boltzmann.backends.philox import philox, sweep_words
@@ -54,7 +55,9 @@ class Request(NamedTuple):
 class Ledger(NamedTuple):
     """Where annealed sweeps keep their parts of the log weights."""
 
-    base: Array
+    bases: Array
+    n_units: int
+    which: Array
     parts: Array  # float64 (row, chain); each cell has one writer, so sums are repeatable
     first_summed: int  # units from this one on are summed out of the weights
 
@@ -127,17 +130,17 @@ def betas_of(
 
 
 @inline
-def base_of(ledger: Ledger | None, unit: int, like: Any) -> Any:
-    """Look up the bias that β does not scale, as the type of `like`."""
+def base_of(ledger: Ledger | None, unit: int, chain: int, like: Any) -> Any:
+    """Look up a unit's log odds at β = 0, as the type of `like`."""
     if ledger is None:
         return type(like)(_ZERO)
-    return type(like)(ledger.base[unit])
+    return type(like)(ledger.bases[ledger.which[chain] * ledger.n_units + unit])
 
 
 @inline
 def is_on(betas: Betas, base: Any, field: Any, noise: Any) -> bool:
     """Draw a unit."""
-    return cuda.fma(betas.now, field, base) > noise
+    return cuda.fma(betas.now, field - base, base) > noise
 
 
 @inline
@@ -152,9 +155,10 @@ def logistic(word: Any) -> Any:
 def weight_part(betas: Betas, base: Any, field: Any, old: bool, new: bool) -> Any:
     """Compute what drawing a free unit adds to the log weight, by the end of the request.
 
-    The weight is Σ (β' - β) · score. A flip changes the score by ± `field` for the rest of the
-    way, and `add_log_weights` counts the first score.
+    The weight is Σ (β' - β) (score - base·x). A flip changes that by ± (field - base) for the rest
+    of the way, and `add_log_weights` counts its first value.
     """
+    field -= base
     part = zero = type(field)(_ZERO)
     if betas.is_summed:
         before, now = cuda.fma(betas.before, field, base), cuda.fma(betas.now, field, base)
@@ -170,15 +174,20 @@ def _softplus_tail(x: Any) -> Any:
 
 @Kernel
 def add_log_weights(
-    log_weights: Any, scores: Any, n_chains: int, request: Request, parts: Any, n_rows: int,
-    like: Any,
+    log_weights: Any, scores: Any, first_states: States, request: Request, ledger: Ledger,
+    n_rows: int, like: Any,
 ) -> None:  # fmt: skip
-    """Close a request's ledger, given the scores at its start. β is rounded to the type `like`."""
-    chain = cuda.grid(1)
+    """Close a request's ledger, given its first states and their scores. A warp takes a chain."""
+    (chain, lane), (bits, n_chains, n_words) = warp_and_lane(), first_states
     if chain < n_chains:
         column, n_sweeps = chain * request.chain_stride, request.clock[2]
         first, last = request.betas[column], request.betas[column + n_sweeps * request.sweep_stride]
-        total = (np.float64(type(like)(last)) - type(like)(first)) * scores[chain]
-        for row in range(n_rows):
-            total += parts[row * n_chains + chain]
-        log_weights[chain] += total
+        rise, total = np.float64(type(like)(last)) - type(like)(first), 0.0
+        for unit in range(lane, ledger.n_units, WARP):
+            base = base_of(ledger, unit, chain, like)
+            total -= rise * base if is_set(bits, chain * n_words, unit) else 0.0
+        for row in range(lane, n_rows, WARP):
+            total += ledger.parts[row * n_chains + chain]
+        total = lane_sum(total, WARP)
+        if lane == 0:
+            log_weights[chain] += total + rise * scores[chain]

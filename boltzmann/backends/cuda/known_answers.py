@@ -34,24 +34,25 @@ def check(wiring: type, dtype: np.dtype[Any]) -> None:
         graph = Graph.semi_restricted(_VISIBLE, _HIDDEN)
     n, generator = graph.n_units, np.random.default_rng(0)
     first, slope = generator.normal(0, 0.2, (2, graph.n_parameters)).astype(dtype)
-    base, start = generator.normal(size=n), generator.random((_CHAINS, n)) < 0.5
+    base, start = generator.normal(size=(_CHAINS, n)), generator.random((_CHAINS, n)) < 0.5
     parameters = first + 0.5 * slope.astype(np.float64)
     biases, couplings = parameters[:n], np.zeros((n, n))
     couplings[graph.edges()] = parameters[n:]
     couplings += couplings.T
 
     def log_f(x: Floats, beta: float) -> Floats:
-        """Compute the part of the annealed density that depends on β."""
+        """Compute the annealed density, with the last block summed out."""
         kept = x * (np.arange(n) < graph.last_block.start)
-        fields = kept @ couplings + biases
-        summed = np.logaddexp(0, base + beta * fields)[:, graph.last_block.start :]
-        return beta * (kept * (fields + biases)).sum(axis=1) / 2 + summed.sum(axis=1)
+        fields, start = kept @ couplings + biases, (1 - beta) * base
+        summed = np.logaddexp(0, start + beta * fields)[:, graph.last_block.start :]
+        return (kept * (start + beta * (fields + biases) / 2)).sum(axis=1) + summed.sum(axis=1)
 
     def swept(base: Floats, last_beta: float) -> Floats:
         x, noise = start.astype(np.float64), _noise(n)
         for unit in range(n):
             beta = last_beta if unit in graph.last_block else _BETAS[0, 0]
-            x[:, unit] = beta * (x @ couplings[unit] + biases[unit]) + base[unit] > noise[:, unit]
+            field = x @ couplings[unit] + biases[unit]
+            x[:, unit] = beta * field + (1 - beta) * base[:, unit] > noise[:, unit]
         return x
 
     machine = CudaMachine(graph, Frame(1.0, np.zeros(n)), dtype, wiring)
@@ -64,10 +65,10 @@ def check(wiring: type, dtype: np.dtype[Any]) -> None:
 
     sweeps = Sweeps(_STREAM, _SWEEP, 1, cupy.asarray(_BETAS), cupy.asarray(all_units(n)))
     machine.sweep(plain, sweeps)
-    x = swept(np.zeros(n), _BETAS[0, 0])
+    x = swept(0 * base, _BETAS[0, 0])
     _compare("states", unpack(plain.bits.get(), n), x)
 
-    annealing = Annealing(cupy.asarray(base), cupy.zeros(_CHAINS))
+    annealing = Annealing(cupy.asarray(base), cupy.arange(_CHAINS), cupy.zeros(_CHAINS))
     machine.sweep(annealed, sweeps._replace(annealing=annealing))
     y = swept(base, _BETAS[1, 0])
     _compare("annealed states", unpack(annealed.bits.get(), n), y)

@@ -62,9 +62,10 @@ class CudaMachine(Machine):
         clock, room = current_clock(), self._room(n_chains)
         arrays = [bits, room, clock.cells, sweeps.free, sweeps.betas]
         if annealing := sweeps.annealing:
-            scores, parts = self.scores(bits), cupy.zeros((wiring.n_ledger_rows, n_chains))
-            ledger = Ledger(annealing.base, parts, self.graph.last_block.start)
-            arrays += annealing.base, parts
+            scores, first = self.scores(bits), States(bits.copy(), *bits.shape)
+            parts, (bases, which, _) = cupy.zeros((wiring.n_ledger_rows, n_chains)), annealing
+            ledger = Ledger(bases, self.graph.n_units, which, parts, self.graph.last_block.start)
+            arrays += bases, which, parts
 
         def plan() -> list[Work]:
             request = _request(sweeps, clock.cells)
@@ -87,8 +88,8 @@ class CudaMachine(Machine):
                 sweeps.draws[:, draw] = bits
         if run_until(sweeps.n_sweeps) and annealing:
             request, like = _request(sweeps, clock.cells), self.dtype.type(0)
-            arguments = annealing.log_weights, scores, n_chains, request, parts, len(parts), like
-            add_log_weights.on_threads(n_chains, *arguments)()
+            arguments = annealing.log_weights, scores, first, request, ledger, len(parts), like
+            add_log_weights.on_threads(WARP * n_chains, *arguments)()
 
     def scores(self, bits: Array) -> Array:
         """Compute the score of each packed state."""

@@ -42,7 +42,7 @@ def draw_in_order(
         is_pending = is_free and units.first <= unit < units.stop
         unit = min(unit, units.stop - 1)
         word = drawing.own_word(drawing.noise_words(request, moment, unit, chain), unit, chain)
-        noise, base = drawing.logistic(word), drawing.base_of(ledger, unit, fields[0])
+        noise, base = drawing.logistic(word), drawing.base_of(ledger, unit, chain, fields[0])
         was_on, flips, seen = old >> lane & 1 != 0, np.uint32(0), fields[0]
         row_0, n_left = cell(matrix, WARP * half - first_row, WARP * half + lane), stop_half - half
         while True:

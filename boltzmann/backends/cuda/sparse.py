@@ -125,7 +125,7 @@ def _draw_colour(
         is_drawn = is_ours and chain < states.n_chains
         if is_drawn and is_set(request.free, chain * request.free_stride, unit):
             betas = drawing.betas_of(request, ledger, moment, colour, chain, field)
-            base = drawing.base_of(ledger, unit, field)
+            base = drawing.base_of(ledger, unit, chain, field)
             old = is_set(states.bits, chain * states.n_words, unit)
             new = drawing.is_on(
                 betas, base, field, drawing.logistic(drawing.own_word(words, unit, c))

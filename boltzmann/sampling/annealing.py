@@ -1,0 +1,116 @@
+"""One pass of annealed importance sampling, in either direction."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from boltzmann.arguments import Floats
+from boltzmann.backends import get_backend
+from boltzmann.backends.interface import Annealing, Sweeps
+from boltzmann.bits import Bits
+from boltzmann.links import Indices
+from boltzmann.model import BoltzmannMachine
+from boltzmann.noise import Stream
+from boltzmann.progress import progress_bar
+from boltzmann.sampling.engine import Setting, sweeps_per_call
+from boltzmann.workers import chain_pieces, run_jobs
+
+_SEGMENTS, _FEWEST_IN_SEGMENT = 24, 6
+_MOST_STEPS_PER_CALL = 4096
+
+
+class Schedule(NamedTuple):
+    """β as a piecewise linear function of the step, with each segment's weights kept apart."""
+
+    steps: Floats  # whole numbers from 0 to the number of temperatures
+    betas: Floats
+
+    @classmethod
+    def linear(cls, n_temperatures: int) -> "Schedule":
+        """Raise β from 0 to 1 in equal steps."""
+        n_segments = min(_SEGMENTS, -(-n_temperatures // _FEWEST_IN_SEGMENT))
+        steps = np.linspace(0, n_temperatures, n_segments + 1).round()
+        return cls(steps, steps / n_temperatures)
+
+    @property
+    def n_temperatures(self) -> int:
+        """Number of steps."""
+        return int(self.steps[-1])
+
+    def refined(self, variances: Floats, n_temperatures: int) -> "Schedule":
+        """Spend more steps where the segments' log weights varied more."""
+        # A segment's variance falls as 1 / steps, so the best share goes as √(variance · steps).
+        lengths = np.sqrt(variances * np.diff(self.steps)) + 1e-12
+        lengths = 0.8 * lengths / lengths.sum() + 0.2 * np.diff(self.betas)
+        even = Schedule.linear(n_temperatures)
+        betas = np.interp(even.betas, np.r_[0, lengths.cumsum()], self.betas)
+        return Schedule(even.steps, np.r_[betas[:-1], 1.0])
+
+    def reversed(self) -> "Schedule":
+        """Go from β = 1 down to 0."""
+        return Schedule(self.steps[-1] - self.steps[::-1], self.betas[::-1])
+
+
+def anneal(
+    model: BoltzmannMachine, bits: Bits, free: Bits, bases: Floats, which: Indices,
+    schedule: Schedule, stream: Stream, setting: Setting,
+) -> tuple[Floats, Bits]:  # fmt: skip
+    """Move packed states along log f = (1 - β) base·x + β score, each with ``bases[which]``.
+
+    Returns the (segment, chain) log weights and the end states.
+    """
+    backend = get_backend(setting.device)
+    per_call = min(_MOST_STEPS_PER_CALL, sweeps_per_call(backend, model.graph, len(bits)))
+    annealing = Annealing(bases, which, np.zeros(len(bits)))
+    request = Sweeps(stream, 0, per_call, np.ones((1, 1)), free, annealing=annealing)
+    jobs = (
+        (model, bits[rows], request.rows(rows), schedule, setting.device, len(bits))
+        for rows in chain_pieces(len(bits), setting.executor, *backend.pieces)
+    )
+    direction = "forward" if schedule.betas[-1] else "reverse"
+    label = f"{direction} AIS, {schedule.n_temperatures:,} steps"
+    with progress_bar(setting.progress, label) as bar:
+        log_weights, ends = zip(*run_jobs(_anneal_piece, jobs, setting.executor, bar), strict=True)
+    return np.hstack(log_weights), np.concatenate(ends)
+
+
+def _anneal_piece(
+    model: BoltzmannMachine, bits: Bits, request: Sweeps, schedule: Schedule, device: str,
+    n_chains: int, report: Callable[[float], None],
+) -> tuple[Floats, Bits]:  # fmt: skip
+    assert request.annealing
+    backend = get_backend(device)
+    machine = model.on_bits.sampler(backend, model.on_bits.sampling_dtype(1.0), n_chains)
+    chains = machine.chains(backend.to_device(bits.copy()))
+    bases, which, free = map(backend.to_device, (*request.annealing[:2], request.free))
+    log_weights = backend.xp.zeros((len(schedule.steps) - 1, len(bits)))
+    steps = schedule.steps.astype(int).tolist()
+    for segment, stop in enumerate(steps[1:]):
+        for first in range(steps[segment], stop, request.n_sweeps):
+            count = min(request.n_sweeps, stop - first)
+            betas = np.interp(np.arange(first, first + count + 1), *schedule)
+            sweeps = request._replace(
+                first_sweep=first,
+                n_sweeps=count,
+                betas=backend.to_device(betas[:, None]),
+                free=free,
+                resume=first > 0,
+                annealing=Annealing(bases, which, log_weights[segment]),
+            )
+            machine.sweep(chains, sweeps)
+            # Short segments are queued together, so that a card never waits for the next.
+            if (first + count) // request.n_sweeps > first // request.n_sweeps:
+                backend.wait()
+            report(count / steps[-1])
+    return backend.to_host(log_weights), backend.to_host(chains.bits)
+
+
+def log_sum_exp(values: Floats) -> Floats:
+    """Add along the last axis, in the exponent. A sum of nothing but -inf is -inf."""
+    return np.logaddexp.reduce(values, axis=-1)
+
+
+def log_mean_exp(values: Floats) -> Floats:
+    """Average along the last axis, in the exponent."""
+    return log_sum_exp(values) - np.log(values.shape[-1])

@@ -1,0 +1,98 @@
+"""Find basins: regions in which a chain stays for long.
+
+Everything here works on several problems at once, each with its own units clamped.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boltzmann import exact
+from boltzmann.bits import Bits, unpack
+from boltzmann.links import Indices
+from boltzmann.model import BoltzmannMachine
+from boltzmann.noise import Stream
+from boltzmann.sampling.engine import settle
+
+MOST_BASINS = 64
+# Chains are apart if their averages differ by this many times what a chain's own two halves do,
+# and by this much more, in squared distance. Less is within easy reach of one base.
+_TIMES_THE_NOISE, _LEAST_DISTANCE = 3, 0.5
+_MOST_LOOKS, _SWEEPS_PER_LOOK = 8, 3
+
+
+class Probes(NamedTuple):
+    """Chains that have fallen, at β = 1, into the basins nearest to their origins.
+
+    Attributes
+    ----------
+    given, free : ndarray, shape (problem, word)
+        The packed values of the clamped units, and the flags of the others.
+    bits : ndarray, shape (problem, probe, word)
+    means : ndarray, shape (problem, probe, unit)
+        How often each free unit was on.
+    leaders : ndarray, shape (problem, probe)
+        The probe that stands for each probe's basin.
+    """
+
+    given: Bits
+    free: Bits
+    bits: Bits
+    means: NDArray[np.float32]
+    leaders: Indices
+
+    @property
+    def is_leader(self) -> NDArray[np.bool_]:
+        """Flags of the probes that stand for a basin."""
+        return self.leaders == np.arange(self.leaders.shape[1])
+
+    def basins(self) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
+        """Return the flags (problem, basin, probe) of each basin's members, and its means.
+
+        A problem with fewer basins than others has some with no member.
+        """
+        n_basins = self.is_leader.sum(axis=1).max()
+        order = np.argsort(~self.is_leader, axis=1, kind="stable")[:, :n_basins]
+        members = order[:, :, None] == self.leaders[:, None]
+        shares = members / np.maximum(members.sum(axis=2, keepdims=True), 1)
+        return members, np.einsum("rkp,rpi->rki", shares.astype(np.float32), self.means)
+
+
+def find_basins(
+    model: BoltzmannMachine, given: Bits, free: Bits, origins: Bits, n_sweeps: int, stream: Stream,
+    device: str,
+) -> Probes:  # fmt: skip
+    """Settle a chain from each origin in each problem, and group those that behave alike."""
+    shape, n = (len(given), len(origins), -1), model.n_units
+    bits = (given[:, None] | (origins & free[:, None])).reshape(-1, origins.shape[1])
+    movable = free if len(free) == 1 else free.repeat(len(origins), axis=0)
+    # The first third of the sweeps is for falling, and the others give two averages.
+    third = max(1, n_sweeps // 3)
+    n_looks = min(_MOST_LOOKS, -(-third // _SWEEPS_PER_LOOK))
+    bits, step = settle(model.on_bits, bits, movable, third, stream, device), third // n_looks
+    halves = np.zeros((2, len(bits), n), np.float32)
+    for look in range(2 * n_looks):
+        bits = settle(model.on_bits, bits, movable, step, stream, device, third + look * step)
+        halves[look // n_looks] += exact.conditionals(model.on_bits, bits, range(n))
+    first, second = halves.reshape(2, *shape) * (unpack(free, n)[:, None] / np.float32(n_looks))
+    means = (first + second) / 2
+    leaders = _group(means, np.square(first - second).sum(axis=2))
+    return Probes(given, free, bits.reshape(shape), means, leaders)
+
+
+def _group(means: NDArray[np.float32], noise: NDArray[np.float32]) -> Indices:
+    """Let the probe that is farthest from all leaders lead, while it is clearly apart."""
+    allowed = _TIMES_THE_NOISE * np.median(noise, axis=1, keepdims=True) + noise + _LEAST_DISTANCE
+    leaders, nearest = np.zeros(noise.shape, np.intp), np.full(noise.shape, np.inf)
+    problems, chosen = np.arange(len(means)), np.zeros(len(means), np.intp)
+    for _ in range(MOST_BASINS):
+        distances = np.square(means[problems] - means[problems, chosen][:, None]).sum(axis=2)
+        is_nearer = distances < nearest[problems]
+        leaders[problems] = np.where(is_nearer, chosen[:, None], leaders[problems])
+        nearest[problems] = np.minimum(distances, nearest[problems])
+        problems = np.flatnonzero((nearest > allowed).any(axis=1))
+        if not len(problems):
+            break
+        chosen = (nearest - allowed)[problems].argmax(axis=1)
+    return leaders

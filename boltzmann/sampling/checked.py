@@ -1,0 +1,155 @@
+"""Weigh one problem's basins, check that in reverse, and lengthen the run until it holds."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from boltzmann.arguments import Floats
+from boltzmann.bits import Bits
+from boltzmann.links import Indices
+from boltzmann.model import BoltzmannMachine
+from boltzmann.noise import Purpose
+from boltzmann.sampling.annealing import Schedule, log_mean_exp, log_sum_exp
+from boltzmann.sampling.basins import find_basins
+from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.weighing import Mixture, Weighing
+
+#: The steps of a first run, and the most of any default one.
+FIRST_TEMPERATURES, MOST_TEMPERATURES = 200, 100_000
+_FEWEST_SETTLING_SWEEPS, _MOST_SETTLING_SWEEPS = 100, 200
+_REVERSE_PER_KIND = 8
+# With log weights that vary less than this, a doubled length no longer halves the variance.
+_VARIANCE_IN_A_BASIN = 0.7
+# The checks.
+_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE_SHARE, _WIDEST_SPREAD = 10, 0.15, 2.0
+_ALLOWED_GAP, _ALLOWED_OUTLIER = 0.15, 3.0
+# What float32 sums may be off by, relative to the size of the log weights.
+_ROUNDING = 2e-6
+
+
+class Effort(NamedTuple):
+    """How hard to try. With `is_fixed`, the run has exactly `most_temperatures` equal steps."""
+
+    n_chains: int
+    precision: float
+    most_temperatures: int
+    is_fixed: bool = False
+
+
+class Checked(NamedTuple):
+    """A forward run, and what its checks found."""
+
+    weighing: Weighing
+    stderr: float
+    #: How much higher a reverse run that failed its check puts log Z, or else 0.
+    gap: float
+    problems: tuple[str, ...]
+    n_temperatures: int
+    #: Each chain's own estimate of log Z, under "forward" or the kind of its origin.
+    per_chain: dict[str, Floats]
+
+
+def weigh_and_check(
+    model: BoltzmannMachine, given: Bits, free: Bits, origins: dict[str, Bits], effort: Effort,
+    setting: Setting,
+) -> Checked:  # fmt: skip
+    """Estimate the sum over the `free` units of one packed row."""
+    n_chains, precision, budget, is_fixed = effort
+    n_sweeps = min(_MOST_SETTLING_SWEEPS, _FEWEST_SETTLING_SWEEPS + budget // 20)
+    states, stream = np.concatenate(list(origins.values())), setting.stream(Purpose.PROBES)
+    probes = find_basins(model, given, free, states, n_sweeps, stream, setting.device)
+    kinds = np.repeat(list(origins), [len(each) for each in origins.values()])
+    ranks = np.concatenate([np.arange(len(each)) for each in origins.values()])
+    priorities = 1 / np.bincount(probes.leaders[0])[probes.leaders]
+    needs_pilot = probes.is_leader.sum() > 1
+    n_first = budget if is_fixed and not needs_pilot else min(FIRST_TEMPERATURES, budget)
+    schedule = Schedule.linear(n_first)
+    for attempt in range(2**16):
+        stream, steps = setting.stream(Purpose.FORWARD).round(attempt), schedule.n_temperatures
+        mixture = Mixture(model, probes, priorities, n_chains, setting)
+        weighing, is_pilot = mixture.forward(schedule, stream), needs_pilot and not attempt
+        # Lengths and numbers of chains are rounded, so a run close to the budget counts as it.
+        is_last = 2 * steps * n_chains > budget * effort.n_chains and not is_pilot
+        more_steps, more_chains = _shortfalls(weighing, precision)
+        probes, priorities = weighing.merged(), weighing.priorities()
+        if is_last or (max(more_steps, more_chains) <= 1 and not is_pilot):
+            chosen = np.flatnonzero((ranks < _REVERSE_PER_KIND) | mixture.probes.is_leader[0])
+            stream = setting.stream(Purpose.REVERSE).round(attempt)
+            reverse = mixture.reverse(chosen, schedule, stream)[0]
+            result, too_high = _judge(weighing, reverse, chosen, kinds[chosen], effort, steps)
+            if is_last or not result.problems:
+                break
+            # A probe that finds more than its basin's chains is in a basin of its own.
+            probes.leaders[0, too_high], priorities[0, too_high] = too_high, priorities.max()
+            more_steps = 1.5 if len(too_high) else 4
+        if is_fixed:
+            schedule = Schedule.linear(budget)
+            continue
+        left = budget * effort.n_chains / (steps * n_chains)
+        if more_steps > 1:
+            steps = min(budget, round(steps * _growth(more_steps, left)))
+        elif more_chains > 1:
+            # A basin can hide slow modes of its own, so the steps grow a little too.
+            growth = _growth(more_chains, left)
+            longer = min(budget, round(steps * growth ** (1 / 3)))
+            n_chains, steps = round(n_chains * growth * steps / longer), longer
+        schedule = schedule.refined(weighing.segment_variances(), steps)
+    return result
+
+
+def _shortfalls(weighing: Weighing, precision: float) -> tuple[float, float]:
+    """Say by what factors the steps and the chains fall short of a precision."""
+    variance, n_chains = weighing.log_variances[0], weighing.weights.shape[1]
+    if weighing.shares.shape[1] == 1:
+        return variance / math.log1p(n_chains * precision**2), 0.0
+    # In a longer run more chains leave their basins, so more chains are the better buy.
+    return variance / _VARIANCE_IN_A_BASIN, (weighing.errors[0] / precision) ** 2
+
+
+def _growth(shortfall: float, left: float) -> float:
+    """Choose by how much to enlarge a run, which may grow `left` times in all."""
+    wanted = min(max(2, 1.3 * shortfall), 12)
+    return left if 2 * wanted > left else wanted
+
+
+def _judge(
+    weighing: Weighing, reverse: Floats, chosen: Indices, kinds: np.ndarray, effort: Effort,
+    n_temperatures: int,
+) -> tuple[Checked, Indices]:  # fmt: skip
+    """Run the checks, and list the probes whose reverse runs fail them."""
+    value, ess, n = weighing.log_totals[0], weighing.ess[0], weighing.weights.shape[1]
+    spread, problems = math.sqrt(weighing.log_variances[0]), []
+    stderr = float(weighing.errors[0] + _ROUNDING * (1 + abs(value)))
+    enough = max(_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE_SHARE * effort.n_chains)
+    if ess < enough or spread > _WIDEST_SPREAD:
+        problems.append(
+            f"The importance weights are too uneven: {ess:.1f} effective chains of {n}, and log "
+            f"weights that spread by {spread:.3g}."
+        )
+
+    # A chain speaks for its own basin, and takes the others' parts as the forward run has them.
+    parts, basins = weighing.log_parts[0], weighing.mixture.members[0][:, chosen].argmax(axis=0)
+    others = log_sum_exp(np.where(np.eye(len(parts), dtype=bool), -np.inf, parts))
+    reverse = np.logaddexp(others[basins], reverse + weighing.log_stays[0, basins])
+    per_chain = {"forward": np.logaddexp(others[weighing.sources[0]], weighing.log_weights[0])}
+    per_chain |= {str(kind): reverse[kinds == kind] for kind in dict.fromkeys(kinds)}
+
+    # A reverse run overestimates the part of Z near its start, so only a higher value speaks.
+    gaps = np.where(
+        reverse - value > _ALLOWED_OUTLIER + spread**2 / 2 + 4 * spread, reverse - value, 0
+    )
+    for kind, basin in set(zip(kinds, basins, strict=True)):
+        alike = (kinds == kind) & (basins == basin)
+        gap = -float(log_mean_exp(-reverse[alike])) - value
+        if gap > _ALLOWED_GAP + 3 * stderr * math.sqrt(1 + n / alike.sum()):
+            gaps[alike] = gap
+    if gaps.any():
+        problems.append(
+            f"Reverse runs from {kinds[gaps.argmax()]} put log Z {gaps.max():.3g} nats higher, so "
+            "the forward run may have missed a mode."
+        )
+    result = Checked(
+        weighing, stderr, float(gaps.max()), tuple(problems), n_temperatures, per_chain
+    )
+    return result, chosen[gaps > 0]

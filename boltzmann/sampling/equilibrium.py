@@ -1,0 +1,143 @@
+"""Draws from a model itself, for every graph, device, temperature and clamp."""
+
+import warnings
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from boltzmann.bit_model import MAX_FIELD
+from boltzmann.bits import Bits, distinct_rows
+from boltzmann.data import Rows
+from boltzmann.model import BoltzmannMachine
+from boltzmann.noise import Purpose, Stream
+from boltzmann.patterns import cheap_groups
+from boltzmann.reliability import ReliabilityWarning
+from boltzmann.sampling import checked, direct, rowwise
+from boltzmann.sampling.engine import Setting, settle
+from boltzmann.sampling.origins import origins_of
+from boltzmann.sampling.start import random_states
+
+#: The work of the longest run, in couplings added: about ten seconds on two cores.
+WORK_BUDGET = 4e11
+# A mode's share is only as good as the number of chains that weigh it, however few are asked for.
+_FEWEST_CHAINS, _USUAL_CHAINS, _CHAINS_PER_ROW = 128, 1024, 16
+# The steps that the budget must allow before it is spent on more chains.
+_ENOUGH_TEMPERATURES = 4000
+# The relative spread of the weights to aim for. It leaves three chains in four effective.
+_SPREAD = 0.55
+# The relative error of a large basin's weight beyond which no run is lengthened.
+_PRECISION = 0.015
+_PARTING_SWEEPS, _COOLING_STAGES = 20, 10
+
+
+class Draws(NamedTuple):
+    """Packed states, and the checks that failed."""
+
+    bits: Bits
+    problems: tuple[str, ...]
+
+
+def draw_equilibrium(
+    model: BoltzmannMachine, given: Bits, free: Bits, setting: Setting, beta: float = 1.0,
+    rows: Rows | None = None,
+) -> Draws:  # fmt: skip
+    """Draw the free units of each packed row given the others, which `given` holds.
+
+    `free` has one row, or one for each. Data `rows` help to find the model's basins.
+    """
+    if beta != 1:
+        # At the cap, all but ties are decided.
+        beta = min(beta, MAX_FIELD / max(2 * model.on_bits.largest_field, 1))
+        model = model.with_parameters(beta * model.parameters)
+    bits, stream = given & ~free, setting.stream(Purpose.EQUILIBRIUM)
+    each_free = np.broadcast_to(free, bits.shape)
+    clamps, which = distinct_rows(np.hstack([bits, each_free]))
+    is_left = np.ones(len(bits), bool)
+    for members, plan in cheap_groups(model, free, len(bits), direct.CHEAP_TERMS / len(clamps)):
+        own = stream.round(int(members[0]))
+        bits[members], is_left[members] = (
+            direct.draw_exactly(plan, bits[members], own, setting.device),
+            False,
+        )
+
+    # Clamps that are repeated about equally often are annealed together.
+    counts = np.bincount(which[is_left], minlength=len(clamps))
+    problems: list[str] = []
+    sizes, order = np.frexp(counts)[1], np.argsort(which, kind="stable")
+    turns = np.empty_like(which)
+    turns[order] = np.arange(len(which)) - np.searchsorted(which[order], which[order])
+    for size in np.unique(sizes[counts > 0]).tolist():
+        chosen, wanted = np.flatnonzero(sizes == size), np.flatnonzero(sizes[which] == size)
+        known, unknown = (each.copy() for each in np.hsplit(clamps[chosen], 2))
+        reseeded = replace(setting, seed=stream.round(2**40 + size).key)
+        drawn = _annealed(model, known, unknown, int(counts[chosen].max()), rows, reseeded)
+        bits[wanted] = drawn.bits[chosen.searchsorted(which[wanted]), turns[wanted]]
+        problems += drawn.problems
+    if is_left.any():
+        # Resampling repeats some states.
+        movable = free if len(free) == 1 else free[is_left]
+        arguments = bits[is_left], movable, _PARTING_SWEEPS, stream, setting.device
+        bits[is_left] = settle(model.on_bits, *arguments)
+    return Draws(bits, tuple(dict.fromkeys(problems)))
+
+
+def warn_of_draws(problems: tuple[str, ...]) -> None:
+    """Warn the caller of a public function if its draws failed a check."""
+    if problems:
+        message = (
+            f"The draws may not be the model's: equilibrium was out of reach. {' '.join(problems)}"
+        )
+        warnings.warn(message, ReliabilityWarning, stacklevel=3)
+
+
+def _annealed(
+    model: BoltzmannMachine, given: Bits, free: Bits, n_draws: int, rows: Rows | None,
+    setting: Setting,
+) -> Draws:  # fmt: skip
+    """Draw states of shape (row, draw, word)."""
+    stream = setting.stream(Purpose.EQUILIBRIUM)
+
+    def affordable(n_chains: int) -> int:
+        return int(WORK_BUDGET / setting.pace.work(model.on_bits.swept_graph, n_chains))
+
+    if affordable(_FEWEST_CHAINS) < checked.FIRST_TEMPERATURES:
+        n_sweeps = min(affordable(len(given) * n_draws) // 20, 100)
+        problem = (
+            f"{model} is too large for its basins to be weighed, so the chains were only cooled."
+        )
+        return Draws(_cooled(model, given, free, n_draws, n_sweeps, stream, setting), (problem,))
+    if len(given) == 1:
+        n_chains = max(n_draws, _USUAL_CHAINS)
+        while n_chains > _FEWEST_CHAINS and affordable(n_chains) < _ENOUGH_TEMPERATURES:
+            n_chains = max(_FEWEST_CHAINS, n_chains // 2)
+        budget = min(affordable(n_chains), checked.MOST_TEMPERATURES)
+        effort = checked.Effort(n_chains, max(_SPREAD / n_chains**0.5, _PRECISION), budget)
+        origins = origins_of(model, rows, setting, affordable(_FEWEST_CHAINS))
+        result = checked.weigh_and_check(model, given, free, origins, effort, setting)
+        return Draws(result.weighing.draws(n_draws, stream.generator()), result.problems)
+
+    bits, n_chains = (
+        np.empty((len(given), n_draws, given.shape[1]), np.uint64),
+        max(_CHAINS_PER_ROW, n_draws),
+    )
+    doubts, generator = rowwise.Doubts(len(given)), stream.generator()
+    for part in rowwise.weigh_rows(
+        model, given, free, n_chains, _SPREAD / n_chains**0.5, WORK_BUDGET, setting
+    ):
+        bits[part.rows] = part.weighing.draws(n_draws, generator)
+        doubts.add(part)
+    return Draws(bits, doubts.problems)
+
+
+def _cooled(
+    model: BoltzmannMachine, given: Bits, free: Bits, n_draws: int, n_sweeps: int, stream: Stream,
+    setting: Setting,
+) -> Bits:  # fmt: skip
+    shape, free = (len(given), n_draws, -1), free.repeat(n_draws, axis=0)
+    bits = given.repeat(n_draws, axis=0) | (random_states(len(free), model.n_units, stream) & free)
+    step = n_sweeps // _COOLING_STAGES
+    for stage in range(_COOLING_STAGES):
+        beta = (stage + 1) / _COOLING_STAGES
+        bits = settle(model.on_bits, bits, free, step, stream, setting.device, stage * step, beta)
+    return bits.reshape(shape)

@@ -1,0 +1,144 @@
+"""Weigh the basins of many rows, each with its own units clamped."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from boltzmann.arguments import Floats
+from boltzmann.bits import Bits
+from boltzmann.data import evenly_spaced
+from boltzmann.links import Indices
+from boltzmann.model import BoltzmannMachine
+from boltzmann.noise import Purpose, Stream
+from boltzmann.sampling.annealing import Schedule, log_sum_exp
+from boltzmann.sampling.basins import Probes, find_basins
+from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.origins import origins_of, search
+from boltzmann.sampling.weighing import Mixture, Weighing
+
+_CHECKED_ROWS, _CELLS_AT_ONCE = 100, 2**23
+_FIRST_TEMPERATURES, _FEWEST_IN_BUDGET, _MOST_TEMPERATURES = 25, 50, 25_600
+_SETTLING_SWEEPS = 36
+#: The bias of a row's log sum, in nats, to aim for and to accept.
+_AIM, _ALLOWED_GAP = 0.02, 0.15
+# With eight chains, weights that spread more leave a bias of half that.
+_WIDEST_SPREAD = 0.77
+
+
+class Part(NamedTuple):
+    """The forward run of some rows."""
+
+    rows: Indices
+    weighing: Weighing
+    #: How much higher reverse runs put a row's log sum, on average. It bounds the bias.
+    gap: float
+    n_temperatures: int
+
+
+class Doubts:
+    """The errors of all rows, gathered part by part."""
+
+    def __init__(self, n_rows: int) -> None:
+        self.errors, self.log_variances, self.ess = np.zeros((3, n_rows))
+        self.gap, self.n_temperatures = 0.0, 0
+
+    def add(self, part: Part) -> None:
+        """Take in some rows."""
+        rows, weighing, self.gap, self.n_temperatures = part
+        self.errors[rows], self.ess[rows] = weighing.errors, weighing.ess
+        self.log_variances[rows] = weighing.log_variances
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """The checks that failed."""
+        spread = math.sqrt(self.log_variances.mean())
+        checks = {
+            f"Reverse runs put each row's sum over its unknown units {self.gap:.3g} nats higher on "
+            "average.": self.gap > _ALLOWED_GAP,
+            f"The importance weights of each row's sum are too uneven: their logs spread by "
+            f"{spread:.3g}.": spread > _WIDEST_SPREAD,
+        }
+        return tuple(problem for problem, has_failed in checks.items() if has_failed)
+
+
+def weigh_rows(
+    model: BoltzmannMachine, given: Bits, free: Bits, n_chains: int, precision: float,
+    work_budget: float, setting: Setting,
+) -> Iterator[Part]:  # fmt: skip
+    """Anneal every row's free units, aiming at a standard error of `precision` in its log sum.
+
+    A forward estimate is biased low on every row, and the bias does not average out. The first
+    rows are also run in reverse, which is biased high. They set the length for the others.
+    """
+    free, stream = np.broadcast_to(free, given.shape), setting.stream(Purpose.ROWS)
+    origins = _origins(model, setting)
+    # The rows with most free units are the likeliest to have several basins.
+    n_at_once = max(1, _CELLS_AT_ONCE // (model.n_units * max(len(origins), n_chains)))
+    by_freedom = np.argsort(-np.bitwise_count(free).sum(axis=1, dtype=np.intp), kind="stable")
+    checked = by_freedom[evenly_spaced(len(given), min(_CHECKED_ROWS, n_at_once))]
+
+    def probed(rows: Indices, stream: Stream) -> Probes:
+        arguments = given[rows], free[rows], origins, _SETTLING_SWEEPS
+        return find_basins(model, *arguments, stream.round(0), setting.device)
+
+    affordable = work_budget / setting.pace.work(
+        model.graph, len(given) * n_chains + 12 * len(checked)
+    )
+    budget = min(max(int(affordable), _FEWEST_IN_BUDGET), _MOST_TEMPERATURES)
+    probes, schedule = probed(checked, stream), Schedule.linear(_FIRST_TEMPERATURES)
+    useful = probes.is_leader.any(axis=0)
+    probes, priorities = _piloted(model, probes, n_chains, stream, setting)
+    for attempt in range(2, 2**16, 2):
+        mixture = Mixture(model, probes, priorities, n_chains, setting)
+        weighing = mixture.forward(schedule, stream.round(attempt))
+        noise = math.sqrt(weighing.log_variances.mean() / n_chains)
+        gap = _gap(weighing, schedule, stream.round(attempt + 1), noise)
+        shortfall = max(
+            gap / (_AIM + 4 * noise / math.sqrt(len(checked))), (noise / precision) ** 2
+        )
+        if shortfall <= 1 or schedule.n_temperatures >= budget:
+            break
+        n_temperatures = min(budget, int(schedule.n_temperatures * min(max(2, shortfall), 8)))
+        schedule = schedule.refined(weighing.segment_variances(), n_temperatures)
+        probes, priorities = weighing.merged(), weighing.priorities()
+    yield Part(checked, weighing, gap, schedule.n_temperatures)
+
+    # An origin that led none of those rows to a basin of its own is not tried again.
+    origins, others = origins[useful], by_freedom[~np.isin(by_freedom, checked)]
+    n_at_once = max(1, _CELLS_AT_ONCE // (model.n_units * max(len(origins), n_chains)))
+    for first in range(0, len(others), n_at_once):
+        rows, own = others[first : first + n_at_once], stream.round(2**16 + first)
+        probes, priorities = _piloted(model, probed(rows, own), n_chains, own, setting)
+        weighing = Mixture(model, probes, priorities, n_chains, setting).forward(schedule, own)
+        yield Part(rows, weighing, gap, schedule.n_temperatures)
+
+
+def _origins(model: BoltzmannMachine, setting: Setting) -> Bits:
+    """Make a state in each basin of the unclamped model, and a few far from each other."""
+    kinds = origins_of(model, None, setting)
+    probes = search(model, kinds, setting)
+    return np.concatenate([probes.bits[probes.is_leader], *(each[:1] for each in kinds.values())])
+
+
+def _piloted(
+    model: BoltzmannMachine, probes: Probes, n_chains: int, stream: Stream, setting: Setting
+) -> tuple[Probes, Floats]:
+    """Make a short run that joins and ranks the basins, if a row has several."""
+    priorities = probes.is_leader.astype(np.float64)
+    if priorities.sum() == len(priorities):
+        return probes, priorities
+    schedule = Schedule.linear(_FIRST_TEMPERATURES)
+    pilot = Mixture(model, probes, priorities, n_chains, setting).forward(schedule, stream.round(1))
+    return pilot.merged(), pilot.priorities()
+
+
+def _gap(weighing: Weighing, schedule: Schedule, stream: Stream, noise: float) -> float:
+    members = weighing.mixture.members
+    reverse = weighing.mixture.reverse(np.arange(members.shape[2]), schedule, stream)
+    inverses = log_sum_exp(np.where(members, -reverse[:, None], -np.inf))
+    parts = np.log(np.maximum(members.sum(axis=2), 1)) - inverses + weighing.log_stays
+    gaps = log_sum_exp(np.where(weighing.mixture.exists, parts, -np.inf)) - weighing.log_totals
+    # Other rows' noise must not hide the few in which a mode was missed.
+    return float(max(gaps.mean(), np.maximum(gaps - 6 * noise, 0).mean()))

@@ -1,0 +1,218 @@
+"""Weigh basins, by annealing to each from independent units that have its means.
+
+With q_k those units, n_k their number of chains and r(k | x) ∝ n_k q_k(x), a chain that anneals
+from q_k and ends at x has its weight multiplied by r(k | x). That is unbiased for
+Z_k = Σ f(x) r(k | x), and the Z_k add up to Z whether or not the basins are really apart. No path
+has to cross between modes.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boltzmann.arguments import Floats
+from boltzmann.bits import WORD, Bits, pack, unpack
+from boltzmann.links import Indices
+from boltzmann.model import BoltzmannMachine
+from boltzmann.noise import Stream
+from boltzmann.sampling.annealing import Schedule, anneal, log_sum_exp
+from boltzmann.sampling.basins import Probes
+from boltzmann.sampling.engine import Setting
+
+# A unit that no probe saw change must still be able to.
+_LEAST_CHANCE = 0.003
+# A basin gets at least so many chains, which is enough to see its weights vary.
+_FEWEST_CHAINS = 2
+# A basin that keeps more of its chains than this is apart, wherever the others go.
+_APART = 0.75
+_CELLS_AT_ONCE = 2**22
+
+
+class Mixture:
+    """The bases of each problem's basins, and their chains. Arrays are (problem, basin, ...).
+
+    Each problem gets `n_chains`, or more if there are many basins. They are shared out by the sum
+    of the `priorities`, shape (problem, probe), of a basin's members.
+    """
+
+    def __init__(
+        self, model: BoltzmannMachine, probes: Probes, priorities: Floats, n_chains: int,
+        setting: Setting,
+    ) -> None:  # fmt: skip
+        self.model, self.probes, self._setting = model, probes, setting
+        self.members, means = probes.basins()
+        self.exists = self.members.any(axis=2)
+        self.counts = self._share_out(n_chains, np.einsum("rkp,rp->rk", self.members, priorities))
+        is_free = unpack(probes.free, model.n_units)[:, None]
+        self._chances = means.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        self._bases = np.log(self._chances / (1 - self._chances), dtype=np.float64) * is_free
+        self._log_sums = (np.logaddexp(0, self._bases) * is_free).sum(axis=2)
+
+    def forward(self, schedule: Schedule, stream: Stream) -> "Weighing":
+        """Anneal from the bases to the model."""
+        sources = np.indices(self.counts.shape)[1].repeat(self.counts.ravel())
+        sources = sources.reshape(len(self.counts), -1)
+        given, free = self.probes.given[:, None], self.probes.free[:, None]
+        bits, generator = np.empty((*sources.shape, free.shape[2]), np.uint64), stream.generator()
+        for part in self._parts(sources):
+            chances = self._chances[np.arange(len(sources))[:, None], sources[:, part]]
+            is_on = generator.random(chances.shape, np.float32) < chances
+            bits[:, part] = pack(is_on.reshape(-1, is_on.shape[2])).reshape(*is_on.shape[:2], -1)
+        by_segment, ends = self._anneal(given | (bits & free), sources, schedule, stream)
+        start = np.take_along_axis(self._log_sums, sources, 1)
+        return Weighing(self, sources, start, by_segment, ends, *self._claims(ends, sources))
+
+    def reverse(self, chosen: Indices, schedule: Schedule, stream: Stream) -> Floats:
+        """Anneal some probes to their bases. Returns the log weights of forward chains so ended."""
+        sources, bits = self.members[:, :, chosen].argmax(axis=1), self.probes.bits[:, chosen]
+        by_segment, _ = self._anneal(bits, sources, schedule.reversed(), stream)
+        start = np.take_along_axis(self._log_sums, sources, 1)
+        return start - by_segment.sum(axis=0) + self._claims(bits, sources)[0]
+
+    def _share_out(self, n_chains: int, priorities: Floats) -> Indices:
+        """Count each basin's chains. All problems get the same total."""
+        reserved = _FEWEST_CHAINS * self.exists
+        total = max(n_chains, int(reserved.sum(axis=1).max()) + n_chains // 2)
+        total = n_chains if reserved.shape[1] == 1 else total
+        spare = total - reserved.sum(axis=1, keepdims=True)
+        shares = priorities.cumsum(axis=1)
+        ends = reserved.cumsum(axis=1) + np.rint(spare * shares / shares[:, -1:]).astype(np.intp)
+        return np.diff(ends, prepend=0)
+
+    def _anneal(
+        self, bits: Bits, sources: Indices, schedule: Schedule, stream: Stream
+    ) -> tuple[Floats, Bits]:
+        (n_problems, n_basins, n), free = self._bases.shape, self.probes.free
+        which = (sources + n_basins * np.arange(n_problems)[:, None]).ravel()
+        free = free if n_problems == 1 else free.repeat(sources.shape[1], axis=0)
+        chains = bits.reshape(len(which), -1), free, self._bases.reshape(-1, n), which
+        by_segment, ends = anneal(self.model, *chains, schedule, stream, self._setting)
+        return by_segment.reshape(-1, *sources.shape), ends.reshape(bits.shape)
+
+    def _claims(self, bits: Bits, sources: Indices) -> tuple[Floats, Indices]:
+        """Compute log r(source | x), and find the basin with the strongest claim to x."""
+        log_claims, strongest = np.zeros(sources.shape), np.zeros_like(sources)
+        log_counts = np.where(self.exists, np.log(np.maximum(self.counts, 1)), -np.inf)
+        for part in self._parts(sources) if self.exists.shape[1] > 1 else ():
+            log_q = unpack(bits[:, part], self.model.n_units) @ self._bases.mT
+            log_q += (log_counts - self._log_sums)[:, None]
+            own = np.take_along_axis(log_q, sources[:, part, None], 2)[:, :, 0]
+            log_claims[:, part], strongest[:, part] = own - log_sum_exp(log_q), log_q.argmax(axis=2)
+        return log_claims, strongest
+
+    def _parts(self, sources: Indices) -> Iterator[slice]:
+        step = max(1, _CELLS_AT_ONCE // (len(sources) * max(self.model.n_units, WORD)))
+        return (slice(first, first + step) for first in range(0, sources.shape[1], step))
+
+
+class Weighing:
+    """One forward run. Arrays are (problem, chain) or (problem, basin).
+
+    Attributes
+    ----------
+    bits : ndarray
+        The packed end states.
+    log_weights : ndarray
+        Each chain's estimate of its basin's log Z_k.
+    log_parts, log_totals : ndarray
+        The estimates of log Z_k and of log Z.
+    weights : ndarray
+        With these, which add up to 1, the end states are draws from the model.
+    """
+
+    def __init__(
+        self, mixture: Mixture, sources: Indices, log_starts: Floats, by_segment: Floats, bits: Bits,
+        log_claims: Floats, landings: Indices,
+    ) -> None:  # fmt: skip
+        self.mixture, self.sources, self.bits, self._landings = mixture, sources, bits, landings
+        self._by_segment, self._claims = by_segment, np.exp(log_claims)
+        self.log_weights = log_starts + by_segment.sum(axis=0) + log_claims
+        self._counts = np.maximum(mixture.counts, 1)
+        peaks = np.full(mixture.exists.shape, -np.inf)
+        np.maximum.at(peaks, (np.arange(len(sources))[:, None], sources), self.log_weights)
+        sums = self._sums(np.exp(self.log_weights - self.of_source(peaks)))
+        self.log_parts = peaks + np.log(np.maximum(sums, 1) / self._counts)
+        self.log_totals = log_sum_exp(self.log_parts)
+        self.shares = np.exp(self.log_parts - self.log_totals[:, None])
+        self.weights = np.exp(self.log_weights - self.log_totals[:, None])
+        self.weights /= self.of_source(self._counts)
+
+    def of_source(self, by_basin: NDArray[Any]) -> NDArray[Any]:
+        """Give each chain the value of its basin."""
+        return np.take_along_axis(by_basin, self.sources, 1)
+
+    @property
+    def ess(self) -> Floats:
+        """The effective number of chains in each problem."""
+        return 1 / np.square(self.weights).sum(axis=1)
+
+    @cached_property
+    def log_variances(self) -> Floats:
+        """The variance of the log weights, averaged over the basins."""
+        return (self.shares * self._variances(self._by_segment.sum(axis=0))).sum(axis=1)
+
+    @cached_property
+    def errors(self) -> Floats:
+        """The standard errors of `log_totals`."""
+        ratios = np.exp(self.log_weights - self.of_source(self.log_parts))
+        variances = self._sums(np.square(ratios - 1)) / np.maximum(self._counts - 1, 1)
+        # A sample's own variance misses the heavy tail that log-normal weights have.
+        variances = np.maximum(variances, np.expm1(np.minimum(self.log_variances, 1))[:, None])
+        return np.sqrt((self.shares**2 * variances / self._counts).sum(axis=1))
+
+    @property
+    def log_stays(self) -> Floats:
+        """The log of the share of its chains that each basin kept, plus half a chain."""
+        return np.log((self._sums(self._claims) + 0.5) / (self._counts + 0.5))
+
+    def segment_variances(self) -> Floats:
+        """Compute each segment's part in `log_variances`, averaged over the problems."""
+        parts = ((self.shares * self._variances(each)).sum(axis=1) for each in self._by_segment)
+        return np.array([each.mean() for each in parts])
+
+    def priorities(self) -> Floats:
+        """Say where the next run should spend its chains, as `Mixture` takes it."""
+        # The noisier this run was, the less its shares are believed.
+        trust = 1 / (1 + np.sqrt(self.log_variances))[:, None]
+        wanted = np.exp(trust * (self.log_parts - self.log_totals[:, None]))
+        members = self.mixture.members
+        return np.einsum("rk,rkp->rp", wanted / np.maximum(members.sum(axis=2), 1), members)
+
+    def merged(self) -> Probes:
+        """Join the basins between which chains go to and fro, since r(k | x) wastes those."""
+        mixture, (n_problems, n_basins) = self.mixture, self._counts.shape
+        reaches = np.tile(np.eye(n_basins, dtype=np.float32), (n_problems, 1, 1))
+        problems, chains = np.nonzero(self.of_source(self.log_stays) < np.log(_APART))
+        reaches[problems, self.sources[problems, chains], self._landings[problems, chains]] = 1
+        for _ in range((n_basins - 1).bit_length()):
+            reaches = np.minimum(reaches @ reaches, 1)
+        first_of_cycle = (reaches * reaches.mT).argmax(axis=2)
+        leaders = (mixture.members & mixture.probes.is_leader[:, None]).argmax(axis=2)
+        leaders = np.take_along_axis(leaders, first_of_cycle, 1)
+        leaders = np.take_along_axis(leaders, mixture.members.argmax(axis=1), 1)
+        return mixture.probes._replace(leaders=leaders)
+
+    def draws(self, n_draws: int, generator: np.random.Generator) -> Bits:
+        """Pick end states of equal weight by systematic resampling, in random order."""
+        n_problems, n_chains = self.weights.shape
+        ends = self.weights.cumsum(axis=1)
+        ends = np.floor(n_draws * (ends / ends[:, -1:]) + generator.random((n_problems, 1)))
+        counts = np.diff(np.minimum(ends, n_draws), prepend=0).astype(np.intp)
+        picks = np.arange(n_problems * n_chains).repeat(counts.ravel()).reshape(n_problems, -1)
+        return self.bits.reshape(n_problems * n_chains, -1)[generator.permuted(picks, axis=1)]
+
+    def _sums(self, values: Floats) -> Floats:
+        """Add up the chains of each basin."""
+        n_problems, n_basins = shape = self.mixture.exists.shape
+        cells = self.sources + n_basins * np.arange(n_problems)[:, None]
+        sums: Any = np.bincount(cells.ravel(), values.ravel(), n_problems * n_basins)
+        return sums.reshape(shape)
+
+    def _variances(self, values: Floats) -> Floats:
+        """Compute the variance among the chains that each basin kept."""
+        kept = np.maximum(self._sums(self._claims), np.finfo(np.float64).tiny)
+        centred = values - self.of_source(self._sums(self._claims * values) / kept)
+        return self._sums(self._claims * centred**2) / np.maximum(kept - 1, 0.5)
