@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -41,12 +42,20 @@ def is_sparse(values: Any) -> bool:
     return hasattr(values, "tocsr")
 
 
+def unmasked(values: Any) -> Any:
+    """Turn masked cells into NaN, also in a list of rows, whose masks NumPy would drop."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        return np.ma.filled(values.astype(np.float64), np.nan)
+    is_list = isinstance(values, Sequence) and not isinstance(values, memoryview)
+    if is_list and len(values) and not np.isscalar(values[0]):
+        return [unmasked(row) for row in values]
+    return values
+
+
 def numeric_array(name: str, values: ArrayLike) -> NDArray[Any]:
     """View `values` as an array of bools, integers or floats, copying only if it must."""
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
-        array = np.asarray(values)
+        array = np.asarray(unmasked(values))
         if array.dtype == object:
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:

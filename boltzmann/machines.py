@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from boltzmann import couplings
 from boltzmann.arguments import Floats, finite_array, whole_number
+from boltzmann.data.parameters import aligned, unit_names
 from boltzmann.graph import Graph
 from boltzmann.model import BoltzmannMachine
 
@@ -39,6 +40,8 @@ class FullBM(BoltzmannMachine):
     ) -> Self:
         """Make the model with E(x) = offset - xᵀWx - b·x.
 
+        Labelled arguments are aligned and name the units, as in `from_couplings`.
+
         Parameters
         ----------
         W : array_like, shape (n_units, n_units)
@@ -50,8 +53,7 @@ class FullBM(BoltzmannMachine):
         units : {"binary", "spin"}
         offset : float
         """
-        J = 2 * couplings.symmetric_matrix("W", W)
-        return cls.from_couplings(J, b, n_hidden, units=units, offset=offset)
+        return cls._from_matrix("W", W, 2, b, n_hidden, units, offset)
 
     @classmethod
     def _own_graph(cls, n_visible: int, n_hidden: int) -> Graph:
@@ -90,6 +92,9 @@ class RBM(BoltzmannMachine):
     ) -> Self:
         """Make the model with E(v, h) = offset - vᵀWh - b·v - c·h.
 
+        Labelled biases are aligned with the rows and the columns of a labelled W, and the labels
+        name the units.
+
         Parameters
         ----------
         W : array_like, shape (n_visible, n_hidden)
@@ -100,16 +105,24 @@ class RBM(BoltzmannMachine):
         units : {"binary", "spin"}
         offset : float
         """
-        weights = finite_array("W", W, None)
+        visible = unit_names(("W", W, 0), ("visible_biases", visible_biases, 0))
+        hidden = unit_names(("W", W, 1), ("hidden_biases", hidden_biases, 0))
+        weights = finite_array("W", aligned("W", W, visible, hidden), None)
         if weights.ndim != 2 or not weights.size:
             raise ValueError(f"W must have shape (n_visible, n_hidden), not {weights.shape}.")
-        given = {"visible_biases": visible_biases, "hidden_biases": hidden_biases}
+        given = {
+            "visible_biases": aligned("visible_biases", visible_biases, visible),
+            "hidden_biases": aligned("hidden_biases", hidden_biases, hidden),
+        }
         biases = [
             np.zeros(n) if b is None else finite_array(f"{name} (W is {weights.shape})", b, (n,))
             for (name, b), n in zip(given.items(), weights.shape, strict=True)
         ]
         graph = Graph.restricted(*weights.shape)
-        return cls._assemble(graph, [*biases, weights.ravel()], units, offset)
+        labels = (*(visible or graph.visible), *(hidden or ()))
+        if len(set(labels)) == graph.n_units:
+            graph = graph.with_labels(labels)
+        return cls._assemble(graph, [*biases, weights.ravel()], units, offset, visible)
 
     @classmethod
     def sized(cls, n_visible: int, n_parameters: int, *, units: str = "binary") -> Self:
@@ -137,7 +150,8 @@ class RBM(BoltzmannMachine):
 
     def to_full(self) -> FullBM:
         """Make the full machine with the same energy: its added couplings are zero."""
-        full = FullBM.from_couplings(
-            self.couplings, self.biases, self.n_hidden, units=self.units, offset=self.offset
+        full = FullBM.from_couplings(self.couplings, self.biases, self.n_hidden)
+        graph = full.graph.with_labels(self.graph.labels)
+        return full._replace(
+            **self.__getstate__() | {"graph": graph, "parameters": full.parameters}
         )
-        return full._replace(names=self.names, is_trained=self.is_trained)

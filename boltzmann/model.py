@@ -10,7 +10,8 @@ from boltzmann import couplings, exact
 from boltzmann.arguments import Floats, finite_array, require_memory, whole_number
 from boltzmann.bit_model import BitModel
 from boltzmann.bits import Bits, widen
-from boltzmann.data import Names, Rows, read_rows
+from boltzmann.data import Names, Rows, column_names, read_rows
+from boltzmann.data.parameters import aligned, edge_values, numbered_edges, unit_names
 from boltzmann.elimination import Elimination
 from boltzmann.graph import Graph
 from boltzmann.units import BINARY, SPIN, Coding, coding_named
@@ -39,8 +40,8 @@ class BoltzmannMachine:
     offset : float
         The constant in the energy.
     names : tuple or None
-        The visible units' names, if the model was trained on a DataFrame. Later frames are
-        aligned by name.
+        The visible units' names, if the model was trained on a frame or made from labelled
+        parameters. Later frames are aligned by name.
     is_trained : bool
         False for a model made from sizes or a graph, which `train` starts from the data.
     """
@@ -51,6 +52,9 @@ class BoltzmannMachine:
     offset: float
     names: Names | None
     is_trained: bool
+    #: The options of `read_table` that the model's table needs, if it came from the command line.
+    #: Not part of the public interface, nor of equality.
+    table_options: dict[str, Any] | None = None
 
     def __init__(self, graph: Graph, *, units: str = "binary") -> None:
         if not isinstance(graph, Graph):
@@ -76,6 +80,9 @@ class BoltzmannMachine:
     ) -> Self:
         """Make the model with E(x) = offset - ½ xᵀJx - b·x.
 
+        Labelled arguments, such as a DataFrame and a Series, are aligned and name the units. The
+        order is that of the graph's labels, or else of J's rows.
+
         Parameters
         ----------
         J : array_like or SciPy sparse matrix, shape (n_units, n_units)
@@ -89,7 +96,17 @@ class BoltzmannMachine:
         graph : Graph, optional
             The edges. By default they are the non-zero entries of J.
         """
-        matrix = couplings.symmetric_matrix("J", J)
+        return cls._from_matrix("J", J, 1, b, n_hidden, units, offset, graph)
+
+    @classmethod
+    def _from_matrix(
+        cls, name: str, values: Any, factor: int, b: Any, n_hidden: int, units: str, offset: float,
+        graph: Graph | None = None,
+    ) -> Self:  # fmt: skip
+        """Make the model whose J is `factor` times the argument called `name`."""
+        labels = graph.labels if graph else None
+        labels = labels or unit_names((name, values, 0), (name, values, 1), ("b", b, 0))
+        matrix = couplings.symmetric_matrix(name, aligned(name, values, labels, labels))
         n = matrix.shape[0]
         n_hidden = whole_number("n_hidden", n_hidden, minimum=0, maximum=n - 1)
         if graph is not None and (graph.n_units != n or n_hidden not in (0, graph.n_hidden)):
@@ -97,8 +114,9 @@ class BoltzmannMachine:
         n_hidden = n_hidden if graph is None else graph.n_hidden
         graph = graph or cls._own_graph(n - n_hidden, n_hidden)
         graph = graph or couplings.graph_of(matrix, n_hidden)
-        biases = np.zeros(n) if b is None else finite_array("b", b, (n,))
-        return cls._assemble(graph, [biases, couplings.on_edges(graph, matrix)], units, offset)
+        biases = np.zeros(n) if b is None else finite_array("b", aligned("b", b, labels), (n,))
+        parts = [biases, factor * couplings.on_edges(graph, matrix)]
+        return cls._assemble(graph, parts, units, offset, labels)
 
     @staticmethod
     def from_edges(
@@ -108,19 +126,24 @@ class BoltzmannMachine:
 
         Parameters
         ----------
-        edges : array_like of int, shape (n_edges, 2)
-            Direction and order do not matter. An edge may be repeated with the same value.
+        edges : array_like, shape (n_edges, 2)
+            Units' numbers, or labels of `b`. Direction and order do not matter. An edge may be
+            repeated with the same value.
         J : float or array_like of shape (n_edges,)
+            A Series is aligned with the index of `edges`, or with the edges if pairs label it.
         b : array_like, shape (n_units,)
+            The labels of a Series name the units.
         n_hidden : int
         units : {"binary", "spin"}
         """
-        biases = finite_array("b", b, (np.size(b),))
+        labels = unit_names(("b", b, 0))
+        biases = finite_array("b", aligned("b", b, labels), (np.size(b),))
+        J, edges = edge_values(edges, J), numbered_edges(edges, labels)
         graph = Graph.from_edges(edges, len(biases) - n_hidden, n_hidden)
-        first, second = np.reshape(edges, (-1, 2)).T
+        first, second = np.asarray(edges).reshape(-1, 2).T
         values = finite_array("J", J if np.ndim(J) else np.full(len(first), J), first.shape)
         values = couplings.in_order_of(graph, first, second, values)
-        return BoltzmannMachine._assemble(graph, [biases, values], units, 0.0)
+        return BoltzmannMachine._assemble(graph, [biases, values], units, 0.0, labels)
 
     @classmethod
     def _own_graph(cls, n_visible: int, n_hidden: int) -> Graph | None:
@@ -138,13 +161,20 @@ class BoltzmannMachine:
         return model
 
     @classmethod
-    def _assemble(cls, graph: Graph, parts: list[Floats], units: str, offset: float) -> Self:
-        return cls.on_graph(graph, units).with_parameters(np.concatenate(parts), offset=offset)
+    def _assemble(
+        cls, graph: Graph, parts: list[Floats], units: str, offset: float, labels: Names | None
+    ) -> Self:
+        """Make a model whose `labels` name its visible units, or all of them."""
+        # Only the graph has room for the labels of hidden units.
+        if labels and len(labels) > graph.n_visible:
+            graph = graph.with_labels(labels)
+        model = cls.on_graph(graph, units).with_parameters(np.concatenate(parts), offset=offset)
+        return model.with_names(labels and labels[: graph.n_visible])
 
-    def with_parameters(self, parameters: ArrayLike, *, offset: float = 0.0) -> Self:
-        """Make a model like this one with other biases and couplings, and with this `offset`."""
+    def with_parameters(self, parameters: ArrayLike, *, offset: float | None = None) -> Self:
+        """Make a model like this one with other biases and couplings, or also another `offset`."""
         checked = finite_array("parameters", parameters, self.parameters.shape).copy()
-        offset = float(finite_array("offset", offset, ()))
+        offset = self.offset if offset is None else float(finite_array("offset", offset, ()))
         return self._replace(parameters=checked, offset=offset, is_trained=True)
 
     def with_names(self, names: Any) -> Self:
@@ -152,7 +182,16 @@ class BoltzmannMachine:
         names = None if names is None else tuple(names)
         if names is not None and not len(names) == len(set(names)) == self.n_visible:
             raise ValueError(f"Give {self.n_visible} different names, one per visible unit.")
-        return self._replace(names=names)
+        if options := self.table_options:
+            old, new = (list(map(str, each or self.graph.visible)) for each in (self.names, names))
+            coding = {to: options["coding"][key] for key, to in zip(old, new, strict=True)}
+            drop = [column for column in options.get("drop", ()) if column not in coding]
+            options = options | {"coding": coding} | ({"drop": drop} if "drop" in options else {})
+        return self._replace(names=names, table_options=options)
+
+    def with_table_options(self, options: dict[str, Any] | None) -> Self:
+        """Attach the coding of the model's table. Not part of the public interface."""
+        return self._replace(table_options=options)
 
     def as_untrained(self) -> Self:
         """Mark the parameters as a mere start for `train`. Not part of the public interface."""
@@ -164,7 +203,7 @@ class BoltzmannMachine:
         return model
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _STATE}
+        return {name: getattr(self, name) for name in (*_STATE, "table_options")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state["parameters"].flags.writeable = False
@@ -340,7 +379,7 @@ class BoltzmannMachine:
         """
         if not self.n_hidden:
             raise ValueError(f"{self} has no hidden units. Use conditional_probabilities.")
-        rows = self._read("hidden", hidden, self.n_hidden, None)
+        rows = self._read("hidden", hidden, self.n_hidden, self._hidden_labels)
         bits = widen(rows.on, self.n_units, first=self.n_visible)
         return rows.shaped(self._marginals(self._visible_sum, bits, "visible"))
 
@@ -380,7 +419,18 @@ class BoltzmannMachine:
         return read_rows(name, table, [width], self.coding, names, no_missing=cure)
 
     def _read_states(self, states: ArrayLike) -> Rows:
-        return self._read("states", states, self.n_units, None if self.n_hidden else self.names)
+        names = self.names
+        if names and self.n_hidden:
+            # Hidden units with no labels are the other columns: by number, or else in their order.
+            visible, numbers = set(names), tuple(self.graph.hidden)
+            others = tuple(name for name in column_names(states) or () if name not in visible)
+            are_named = len(others) == len(numbers) and set(others) != set(numbers)
+            names += self._hidden_labels or (others if are_named else numbers)
+        return self._read("states", states, self.n_units, names)
+
+    @property
+    def _hidden_labels(self) -> Names | None:
+        return self.graph.labels and self.graph.labels[self.n_visible :]
 
     def _read_visible(self, visible: ArrayLike) -> tuple[Rows, Bits]:
         rows = self._read("visible", visible, self.n_visible, self.names)

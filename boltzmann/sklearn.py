@@ -8,7 +8,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from boltzmann.arguments import Floats, is_sparse
+from boltzmann.arguments import Floats, is_sparse, unmasked
+from boltzmann.data import as_array, column_names
 from boltzmann.graph import Graph
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.mean_field import mean_field
@@ -162,11 +163,19 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         graph = self.graph(n_features, self.n_components) if callable(self.graph) else self.graph
         if not isinstance(graph, Graph) and graph not in list(_MAKERS):
             raise ValueError(f"graph must be one of {list(_MAKERS)} or a Graph, not {graph!r}.")
-        self._current: BoltzmannMachine = (
-            BoltzmannMachine(graph).with_names(None)
-            if isinstance(graph, Graph)
-            else _MAKERS[graph](n_features, self.n_components)
-        )
+        names = getattr(self, "feature_names_in_", None)
+        if isinstance(graph, Graph):
+            model = BoltzmannMachine(graph)
+            order = () if names is None else tuple(names)
+            if model.names and model.names != order and set(model.names) == set(order):
+                raise ValueError(
+                    "X has the graph's labels as its columns, but in another order. "
+                    "Pass X[list(graph.labels[: graph.n_visible])]."
+                )
+        else:
+            model = _MAKERS[graph](n_features, self.n_components)
+        fits = model.n_visible == n_features  # if not, `train` says so
+        self._current: BoltzmannMachine = model.with_names(names if fits else None)
         self._seed: Any = int(check_random_state(self.random_state).randint(2**31))
 
     def _keep(self, fit: Fit, X: Any) -> Self:
@@ -180,8 +189,13 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         threshold = self.binarize
         if not (threshold is None or threshold == "sample" or isinstance(threshold, Real)):
             raise ValueError(f'binarize must be None, a number or "sample", not {threshold!r}.')
+        # scikit-learn checks the names of frames only, and drops masks.
+        if not hasattr(X, "columns") and (names := column_names(X)):
+            import pandas as pd
+
+            X = pd.DataFrame(as_array("X", X, names), columns=list(names))
         X = validate_data(
-            self, X, reset=is_first, accept_sparse="csr", ensure_all_finite="allow-nan"
+            self, unmasked(X), reset=is_first, accept_sparse="csr", ensure_all_finite="allow-nan"
         )
         if not isinstance(threshold, Real):
             return X

@@ -88,7 +88,7 @@ def write(contents: Contents, path: PathLike) -> None:
         "names": model.names,
         "is_trained": model.is_trained,
         "arrays": list(arrays),
-        "notes": contents.notes,
+        "notes": ({"table": model.table_options} if model.table_options else {}) | contents.notes,
     }
     text = json.dumps(header, default=_plain)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -160,9 +160,14 @@ def _model_from(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Bolt
         )
     graph = graph.with_labels(_hashable(header["graph"]["labels"]))
     model = _CLASSES[header["class"]].on_graph(graph, header["units"])
-    if header["is_trained"]:
-        model = model.with_parameters(parameters, offset=header["offset"])
-    return model.with_names(_hashable(header["names"]))
+    model = model.with_parameters(parameters, offset=header["offset"])
+    model = model.with_names(_hashable(header["names"]))
+    # A checkpoint's notes are its caller's, and may use the word for something else.
+    table = header["notes"].get("table")
+    if isinstance(table, dict) and isinstance(table.get("coding"), dict):
+        fits = table["coding"].keys() == set(map(str, model.names or graph.visible))
+        model = model.with_table_options(table if fits else None)
+    return model if header["is_trained"] else model.as_untrained()
 
 
 def _plain(value: Any) -> Any:

@@ -105,3 +105,15 @@ def test_a_save_that_is_cut_short_leaves_the_old_file(fate, tmp_path):
         )
     assert bz.load(path) == MODEL
     assert fate == "SIG_DFL" or os.listdir(tmp_path) == ["model"]
+
+
+def test_a_copy_keeps_the_offset_unless_given_another():
+    model = bz.RBM.from_weights(np.ones((2, 2)), offset=3.0).with_names("ab")
+    assert model.with_parameters(model.parameters) == model
+    assert model.with_parameters(model.parameters, offset=0).offset == 0
+    assert (model.to_full().offset, model.to_full().names) == (3, ("a", "b"))
+
+
+def test_a_mere_start_keeps_its_parameters(tmp_path):
+    bz.save(MODEL.as_untrained(), tmp_path / "model")
+    assert bz.load(tmp_path / "model") == MODEL.as_untrained()

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.arguments import Floats, finite_array, is_sparse
+from boltzmann.arguments import Floats, is_sparse
 from boltzmann.backends.cpu.pair_counts import count_set
 from boltzmann.bits import WORD, pack, unpack
 from boltzmann.data import Rows, as_array, check_shape
+from boltzmann.data.frames import one_per_row
 from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import read_visible
 from boltzmann.noise import Purpose, Stream
@@ -137,7 +138,9 @@ def read_examples(
         examples = Examples(rows, len(numbers), grey=(array, numbers))
     if examples.rows.missing is not None and not examples.counts[1].any():
         raise ValueError(f"Every cell of {name} is missing.")
-    return examples if weights is None else _weighted(examples, weights)
+    if weights is None:
+        return examples
+    return _weighted(examples, one_per_row("sample_weight", weights, table, len(examples)))
 
 
 def draw_grey(
@@ -165,8 +168,7 @@ def require_grey(name: str, levels: Any) -> None:
         )
 
 
-def _weighted(examples: Examples, weights: Any) -> Examples:
-    weights = finite_array("sample_weight", weights, (len(examples),))
+def _weighted(examples: Examples, weights: Floats) -> Examples:
     if weights.min() < 0 or not weights.any():
         raise ValueError("sample_weight must have no negative value, and at least one above zero.")
     are_counts = bool((weights == weights.round()).all()) and weights.max() < 2**53

@@ -67,7 +67,8 @@ def train(
         The most rows in a batch; 256 by default.
     shuffle : bool
     sample_weight : array_like, shape (n_rows,), optional
-        Whole numbers count as repeated rows. Of other weights only the ratios matter.
+        Whole numbers count as repeated rows. Of other weights only the ratios matter. A Series
+        is aligned with the index of `data`.
     grey_levels : bool
         Read values from 0 to 1 as probabilities of being on, drawn afresh at each use.
     callbacks : sequence of callable

@@ -1,18 +1,16 @@
 """Check users' rows of units and pack them as bits."""
 
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.arguments import is_sparse, numeric_array
+from boltzmann.arguments import is_sparse
 from boltzmann.bits import WORD, Bits, mask_of, n_words, pack, unpack, widen
+from boltzmann.data.frames import as_array, column_names
+from boltzmann.data.labels import Names
 from boltzmann.units import CODINGS, Coding
-from boltzmann.wording import listed
-
-Names = tuple[Hashable, ...]
 
 # An array is read this many cells at a time, so that it is never copied whole.
 _CELLS_AT_ONCE = 2**19
@@ -69,52 +67,6 @@ def unknown_units(rows: Rows, n_units: int) -> tuple[Bits, Bits]:
     return widen(rows.on, n_units), free
 
 
-def column_names(table: Any) -> Names | None:
-    """Return a DataFrame's column names, or None if it has none beyond 0, 1, 2, ..."""
-    names = tuple(getattr(table, "columns", ()))
-    if names == tuple(range(len(names))):
-        return None
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"The column names {listed(repeated)} appear twice. Rename them.")
-    return names
-
-
-def as_array(name: str, table: Any, names: Names | None = None) -> Any:
-    """Turn a table into an array or CSR matrix, with its columns in the order of `names`."""
-    if is_sparse(table):
-        return table.tocsr()
-    if type(table).__name__ == "Series" and names and set(table.index) & set(names):
-        return as_array(name, table.to_frame().T, names)[0]
-    if not hasattr(table, "columns"):
-        return numeric_array(name, table)
-    given, numbers = column_names(table), tuple(range(table.shape[1]))
-    # Numbers are labels too, in any order.
-    if given is None and names is not None and set(names) == set(numbers):
-        given = numbers
-    elif names is None and given is not None and set(given) == set(numbers):
-        names = numbers
-    if names is not None and given is not None:
-        absent = sorted(set(names) - set(given), key=names.index)
-        extra = sorted(set(given) - set(names), key=given.index)
-        if absent or extra:
-            faults = [f"lacks the columns {listed(absent)}"] if absent else []
-            faults += [f"has the extra columns {listed(extra)}"] if extra else []
-            raise ValueError(f"{name} {' and '.join(faults)}. Give exactly the model's columns.")
-        table = table[list(names)]
-    kinds = set(table.dtypes)
-    if len(kinds) == 1 and isinstance(kind := kinds.pop(), np.dtype) and kind.kind in "biuf":
-        return table.to_numpy()
-    array = np.empty(table.shape, np.float32)
-    for i, (label, column) in enumerate(table.items()):
-        try:
-            array[:, i] = column.to_numpy(dtype=np.float32, na_value=np.nan)
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"The column {label!r} of {name} is not numeric ({error}). Recode or drop it."
-            ) from None
-    return array
-
-
 def read_rows(
     name: str,
     table: Any,
@@ -151,7 +103,8 @@ def read_rows(
         faulty = ~known if no_missing else ~(known | np.isnan(part))
         if faulty.any():
             row, column = divmod(int(faulty.argmax()), width)
-            label = (names or column_names(table) or range(width))[column]
+            labels = names or column_names(table) or ()
+            label = labels[column] if column < len(labels) else column
             where = f"{name} has {part[row, column]:g} in row {start + row}, column {label!r}"
             if np.isnan(part[row, column]):
                 raise ValueError(f"{where}. {no_missing}")
