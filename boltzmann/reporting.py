@@ -11,7 +11,7 @@ from boltzmann.comparison.result import BASELINE, Comparison
 from boltzmann.couplings import MAX_DENSE_UNITS
 from boltzmann.diagnostics.statistics import check
 from boltzmann.diagnostics.typical import typical_run
-from boltzmann.files import PathLike, replacing
+from boltzmann.files import PAGE, PathLike, replacing, require_ending
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.scores import log_likelihood
 from boltzmann.model import BoltzmannMachine
@@ -47,13 +47,15 @@ def report(
     ----------
     result : Fit, Comparison or BoltzmannMachine
     path : str or path
-        An existing file is replaced only once the new one is complete.
+        An existing file is replaced only once the new one is complete. The ending of another
+        format, such as ``.pdf``, is refused.
     train, test : array_like, shape (n_rows, n_visible), optional
         With rows, the page also scores the model and sets its samples against them.
     seed : int, optional
     device : {"cpu", "cuda"}
     progress : bool, optional
     """
+    require_ending(path, PAGE)
     page = page_of(result, train, test, Setting.checked(seed, device, progress))
     with replacing(path) as file:
         file.write(page)

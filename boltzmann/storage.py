@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import warnings
 import zipfile
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.arguments import require_memory
-from boltzmann.files import PathLike, replacing
+from boltzmann.files import MODEL, PathLike, replacing, wrong_ending
 from boltzmann.graph import Graph
 from boltzmann.links import Listed, Within
 from boltzmann.machines import RBM, FullBM
@@ -43,9 +44,13 @@ def save(model: BoltzmannMachine, path: PathLike) -> None:
     ----------
     model : BoltzmannMachine
     path : str or path
-        Used as it is: no ending is added.
+        Used as it is: no ending is added. One of another format, such as ``.csv``, draws a
+        warning.
     """
     write(Contents(require_model(model), {}, {}), path)
+    # Not an error, which would cost a script the model that it has just trained.
+    if fault := wrong_ending(path, MODEL):
+        warnings.warn(fault, stacklevel=2)
 
 
 def load(path: PathLike) -> BoltzmannMachine:

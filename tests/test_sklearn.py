@@ -78,3 +78,14 @@ def test_digit_features_are_as_good_as_bernoulli_rbms():
     ours = accuracy(BoltzmannTransformer(100, binarize="sample", random_state=0))
     print(ours, theirs)
     assert ours >= np.max(theirs)
+
+
+def test_the_manuals_gibbs_loop_draws_fresh_noise_and_is_reproducible():
+    def loop():
+        runs = [bz.sample(bz.RBM(40, 2), n_sweeps=1, start=np.zeros((2, 40)), seed=0)]
+        for _ in range(4):
+            runs.append(bz.sample(bz.RBM(40, 2), n_sweeps=1, start=runs[-1]))
+        return [run.visible.tobytes() for run in runs]
+
+    assert len(set(loop())) == 5
+    assert loop() == loop()

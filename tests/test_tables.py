@@ -184,7 +184,7 @@ def test_particular_tables(saved, text, options, values, names):
         (CLEAN, {"drop": NAMES}, "leaves no column"),
         (CLEAN, {"on": 1}, "together"),
         (CLEAN, {"on": 1, "off": "1.0"}, "same value"),
-        (CLEAN, {"on": "x", "off": ""}, "marks a missing cell"),
+        (CLEAN, {"on": "x", "off": "NA"}, "marks a missing cell"),
         (CLEAN, {"key": "train"}, "does not apply"),
         (CLEAN.encode("utf-16"), {}, "not UTF-8"),
         ("é,b\n1,0\n".encode("latin-1"), {}, "not UTF-8"),

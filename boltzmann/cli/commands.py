@@ -1,4 +1,4 @@
-"""The commands. Each returns its result as text, and as facts for JSON."""
+"""The commands. Each returns its result as text, which may be empty, and as facts for JSON."""
 
 import sys
 from argparse import Namespace
@@ -10,8 +10,9 @@ import numpy as np
 from boltzmann import storage
 from boltzmann.arguments import whole_number
 from boltzmann.cli import files
+from boltzmann.cli.outputs import require_writable
 from boltzmann.comparison.running import compare as compare_models
-from boltzmann.files import replacing
+from boltzmann.files import MODEL, PAGE, TABLE, replacing, replacing_in
 from boltzmann.graph import Graph
 from boltzmann.imputation import impute as impute_rows
 from boltzmann.likelihood.scores import log_likelihood
@@ -20,6 +21,7 @@ from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import resolve_seed
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.gibbs import sample as sample_model
+from boltzmann.tables.formats import write_table
 from boltzmann.tables.writing import csv_text, to_coding, with_dropped
 from boltzmann.training.checkpoint import Checkpoint
 from boltzmann.training.train import train as train_model
@@ -27,15 +29,15 @@ from boltzmann.training.train import train as train_model
 Answer = tuple[str, dict[str, Any]]
 
 _TEST_SHARE, _FEWEST_ROWS = 0.2, 10
-_COMPARED = ("full.bm", "rbm.bm", "comparison.csv", "report.html")
+_COMPARED = {"full.bm": MODEL, "rbm.bm": MODEL, "comparison.csv": TABLE, "report.html": PAGE}
 
 
 def compare(arguments: Namespace) -> Answer:
     """Split, train a full and a size-matched restricted machine, and score them."""
     from boltzmann.reporting import page_of
 
-    outputs = [arguments.out / name for name in _COMPARED] if arguments.out else []
-    files.require_writable(arguments, *outputs)
+    outputs = {arguments.out / name: kind for name, kind in _COMPARED.items() if arguments.out}
+    require_writable(arguments, outputs)
     table, options = files.read(arguments, "table"), _options(arguments)
     setting = Setting.checked(**options)
     notes, rows = files.notes_on(table, arguments), table.frame
@@ -61,21 +63,22 @@ def compare(arguments: Namespace) -> Answer:
     if outputs:
         _tell(arguments, f"Writing to {arguments.out}.")
         page = page_of(result, rows, test, setting)
-        for path, model in zip(outputs, result.models.values(), strict=False):
-            _save(model, notes, path)
-        _write(outputs[2], csv_text(frame).encode())
-        _write(outputs[3], page)
+        with replacing_in(arguments.out) as drafts:
+            for name, model in result.models.items():
+                _save(model, notes, drafts / f"{name}.bm")
+            _write_table(drafts / "comparison.csv", frame)
+            _write(drafts / "report.html", page)
     facts = {
         "models": frame.to_dict("records"),
         "reference": result.reference,
         "notes": result.notes(),
     }
-    return repr(result), facts | {"seed": result.seed, "files": outputs}
+    return repr(result), facts | {"seed": result.seed, "files": list(outputs)}
 
 
 def train(arguments: Namespace) -> Answer:
     """Train one model and save it with the table's coding."""
-    files.require_writable(arguments, arguments.out)
+    _require_out(arguments, MODEL)
     table, options = files.read(arguments, "table"), _options(arguments)
     notes = files.notes_on(table, arguments)
     (n_rows, n), hidden = table.frame.shape, arguments.hidden
@@ -94,14 +97,15 @@ def train(arguments: Namespace) -> Answer:
     _save(fit.model, notes, arguments.out)
     facts = {"model": fit.model, "parameters": fit.model.n_parameters, "file": arguments.out}
     facts |= {"method": fit.recipe.method, "seed": fit.seed, "problems": fit.problems}
-    return f"Saved {fit.model} to {arguments.out} (seed {fit.seed}).", facts
+    _tell(arguments, f"Saved {fit.model} to {arguments.out} (seed {fit.seed}).")
+    return "", facts
 
 
 def sample(arguments: Namespace) -> Answer:
     """Anneal one chain per row, and spell the rows as the model's table did."""
     import pandas as pd
 
-    files.require_writable(arguments, arguments.out)
+    _require_out(arguments, TABLE)
     (model, notes), options = files.open_model(arguments.model), _options(arguments)
     n_rows = whole_number("--rows", arguments.rows)
     n_sweeps = whole_number("--sweeps", arguments.sweeps, maximum=10**7)
@@ -124,7 +128,7 @@ def score(arguments: Namespace) -> Answer:
 
 def impute(arguments: Namespace) -> Answer:
     """Fill a table's gaps, and keep its other cells and dropped columns."""
-    files.require_writable(arguments, arguments.out)
+    _require_out(arguments, TABLE)
     (model, notes), options = files.open_model(arguments.model), _options(arguments)
     table = files.read(arguments, "table", notes)
     if arguments.draw:
@@ -142,14 +146,19 @@ def report(arguments: Namespace) -> Answer:
     """Write a model's report."""
     from boltzmann.reporting import page_of
 
-    files.require_writable(arguments, arguments.out)
+    _require_out(arguments, PAGE)
     model, notes = files.open_model(arguments.model)
     setting = Setting.checked(**_options(arguments))
     rows = files.read(arguments, "table", notes).frame
     test = arguments.test and files.read(arguments, "test", notes).frame
     _tell(arguments, f"Scoring and drawing, with seed {setting.seed}.")
     _write(arguments.out, page_of(model, rows, test, setting))
-    return f"Wrote {arguments.out}.", {"file": arguments.out, "seed": setting.seed}
+    _tell(arguments, f"Wrote {arguments.out}.")
+    return "", {"file": arguments.out, "seed": setting.seed}
+
+
+def _require_out(arguments: Namespace, kind: str) -> None:
+    require_writable(arguments, {arguments.out: kind} if arguments.out else {})
 
 
 def _options(arguments: Namespace) -> dict[str, Any]:
@@ -164,8 +173,9 @@ def _training(arguments: Namespace, notes: dict[str, Any]) -> dict[str, Any]:
 
 def _table_answer(arguments: Namespace, frame: Any, facts: dict[str, Any]) -> Answer:
     if arguments.out:
-        _write(arguments.out, csv_text(frame).encode())
-        return f"Wrote {len(frame):,} rows to {arguments.out}.", facts | {"file": arguments.out}
+        _write_table(arguments.out, frame)
+        _tell(arguments, f"Wrote {len(frame):,} rows to {arguments.out}.")
+        return "", facts | {"file": arguments.out}
     if arguments.json:
         return "", facts | {"columns": list(frame), "rows": frame.to_numpy(object).tolist()}
     return csv_text(frame).removesuffix("\n"), facts
@@ -179,6 +189,12 @@ def _tell(arguments: Namespace, message: str) -> None:
 def _save(model: BoltzmannMachine, notes: dict[str, Any], path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     storage.write(storage.Contents(model, notes, {}), path)
+
+
+def _write_table(path: Path, frame: Any) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as file:
+        write_table(frame, file, path.suffix.lower())
 
 
 def _write(path: Path, content: bytes) -> None:

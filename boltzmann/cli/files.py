@@ -1,6 +1,5 @@
-"""The command line's inputs and outputs. A model's file also holds the coding of its table."""
+"""The command line's inputs. A model's file also holds the coding of its table."""
 
-import os
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,6 @@ from boltzmann.cli.parser import TABLE_OPTIONS
 from boltzmann.model import BoltzmannMachine
 from boltzmann.tables.reading import Table, load_table
 
-_INPUTS = ("table", "model", "test", "validation", "checkpoint")
-
 
 def read(arguments: Namespace, role: str, notes: dict[str, Any] | None = None) -> Table:
     """Read the "table", "test" or "validation" file, with a model's options and the command's."""
@@ -19,9 +16,7 @@ def read(arguments: Namespace, role: str, notes: dict[str, Any] | None = None) -
     for name in TABLE_OPTIONS:
         if (value := getattr(arguments, name)) is not None:
             options[name] = (
-                list(dict.fromkeys(options.get(name, []) + value))
-                if isinstance(value, list)
-                else value
+                options[name] + value if name in ("drop", "missing") and name in options else value
             )
     path = getattr(arguments, role)
     if role != "table":
@@ -54,15 +49,3 @@ def open_model(path: Path) -> tuple[BoltzmannMachine, dict[str, Any]]:
 def coding_in(notes: dict[str, Any]) -> Any:
     """Return the coding in which to answer."""
     return notes["table"]["coding"] if "table" in notes else notes["own coding"]
-
-
-def require_writable(arguments: Namespace, *outputs: Path | None) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace an input."""
-    inputs = [path for name in _INPUTS if (path := getattr(arguments, name, None))]
-    for output in filter(None, outputs):
-        if any(output.resolve() == path.resolve() for path in inputs):
-            raise FileExistsError(f"{output} is also an input. Choose another --out.")
-        nearest = next(folder for folder in output.resolve().parents if folder.exists())
-        if output.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            cause = "it is a folder" if output.is_dir() else f"{nearest} is no writable folder"
-            raise OSError(f"{output} cannot be written: {cause}. Choose another --out.")

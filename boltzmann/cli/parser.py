@@ -6,9 +6,23 @@ from typing import Any, NoReturn
 
 KINDS = ("full", "rbm", "semi")
 TABLE_OPTIONS = ("on", "off", "drop", "missing", "header", "skip", "separator", "key")
+_TABLE_OUT = ".csv, .tsv, .xlsx, .npy or .npz; by default CSV on standard output"
+
+
+class _Once(argparse.Action):
+    """Store an option's value. argparse would let a second one silently take its place."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
+        if vars(namespace).setdefault("given", {}).setdefault(self.dest, value) != value:
+            parser.error(f"{option} is given twice, but takes one value")
+        setattr(namespace, self.dest, value)
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, _Once)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"boltzmann: error: {message}. See {self.prog} --help.\n")
 
@@ -24,6 +38,10 @@ def make_parser() -> argparse.ArgumentParser:
             sub.add_argument("model", type=Path, help="a saved model")
         if "table" in files:
             _add_table(sub)
+        if name != "score":
+            sub.add_argument(
+                "--force", action="store_true", help="let --out replace a file of another kind"
+            )
         sub.add_argument("--seed", type=int, help="by default a fresh one, which is reported")
         sub.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
         sub.add_argument("--json", action="store_true", help="print the result as JSON")
@@ -49,10 +67,10 @@ def make_parser() -> argparse.ArgumentParser:
     )
     _add_training(sub)
 
-    sub = command("sample", "Draw rows from a model, as CSV in its file's coding.", "model")
+    sub = command("sample", "Draw rows from a model, as a table in its file's coding.", "model")
     sub.add_argument("-n", "--rows", type=int, default=100, help="one chain each (default 100)")
     sub.add_argument("--sweeps", type=int, default=1000, help="of annealing, then as many again")
-    sub.add_argument("--out", type=Path, help="by default standard output")
+    sub.add_argument("--out", type=Path, help=_TABLE_OUT)
 
     command("score", "Print the mean log-likelihood of a table, in nats per row.", "model", "table")
 
@@ -60,7 +78,7 @@ def make_parser() -> argparse.ArgumentParser:
     choice = sub.add_mutually_exclusive_group()
     choice.add_argument("--probabilities", action="store_true", help="write p(on) for every cell")
     choice.add_argument("--draw", action="store_true", help="fill with one random draw")
-    sub.add_argument("--out", type=Path, help="by default standard output")
+    sub.add_argument("--out", type=Path, help=_TABLE_OUT)
 
     sub = command("report", "Write an HTML report of a model on a table.", "model", "table")
     sub.add_argument("--test", type=Path, help="held-out rows")
@@ -73,8 +91,13 @@ def _add_table(sub: Any) -> None:
     group = sub.add_argument_group("reading tables")
     many = {"nargs": "+", "action": "extend"}
     group.add_argument("--drop", metavar="COLUMN", help="names, or positions from 0", **many)
-    group.add_argument("--on", metavar="VALUE", help="with --off, another coding than 0/1 or y/n")
-    group.add_argument("--off", metavar="VALUE")
+    group.add_argument(
+        "--on",
+        metavar="VALUE",
+        action="append",
+        help="with --off, another coding than 0/1 or y/n; repeat both for more codings",
+    )
+    group.add_argument("--off", metavar="VALUE", action="append", help="'' if a blank means off")
     group.add_argument("--missing", metavar="VALUE", help="marks of a gap besides NA and ?", **many)
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="if it is unclear")
     group.add_argument("--skip", type=int, metavar="LINES", help="lines to pass over first")

@@ -1,8 +1,9 @@
 """Decide which value of each column is on and which is off."""
 
 import re
+import warnings
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -10,17 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.backends.cpu.cell_codes import list_distinct, translate
+from boltzmann.tables.advice import MOST_TEXTS, Column, Seen, not_binary, ticks_or_gaps
 from boltzmann.tables.cells import Cells
-from boltzmann.tables.spelling import STANDARD, Lexicon, Pair, Value, unescape, value_of
-from boltzmann.wording import listed, quoted
+from boltzmann.tables.pairs import Spelling, allowed_pairs, pair_of
+from boltzmann.tables.spelling import STANDARD, Lexicon, Pair, Value, unescape
 
-#: For each column, the file's spelling of "on" and of "off".
-FileCoding = Mapping[str, Mapping[str, str]]
-#: The texts for on and for off.
-Spelling = tuple[str, str]
-
-# No more of a column's texts are looked at, since by then it is plainly not binary.
-_MOST_TEXTS = 1000
 _MAYBE_THOUSAND = re.compile(r"-?1[.,]000")
 
 
@@ -35,88 +30,34 @@ class SharedCoding(dict[str, dict[str, str]]):
         return self
 
 
-class Column(NamedTuple):
-    """A column to read."""
-
-    position: int
-    #: What the column is called in messages and in `drop`.
-    label: Hashable
-    #: The coding that the caller gave for it.
-    told: Spelling | None
-
-
-def checked_spelling(on: Any, off: Any, missing: Sequence[str] = ()) -> Spelling:
-    """Return `on` and `off` as text, or raise if they cannot name two states."""
-    if on is None or off is None:
-        raise ValueError("Give on and off together, as in on='2', off='1'.")
-    for name, value in (("on", on), ("off", off)):
-        if not isinstance(value, str) and not np.isscalar(value):
-            raise TypeError(f"{name} must be one text or number, not {value!r}.")
-        if value_of(str(value)) in {None, *map(value_of, missing)}:
-            raise ValueError(
-                f"{name}={value!r} marks a missing cell. Write another value in those cells."
-            )
-    if value_of(str(on)) == value_of(str(off)):
-        raise ValueError(f"on={on!r} and off={off!r} are the same value. Give two.")
-    return str(on), str(off)
-
-
-def checked_coding(coding: FileCoding) -> dict[str, Spelling]:
-    """Return each column's spelling from a stored coding, or raise if it is malformed."""
-    if not isinstance(coding, Mapping) or not all(
-        isinstance(entry, Mapping) and {"on", "off"} <= entry.keys() for entry in coding.values()
-    ):
-        raise TypeError("coding must look like {'column': {'on': 'y', 'off': 'n'}}.")
-    return {str(name): checked_spelling(e["on"], e["off"]) for name, e in coding.items()}
-
-
-def match_columns(
-    spellings: Mapping[str, Spelling], names: Sequence[Hashable]
-) -> list[Spelling | None]:
-    """Find each column's spelling: by name, or by position if either side has no names."""
-    keys = [str(name) for name in names]
-    numbered = [str(i) for i in range(len(spellings))]
-    by_position = set(spellings) == set(numbered)
-    if not by_position and list(names) != list(range(len(names))):
-        return [spellings.get(key) for key in keys]
-    if len(keys) != len(spellings):
-        raise ValueError(
-            f"The table has {len(keys)} columns, but the coding has {len(spellings)}, and "
-            "there are no names to match them by. Give the same columns in the same order."
-        )
-    return [spellings[key] for key in (numbered if by_position else spellings)]
-
-
-def pair_of(spelling: Spelling) -> Pair:
-    """Reduce a spelling to its two values."""
-    return value_of(spelling[0]), value_of(spelling[1])
-
-
 def decode(
-    cells: Cells, columns: list[Column], lexicon: Lexicon
+    cells: Cells, columns: list[Column], lexicon: Lexicon, told: Sequence[Spelling]
 ) -> tuple[NDArray[np.float32], list[Spelling]]:
-    """Return the columns as 0, 1 and NaN, with shape (columns, rows), and their spellings."""
+    """Return the columns as 0, 1 and NaN, with shape (columns, rows), and their spellings.
+
+    `told` is what the options on and off gave, as opposed to a stored coding.
+    """
     states = np.empty((len(columns), cells.codes.shape[1]), np.float32)
     state_of, is_listed = np.empty(len(cells.texts), np.float32), np.zeros(len(cells.texts), bool)
-    listing = np.empty(_MOST_TEXTS + 1, np.int64)
+    listing = np.empty(MOST_TEXTS + 1, np.int64)
     # Columns are many, and most show the same few texts.
     judge = lru_cache(256)(partial(_judge, cells.texts, lexicon))
-    found: list[tuple[list[Pair], dict[Value, str]]] = []
-    faults: list[tuple[Column, dict[Value, int]]] = []
+    judged: list[tuple[Column, _Verdict]] = []
     for i, column in enumerate(columns):
         codes = cells.codes[column.position]
         distinct = listing[: list_distinct(listing, is_listed, codes)]
         verdict = judge(tuple(distinct.tolist()), column.told)
-        if not verdict.pairs:
-            faults.append((column, verdict.first))
-            continue
-        _check_thousands(column, verdict.spelled)
-        found.append((verdict.pairs, verdict.spelled))
-        state_of[distinct] = verdict.states
-        translate(states[i], state_of, codes)
+        judged.append((column, verdict))
+        if verdict.pairs:
+            _check_thousands(column, verdict.spelled)
+            state_of[distinct] = verdict.states
+            translate(states[i], state_of, codes)
+    _check_ticks(cells, judged, lexicon, told)
+    faults: list[Seen] = [(column, each.first) for column, each in judged if not each.pairs]
     if faults:
-        raise ValueError(_explain(cells, faults, len(columns)))
-    return states, _spellings(columns, found)
+        sound = [(column, each.first) for column, each in judged if each.pairs]
+        raise ValueError(not_binary(cells, faults, sound, told))
+    return states, _spellings(columns, [(each.pairs, each.spelled) for _, each in judged])
 
 
 class _Verdict(NamedTuple):
@@ -128,42 +69,68 @@ class _Verdict(NamedTuple):
     #: The codings that fit and, if there is one, the state of each text.
     pairs: list[Pair]
     states: list[float]
+    has_blanks: bool
 
 
 def _judge(
-    texts: list[str], lexicon: Lexicon, distinct: tuple[int, ...], told: Spelling | None
+    texts: list[str], lexicon: Lexicon, distinct: tuple[int, ...], told: tuple[Spelling, ...]
 ) -> _Verdict:
-    values = {code: lexicon.value(texts[code]) for code in distinct[:_MOST_TEXTS]}
+    values = {code: lexicon.value(texts[code]) for code in distinct[:MOST_TEXTS]}
+    blanks = {code for code in values if not texts[code].strip()}
     first: dict[Value, int] = {}
     for code, value in values.items():
         if value is not None:
             first.setdefault(value, code)
-    pairs = [pair for pair in _allowed(told) if first.keys() <= set(pair)]
-    if not pairs or len(distinct) > _MOST_TEXTS:
-        return _Verdict(first, {}, [], [])
+    pairs = [pair for pair in allowed_pairs(told) if first.keys() <= set(pair)]
+    if not pairs or len(distinct) > MOST_TEXTS:
+        return _Verdict(first, {}, [], [], bool(blanks))
     spelled = {value: unescape(texts[code]).strip() for value, code in first.items()}
-    # Every pair that fits gives the same states: they differ only in a value not seen.
-    states = [np.nan if value is None else value == pairs[0][0] for value in values.values()]
-    return _Verdict(first, spelled, pairs, states)
+    # Pairs that fit differ only in a value not seen, and in blanks, where the first one decides.
+    (on, off), states = pairs[0], list[float]()
+    for code, value in values.items():
+        is_gap = value is None and not (off is None and code in blanks)
+        states.append(np.nan if is_gap else value == on)
+    return _Verdict(first, spelled, pairs, states, bool(blanks))
 
 
-def _allowed(told: Spelling | None) -> list[Pair]:
-    if told is None:
-        return list(STANDARD)
-    # Beside 2/1, a column of yes/no is clear. One of 1/0 is not: its 1 could be either state.
-    pair = pair_of(told)
-    return [pair, *(other for other in STANDARD if set(other).isdisjoint(pair))]
+def _check_ticks(
+    cells: Cells, judged: list[tuple[Column, _Verdict]], lexicon: Lexicon, told: Sequence[Spelling]
+) -> None:
+    """Refuse columns of one value and blanks, unless the table or an option names their off."""
+    shown = {value for _, verdict in judged if verdict.pairs for value in verdict.first}
+    among_others = {value for _, each in judged if len(each.first) == 2 for value in each.first}
+    settled = {pair_of(spelling) for spelling in told}
+    ticked: list[Seen] = []
+    others: list[Seen] = []
+    are_stored = True
+    for column, verdict in judged:
+        value, pairs = next(iter(verdict.first), None), verdict.pairs
+        is_open = len(verdict.first) == 1 and verdict.has_blanks and value not in among_others
+        if is_open and pairs:
+            has_off = pairs[0][1] is None or any(off in shown for _, off in pairs)
+            is_settled = has_off or pairs[0] in settled or lexicon.blank_is_missing
+            is_open = value == pairs[0][0] and not is_settled
+        # Under a stored coding, an unknown value is a fault and not a tick.
+        if is_open and (pairs or told or not column.told):
+            ticked.append((column, verdict.first))
+            are_stored &= bool(pairs) and pairs[0] in map(pair_of, column.told)
+        elif pairs:
+            others.append((column, verdict.first))
+    if not ticked:
+        return
+    question = ticks_or_gaps(cells, ticked, others, told)
+    if not are_stored:
+        raise ValueError(question)
+    # A few rows that are to be filled in can well lack an off.
+    if all(verdict.pairs for _, verdict in judged):
+        warnings.warn(f"{question} The stored coding reads it as missing.", stacklevel=6)
 
 
 def _check_thousands(column: Column, texts: dict[Value, str]) -> None:
-    if (
-        column.told is None
-        and texts.get(0.0) == "0"
-        and _MAYBE_THOUSAND.fullmatch(texts.get(1, ""))
-    ):
+    if not column.told and texts.get(0.0) == "0" and _MAYBE_THOUSAND.fullmatch(texts.get(1, "")):
         raise ValueError(
             f"In the column {column.label!r}, {texts[1]!r} beside '0' could be one or a thousand. "
-            f"Pass on={texts[1]!r}, off='0' if it means on, or else drop=[{column.label!r}]."
+            f"Pass on={texts[1]!r}, off='0' if it means on, or else recode it."
         )
 
 
@@ -175,8 +142,9 @@ def _spellings(
     elsewhere = {value: text for _, texts in found[::-1] for value, text in texts.items()}
     spellings = []
     for column, (pairs, texts) in zip(columns, found, strict=True):
-        if column.told is not None and pairs[0] == pair_of(column.told):
-            pair, usual = pairs[0], column.told
+        told = {pair_of(spelling): spelling for spelling in column.told}
+        if pairs[0] in told or pairs[0][1] is None:
+            pair, usual = pairs[0], told.get(pairs[0], ("", ""))
         else:
             pair = max(pairs, key=votes.__getitem__)
             shown = [elsewhere[value] for value in pair if value in elsewhere]
@@ -192,40 +160,3 @@ def _in_style(spelling: Spelling, example: str) -> Spelling:
     on, off = ("yes", "no") if example.casefold() in ("yes", "no") else spelling
     style = str.upper if example.isupper() else str.title if example.istitle() else str.lower
     return style(on), style(off)
-
-
-def _explain(cells: Cells, faults: list[tuple[Column, dict[Value, int]]], n_columns: int) -> str:
-    """Name the columns that are not binary, and the option that would cure them."""
-    labels = [column.label for column, _ in faults]
-    column, first = faults[0]
-    texts = {value: cells.texts[code].strip() for value, code in first.items()}
-    together = {value: code for _, values in faults for value, code in values.items()}
-    subject = f"The column {listed(labels)} is"
-    if len(labels) > 1:
-        subject = f"The columns {listed(labels)} are"
-    shown = listed(labels, 30) if len(labels) <= 30 else f"{listed(labels[:3])}, ..."
-    drop = f"leave {'it' if len(labels) == 1 else 'them'} out with drop=[{shown}]"
-
-    if column.told is None and len(together) == 2:
-        ordered = sorted(together, key=lambda v: (isinstance(v, str), v))
-        off, on = (cells.texts[together[value]].strip() for value in ordered)
-        cure = f"Say which is on, as in on={quoted(on)}, off={quoted(off)}"
-        cure += "." if len(labels) == n_columns > 1 else f", or {drop}."
-        return f"{subject} coded {quoted(off)} and {quoted(on)}. {cure}"
-
-    holder = "it" if len(labels) == 1 else quoted(column.label)
-    nearest = max(_allowed(column.told), key=lambda pair: len(first.keys() & set(pair)))
-    stray = next((value for value in first if value not in nearest), None)
-    if stray is None:
-        return f"{subject} not binary: {holder} has over {_MOST_TEXTS} spellings. Tidy it."
-    others = [text for value, text in texts.items() if value != stray]
-    fault = f"{holder} has {quoted(texts[stray])} in {cells.place(column.position, first[stray])}"
-    fault += f", beside {listed(others, 4)}" if others else ""
-    if column.told is not None:
-        fault += f", and on is {column.told[0]!r} and off is {column.told[1]!r}"
-    cure = f"Recode the values, or {drop}"
-    if len(first) <= 3 and not first.keys().isdisjoint(nearest):
-        cure = (
-            f"Correct the value, pass missing=[{quoted(texts[stray])}] if it marks a gap, or {drop}"
-        )
-    return f"{subject} not binary: {fault}. {cure}."

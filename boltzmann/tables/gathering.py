@@ -45,6 +45,12 @@ def gather(records: Records | Iterator[Row], lexicon: Lexicon, header: bool | No
             body.add_block(record)
             continue
         number, cells = record
+        # Where a blank is off, a sheet's blank row is an example with everything off.
+        if is_sheet and lexicon.blank_is_off:
+            above = body.numbers[-1] if body.numbers else head[start - 1][0] if names else number
+            check_size(len(body.numbers) + number - above, width)
+            for skipped in range(above + 1, number):
+                body.add_row(skipped, [""] * width)
         if len(cells) != width:
             if n_filled(cells[width:]):
                 raise _ragged(word, number, len(cells), width)
@@ -61,8 +67,11 @@ def gather(records: Records | Iterator[Row], lexicon: Lexicon, header: bool | No
     while n_rows and not is_filled[codes[:, n_rows - 1]].any():
         n_rows -= 1
     if not n_rows:
-        above = f" below the header ({listed(head[start - 1][1], 3)})" if names else ""
-        raise ValueError(f"It has no rows of data{above}. Give at least one.")
+        where = f" below the header ({listed(head[start - 1][1], 3)})" if names else ""
+        raise ValueError(f"It has no rows of data{where}. Give at least one.")
+    # Where a blank is off they are examples, unless they lack what every other row has: an id.
+    if lexicon.blank_is_off and not _has_ids(codes[:, :n_rows], is_filled):
+        n_rows = len(body.numbers)
     codes = codes[:, :n_rows]
     used = [
         column
@@ -79,6 +88,10 @@ def gather(records: Records | Iterator[Row], lexicon: Lexicon, header: bool | No
     if len(used) < width:
         codes, names = codes[used], names and [names[column] for column in used]
     return Cells(texts, codes, names, word, body.numbers)
+
+
+def _has_ids(codes: NDArray[Any], is_filled: NDArray[np.bool_]) -> bool:
+    return any(is_filled[column].all() and (column != column[0]).any() for column in codes)
 
 
 class _Body:

@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from boltzmann.arguments import whole_number
+from boltzmann.tables.advice import Column
 from boltzmann.tables.arrays import npy_cells, npz_cells
 from boltzmann.tables.cells import Cells, check_bytes
-from boltzmann.tables.coding import (
-    Column,
+from boltzmann.tables.coding import SharedCoding, decode
+from boltzmann.tables.delimited import SEPARATORS, text_records
+from boltzmann.tables.gathering import gather
+from boltzmann.tables.pairs import (
     FileCoding,
-    SharedCoding,
     Spelling,
+    as_list,
     checked_coding,
-    checked_spelling,
-    decode,
+    checked_spellings,
     match_columns,
     pair_of,
 )
-from boltzmann.tables.delimited import SEPARATORS, text_records
-from boltzmann.tables.gathering import gather
 from boltzmann.tables.spelling import Lexicon, unescape
 from boltzmann.tables.workbook import workbook_cells
 from boltzmann.wording import listed
@@ -55,8 +55,8 @@ class Table(NamedTuple):
 def read_table(
     path: str | os.PathLike[str],
     *,
-    on: str | float | None = None,
-    off: str | float | None = None,
+    on: Iterable[str | float] | str | float | None = None,
+    off: Iterable[str | float] | str | float | None = None,
     drop: Iterable[str | int] | str | int = (),
     missing: Iterable[str | float] | str | float = (),
     coding: FileCoding | None = None,
@@ -74,12 +74,14 @@ def read_table(
     ----------
     path : str or path
         A ``.xlsx``, ``.xlsm``, ``.npy`` or ``.npz`` file, or UTF-8 text under any other name.
-    on, off : str or number, optional
-        The two values of another coding, such as ``on=2, off=1``.
+    on, off : str, number or list, optional
+        The two values of another coding, such as ``on=2, off=1``. Lists give several codings, pair
+        by pair, and each column uses one. ``off=""`` reads blanks as off in columns of ticks.
     drop : list of str or int, optional
         Columns to leave out, by name or by position from 0.
     missing : list of str or number, optional
-        Further values that mark a missing cell, such as ``[-9]``.
+        Further values that mark a missing cell, such as ``[-9]``. ``[""]`` confirms that blanks
+        are missing in a table that never says off.
     coding : dict, optional
         ``attrs["coding"]`` of an earlier result, to read this file in the same way. `drop` may
         then name columns that this file lacks. `on` and `off` take precedence.
@@ -142,27 +144,21 @@ def _load(
     key: str | None = None,
 ) -> Table:
     path = Path(path).expanduser()
-    gaps = [str(value) for value in _as_list(missing)]
-    told = None if on is None and off is None else checked_spelling(on, off, gaps)
+    gaps = [str(value) for value in as_list(missing)]
+    told = () if on is None and off is None else checked_spellings(on, off, gaps)
     stored = None if coding is None else checked_coding(coding)
     skip = whole_number("skip", skip, minimum=0)
     if header is not None and not isinstance(header, bool):
         raise TypeError(f"header must be True, False or None, not {header!r}. See also skip=.")
     if separator not in (None, *SEPARATORS):
         raise ValueError(f"separator must be one of {listed(SEPARATORS)}, not {separator!r}.")
-    lexicon = Lexicon(map(pair_of, [told] if told else (stored or {}).values()), gaps)
+    lexicon = Lexicon(map(pair_of, told or (stored or {}).values()), gaps)
     note = ""
     try:
         cells, note = _read_cells(path, lexicon, header, skip, separator, key)
-        return _table(cells, lexicon, _as_list(drop), told, stored)
+        return _table(cells, lexicon, as_list(drop), told, stored)
     except ValueError as error:
         raise ValueError(f"Cannot read {path.name}. {error}{note}") from None
-
-
-def _as_list(items: Any) -> list[Any]:
-    if items is None:
-        return []
-    return [items] if isinstance(items, str) or not isinstance(items, Iterable) else list(items)
 
 
 def _read_cells(
@@ -208,7 +204,7 @@ def _table(
     cells: Cells,
     lexicon: Lexicon,
     drop: list[Any],
-    told: Spelling | None,
+    told: tuple[Spelling, ...],
     stored: dict[str, Spelling] | None,
 ) -> Table:
     import pandas as pd
@@ -222,10 +218,10 @@ def _table(
         raise ValueError("drop leaves no column. Keep at least one.")
     names = _kept_names(cells, [labels[i] for i in kept])
     spellings = [told] * len(kept)
-    if stored is not None and told is None:
-        spellings = match_columns(stored, names)
+    if stored is not None and not told:
+        spellings = [(each,) if each else () for each in match_columns(stored, names)]
     columns = [Column(i, labels[i], given) for i, given in zip(kept, spellings, strict=True)]
-    states, found = decode(cells, columns, lexicon)
+    states, found = decode(cells, columns, lexicon, told)
 
     frame = pd.DataFrame(states.T, columns=names, copy=False)
     frame.attrs["coding"] = SharedCoding(

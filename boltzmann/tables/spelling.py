@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 #: A cell without its spelling: a number, a word in lower case, or None if it is missing.
 Value = float | str | None
-#: The values for on and for off.
+#: The values for on and for off. An off of None is a blank cell.
 Pair = tuple[Value, Value]
 
 #: The codings that need no option, with their usual spellings.
@@ -49,10 +49,13 @@ def text_of(item: Any) -> str:
 class Lexicon:
     """The values that one file may use: the standard ones and those that the caller names."""
 
-    def __init__(self, pairs: Iterable[Pair] = (), missing: Iterable[str] = ()) -> None:
+    def __init__(self, pairs: Iterable[Pair] = (), missing: Sequence[str] = ()) -> None:
         self._pairs = {*pairs, *STANDARD}
         self._missing = {value_of(text) for text in missing}
-        self.binary = {value for pair in self._pairs for value in pair}
+        self.binary = {value for pair in self._pairs for value in pair if value is not None}
+        #: What the caller has said of blank cells. Unless they are off, they are read as missing.
+        self.blank_is_off = any(off is None for _, off in self._pairs)
+        self.blank_is_missing = any(not text.strip() for text in missing)
         # A table asks about the same few texts thousands of times.
         self.value, self.is_word = lru_cache(4096)(self._value), lru_cache(4096)(self._is_word)
 
@@ -68,7 +71,8 @@ class Lexicon:
 
     def with_partners(self, values: set[Value]) -> set[Value]:
         """Return both values of every coding that one of `values` belongs to."""
-        return {value for pair in self._pairs if not values.isdisjoint(pair) for value in pair}
+        pairs = (pair for pair in self._pairs if not self.binary.isdisjoint(values & set(pair)))
+        return {value for pair in pairs for value in pair if value is not None}
 
 
 def escape(text: str, *, as_name: bool = False) -> str:

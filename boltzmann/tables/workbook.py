@@ -15,7 +15,7 @@ from boltzmann.wording import listed
 # A workbook is parsed cell by cell in Python, so its limits are lower than those of other files.
 MAX_UNPACKED = 2 * 10**9
 MAX_SHEET_CELLS = 10**8
-_MAX_ROWS = 2**20  # Excel's own limit
+MAX_ROWS = 2**20  # Excel's own limit
 
 # What zipfile, the XML parser and openpyxl raise for a damaged file.
 _DAMAGE = (
@@ -91,9 +91,9 @@ def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
     n_cells = 0
     for number, row in enumerate(sheet.iter_rows(), 1):
         n_cells += len(row)
-        if number > _MAX_ROWS or n_cells > MAX_SHEET_CELLS:
+        if number > MAX_ROWS or n_cells > MAX_SHEET_CELLS:
             raise ValueError(
-                f"The sheet passes the limit of {_MAX_ROWS:,} rows or {MAX_SHEET_CELLS:,} cells. "
+                f"The sheet passes the limit of {MAX_ROWS:,} rows or {MAX_SHEET_CELLS:,} cells. "
                 "Delete unused rows and columns, or save it as CSV."
             )
         yield number, row

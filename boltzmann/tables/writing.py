@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from boltzmann.tables.coding import FileCoding, checked_coding, match_columns
+from boltzmann.tables.pairs import FileCoding, checked_coding, match_columns
 from boltzmann.tables.reading import Table
 from boltzmann.tables.spelling import Lexicon, escape, text_of, value_of
 from boltzmann.wording import listed
@@ -65,7 +65,7 @@ def with_dropped(frame: "pd.DataFrame", table: Table) -> "pd.DataFrame":
     Parameters
     ----------
     frame : DataFrame of shape (n_rows, n_columns)
-        A result with the rows and the columns of ``table.frame``, the columns in any order.
+        A result with the rows and the columns of ``table.frame``, each in any order.
     table : Table
         What `load_table` returned.
 
@@ -78,7 +78,10 @@ def with_dropped(frame: "pd.DataFrame", table: Table) -> "pd.DataFrame":
 
     if frame.shape != table.frame.shape:
         raise ValueError(f"frame must have the shape {table.frame.shape}, not {frame.shape}.")
-    if not _is_unnamed(frame) and not _is_unnamed(table.frame):
+    if set(frame.index) == set(table.frame.index):
+        frame = frame.loc[table.frame.index]
+    are_named = not _is_unnamed(frame) and not _is_unnamed(table.frame)
+    if are_named or set(frame.columns) == set(table.frame.columns):
         if absent := [name for name in table.frame.columns if name not in frame.columns]:
             raise ValueError(f"frame lacks the columns {listed(absent)}. Give the table's columns.")
         frame = frame[table.frame.columns]
@@ -91,7 +94,7 @@ def with_dropped(frame: "pd.DataFrame", table: Table) -> "pd.DataFrame":
     return whole
 
 
-def csv_text(frame: "pd.DataFrame") -> str:
+def csv_text(frame: "pd.DataFrame", separator: str = ",") -> str:
     """Write a frame as CSV in which no name or text can run as a spreadsheet formula.
 
     Such text gets an apostrophe in front, which `read_table` removes. Numbers stay numbers, and
@@ -101,6 +104,7 @@ def csv_text(frame: "pd.DataFrame") -> str:
     ----------
     frame : DataFrame
         The index is not written. Columns 0, 1, 2, ... get no header.
+    separator : str
 
     Returns
     -------
@@ -128,11 +132,12 @@ def csv_text(frame: "pd.DataFrame") -> str:
         names.append(
             _as_csv_cell(escape(str(name), as_name=like_data or not has_words or not texts))
         )
-    lines = [] if _is_unnamed(frame) else [",".join(names)]
+    lines = [] if _is_unnamed(frame) else [separator.join(names)]
     step = 2**20 // max(width, 1) + 1
     for start in range(0, n_rows, step):
         part = [spelled[codes[start : start + step]].tolist() for spelled, codes in columns]
-        lines.extend(map(",".join, zip(*part, strict=True)))
+        # A lone blank cell needs quotes, or its line would be passed over.
+        lines.extend(line or '""' for line in map(separator.join, zip(*part, strict=True)))
     return "\n".join([*lines, ""])
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from boltzmann import storage
 from boltzmann.arguments import real_number
-from boltzmann.files import PathLike
+from boltzmann.files import MODEL, PathLike, require_ending
 
 
 class Checkpoint:
@@ -28,6 +28,7 @@ class Checkpoint:
     def __init__(
         self, path: PathLike, seconds: float = 30.0, *, notes: dict[str, Any] | None = None
     ) -> None:
+        require_ending(path, MODEL)
         self.notes = notes or {}
         self.path, self.seconds = Path(path), real_number("seconds", seconds)
 
