@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -22,19 +23,16 @@ _ENDINGS = {
 }
 
 
-def wrong_ending(path: PathLike, kind: str) -> str | None:
-    """Say so if a file's ending promises another format than this kind of file has."""
+def check_ending(path: PathLike, kind: str, *, only_warn: bool = False) -> None:
+    """Refuse a name whose ending promises another format than this kind of file has."""
     ending, own = Path(path).suffix.lower(), _ENDINGS[kind].split()
     if ending in own or ending not in " ".join(_ENDINGS.values()).split():
-        return None
+        return
     usual = ", ".join(own[:5]) if kind == TABLE else own[0]
-    return f"{path} ends in {ending}, but is to hold {kind}. End its name in {usual}."
-
-
-def require_ending(path: PathLike, kind: str) -> None:
-    """Refuse a name that promises another format."""
-    if fault := wrong_ending(path, kind):
+    fault = f"{path} ends in {ending}, but is to hold {kind}. End its name in {usual}."
+    if not only_warn:
         raise ValueError(fault)
+    warnings.warn(fault, stacklevel=3)
 
 
 @contextmanager

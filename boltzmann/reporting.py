@@ -11,7 +11,7 @@ from boltzmann.comparison.result import BASELINE, Comparison
 from boltzmann.couplings import MAX_DENSE_UNITS
 from boltzmann.diagnostics.statistics import check
 from boltzmann.diagnostics.typical import typical_run
-from boltzmann.files import PAGE, PathLike, replacing, require_ending
+from boltzmann.files import PAGE, PathLike, check_ending, replacing
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.likelihood.scores import log_likelihood
 from boltzmann.model import BoltzmannMachine
@@ -55,7 +55,7 @@ def report(
     device : {"cpu", "cuda"}
     progress : bool, optional
     """
-    require_ending(path, PAGE)
+    check_ending(path, PAGE)
     page = page_of(result, train, test, Setting.checked(seed, device, progress))
     with replacing(path) as file:
         file.write(page)

@@ -190,7 +190,7 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         if not (threshold is None or threshold == "sample" or isinstance(threshold, Real)):
             raise ValueError(f'binarize must be None, a number or "sample", not {threshold!r}.')
         # scikit-learn checks the names of frames only, and drops masks.
-        if not hasattr(X, "columns") and (names := column_names(X)):
+        if not hasattr(X, "columns") and (names := column_names(X)) and np.ndim(X) == 2:
             import pandas as pd
 
             X = pd.DataFrame(as_array("X", X, names), columns=list(names))

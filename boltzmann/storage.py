@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import warnings
 import zipfile
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.arguments import require_memory
-from boltzmann.files import MODEL, PathLike, replacing, wrong_ending
+from boltzmann.files import MODEL, PathLike, check_ending, replacing
 from boltzmann.graph import Graph
 from boltzmann.links import Listed, Within
 from boltzmann.machines import RBM, FullBM
@@ -49,8 +48,7 @@ def save(model: BoltzmannMachine, path: PathLike) -> None:
     """
     write(Contents(require_model(model), {}, {}), path)
     # Not an error, which would cost a script the model that it has just trained.
-    if fault := wrong_ending(path, MODEL):
-        warnings.warn(fault, stacklevel=2)
+    check_ending(path, MODEL, only_warn=True)
 
 
 def load(path: PathLike) -> BoltzmannMachine:

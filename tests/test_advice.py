@@ -83,7 +83,7 @@ def test_blank_rows_of_a_sheet_are_examples_where_a_blank_is_off():
 
 def test_blanks_are_off_only_in_columns_that_have_no_other_off():
     text = "id,a,b,c\nann,1,y,\nbob,,,\ncat,NA,n,\n"
-    path = saved(text + ",,,\n")
+    path = saved(text.replace("bob", ",,,\nbob") + ",,,\n")
     assert "column 'a' is only '1' and blanks" in refusal(path, drop="id")
     table = load_table(path, drop="id", off="")
     assert_array_equal(table.frame, [[1, 1, 0], [0, np.nan, 0], [np.nan, 0, 0]])

@@ -7,7 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from boltzmann import storage
-from boltzmann.files import MODEL, PAGE, TABLE, require_ending
+from boltzmann.files import MODEL, PAGE, TABLE, check_ending
 
 _INPUTS = ("table", "model", "test", "validation", "checkpoint")
 _BYTES_LOOKED_AT = 2**16
@@ -22,6 +22,8 @@ def require_writable(arguments: Namespace, outputs: dict[Path, str]) -> None:
     `outputs` has the kind of each.
     """
     inputs = [path for name in _INPUTS if (path := getattr(arguments, name, None))]
+    if checkpoint := getattr(arguments, "checkpoint", None):
+        check_ending(checkpoint, MODEL)
     for output, kind in outputs.items():
         if any(_is_same(output, path) for path in inputs):
             raise FileExistsError(f"{output} is also an input. Choose another --out.")
@@ -33,7 +35,7 @@ def require_writable(arguments: Namespace, outputs: dict[Path, str]) -> None:
                 f"{output} cannot be written: {nearest} is no writable folder. "
                 "Choose another --out."
             )
-        require_ending(output, kind)
+        check_ending(output, kind)
         is_empty = not output.exists() or not output.stat().st_size
         if not (arguments.force or is_empty or _holds(output, kind)):
             raise FileExistsError(

@@ -77,11 +77,11 @@ def labelled_like(table: Any, names: Names | None, values: Floats) -> Any:
 
 def _column_order(name: str, table: Any, names: Names | None) -> list[int] | None:
     given = labels_of(table, -1)
-    if names and not is_numbers(names) and set(given or ()) != set(names):
-        # The shape alone does not give away a square table that lies on its side.
-        is_matrix = getattr(table, "ndim", 0) == 2 and table.shape[0] == len(names)
-        if is_matrix and set(labels_of(table, 0) or ()) == set(names):
-            raise ValueError(f"{name} has the units in its rows. Transpose it: examples go there.")
+    # The shape alone does not give away a square table that lies on its side.
+    could_be = names and getattr(table, "ndim", 0) == 2 and table.shape[0] == len(names)
+    rows = labels_of(table, 0) if could_be else None
+    if rows and not is_numbers(rows) and set(rows) == set(names or ()) != set(given or ()):
+        raise ValueError(f"{name} has the units in its rows. Transpose it: examples go there.")
     cure = f"Give exactly the model's columns, {_BY_POSITION}."
     return order_of(name, given, names, "columns", cure)
 

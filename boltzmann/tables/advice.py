@@ -65,7 +65,8 @@ def not_binary(
         (on, off), coded = found
         mostly = "mostly " if any(len(first) > 2 for _, first in coded) else ""
         return (
-            f"{_subject([column for column, _ in coded])} {mostly}coded {quoted(off)} and {quoted(on)}. Say which is on, as in "
+            f"{_subject([column for column, _ in coded])} {mostly}coded {quoted(off)} and "
+            f"{quoted(on)}. Say which is on, as in "
             f"{_options([*told, (on, off)])}{drop if len(coded) == len(faults) else ''}."
         )
 

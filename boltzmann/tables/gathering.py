@@ -69,10 +69,14 @@ def gather(records: Records | Iterator[Row], lexicon: Lexicon, header: bool | No
     if not n_rows:
         where = f" below the header ({listed(head[start - 1][1], 3)})" if names else ""
         raise ValueError(f"It has no rows of data{where}. Give at least one.")
-    # Where a blank is off they are examples, unless they lack what every other row has: an id.
-    if lexicon.blank_is_off and not _has_ids(codes[:, :n_rows], is_filled):
-        n_rows = len(body.numbers)
-    codes = codes[:, :n_rows]
+    numbers: Any = body.numbers
+    if lexicon.blank_is_off:
+        # Blank rows are then examples, unless they lack what every other row has, such as an id.
+        in_use = np.flatnonzero(is_filled[codes].any(axis=0))
+        if any(_is_like_ids(column[in_use], texts, is_filled, lexicon) for column in codes):
+            codes, numbers = codes.take(in_use, axis=1), np.asarray(numbers)[in_use]
+    else:
+        codes = codes[:, :n_rows]
     used = [
         column
         for column in range(width)
@@ -87,11 +91,16 @@ def gather(records: Records | Iterator[Row], lexicon: Lexicon, header: bool | No
             raise _ragged(word, number, length, used[-1] + 1)
     if len(used) < width:
         codes, names = codes[used], names and [names[column] for column in used]
-    return Cells(texts, codes, names, word, body.numbers)
+    return Cells(texts, codes, names, word, numbers)
 
 
-def _has_ids(codes: NDArray[Any], is_filled: NDArray[np.bool_]) -> bool:
-    return any(is_filled[column].all() and (column != column[0]).any() for column in codes)
+def _is_like_ids(
+    codes: NDArray[Any], texts: list[str], is_filled: NDArray[np.bool_], lexicon: Lexicon
+) -> bool:
+    """Tell whether a column has no blank, and more values than a tick."""
+    if not is_filled[codes].all():
+        return False
+    return len({lexicon.value(texts[code]) for code in np.unique(codes)} - {None}) > 1
 
 
 class _Body:

@@ -7,7 +7,7 @@ from typing import Any
 
 from boltzmann import storage
 from boltzmann.arguments import real_number
-from boltzmann.files import MODEL, PathLike, require_ending
+from boltzmann.files import MODEL, PathLike, check_ending
 
 
 class Checkpoint:
@@ -28,7 +28,7 @@ class Checkpoint:
     def __init__(
         self, path: PathLike, seconds: float = 30.0, *, notes: dict[str, Any] | None = None
     ) -> None:
-        require_ending(path, MODEL)
+        check_ending(path, MODEL, only_warn=True)
         self.notes = notes or {}
         self.path, self.seconds = Path(path), real_number("seconds", seconds)
 
