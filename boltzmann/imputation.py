@@ -7,7 +7,7 @@ import numpy as np
 from boltzmann import exact, patterns
 from boltzmann.arguments import Floats, require_memory, whole_number
 from boltzmann.bits import Bits, distinct_rows, unit_values, unpack
-from boltzmann.data import unknown_units
+from boltzmann.data import labelled_like, unknown_units
 from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import read_visible, require_model
 from boltzmann.noise import Purpose
@@ -71,10 +71,10 @@ def impute(
             filled, problems = _probabilities(model, given, free, setting, progress)
         warn_of_draws(problems)
         out[:, gappy] = np.where(unpack(free, n), filled, out[:, gappy])
-    results = [_like(rows, model, table.shaped(each)) for each in out]
+    results = [labelled_like(rows, model.names, table.shaped(each)) for each in out]
     if n_draws is None:
         return results[0]
-    return results if hasattr(rows, "iloc") else np.array(results)
+    return np.array(results) if isinstance(results[0], np.ndarray) else results
 
 
 def _probabilities(
@@ -113,14 +113,3 @@ def _probabilities(
             doubts.add(part)
             bar.update(len(rows))
     return out[which].clip(0, 1), doubts.problems
-
-
-def _like(table: Any, model: BoltzmannMachine, values: Floats) -> Any:
-    """Give values the labels and the column order of the table that they came from."""
-    if not hasattr(table, "iloc"):
-        return values
-    labels = table.axes[-1]
-    position = {name: i for i, name in enumerate(model.names or model.graph.visible)}
-    if set(labels) == set(position) and (table.ndim == 2 or model.names):
-        values = values[..., [position[label] for label in labels]]
-    return type(table)(values, *table.axes)

@@ -55,6 +55,9 @@ class BoltzmannMachine:
     #: The options of `read_table` that the model's table needs, if it came from the command line.
     #: Not part of the public interface, nor of equality.
     table_options: dict[str, Any] | None = None
+    #: The means, shape (basin, unit), of the basins that training found: where to look for them
+    #: again. Not part of the public interface, nor of equality.
+    basins: Any = None
 
     def __init__(self, graph: Graph, *, units: str = "binary") -> None:
         if not isinstance(graph, Graph):
@@ -193,6 +196,10 @@ class BoltzmannMachine:
         """Attach the coding of the model's table. Not part of the public interface."""
         return self._replace(table_options=options)
 
+    def with_basins(self, basins: Any) -> Self:
+        """Attach the means of the model's basins. Not part of the public interface."""
+        return self._replace(basins=basins)
+
     def as_untrained(self) -> Self:
         """Mark the parameters as a mere start for `train`. Not part of the public interface."""
         return self._replace(is_trained=False)
@@ -203,7 +210,7 @@ class BoltzmannMachine:
         return model
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in (*_STATE, "table_options")}
+        return {name: getattr(self, name) for name in (*_STATE, "table_options", "basins")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state["parameters"].flags.writeable = False

@@ -74,6 +74,7 @@ def write(contents: Contents, path: PathLike) -> None:
     """Write a model with notes, which must fit JSON, and further arrays."""
     model, graph = contents.model, contents.model.graph
     arrays = contents.arrays | {"parameters": model.parameters}
+    arrays |= {} if model.basins is None else {"basins": model.basins}
     sizes, kind = [graph.n_visible, graph.n_hidden], "full"
     if isinstance(graph.links[0], Listed):
         kind, arrays["edges"] = "from_edges", np.column_stack(graph.edges())
@@ -165,6 +166,8 @@ def _model_from(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Bolt
     model = _CLASSES[header["class"]].on_graph(graph, header["units"])
     model = model.with_parameters(parameters, offset=header["offset"])
     model = model.with_names(_hashable(header["names"]))
+    if (basins := arrays.pop("basins", None)) is not None:
+        model = model.with_basins(basins.reshape(-1, graph.n_units))
     # A checkpoint's notes are its caller's, and may use the word for something else.
     table = header["notes"].get("table")
     if isinstance(table, dict) and isinstance(table.get("coding"), dict):

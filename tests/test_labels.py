@@ -65,7 +65,6 @@ def test_gaps_are_missing_and_results_go_back_in_the_tables_order(carry):
     assert_array_equal(np.asarray(back), FRAME[MIXED])
 
 
-@pytest.mark.xfail(strict=True, reason="impute does not use labelled_like yet")
 @pytest.mark.parametrize("kind", ["polars", "xarray", "Series"])
 def test_imputed_rows_keep_their_column_order(kind):
     assert_array_equal(np.asarray(bz.impute(MODEL, CARRIERS[kind](FRAME[MIXED]))), FRAME[MIXED])

@@ -102,7 +102,7 @@ def train(arguments: Namespace) -> Answer:
 
 
 def sample(arguments: Namespace) -> Answer:
-    """Anneal one chain per row, and spell the rows as the model's table did."""
+    """Draw rows from the model, and spell the rows as the model's table did."""
     import pandas as pd
 
     _require_out(arguments, TABLE)
@@ -110,10 +110,9 @@ def sample(arguments: Namespace) -> Answer:
     n_rows = whole_number("--rows", arguments.rows)
     n_sweeps = whole_number("--sweeps", arguments.sweeps, maximum=10**7)
     _tell(arguments, f"Sampling with seed {options['seed']}.")
-    betas = np.minimum(np.arange(1, 2 * n_sweeps + 1) / n_sweeps, 1)
-    run = sample_model(model, n_rows, len(betas), beta=betas, **options)
+    run = sample_model(model, n_rows, n_sweeps, **options)
     rows = to_coding(pd.DataFrame(run.visible, columns=model.names), files.coding_in(notes))
-    return _table_answer(arguments, rows, {"seed": run.seed})
+    return _table_answer(arguments, rows, {"seed": run.seed, "problems": run.problems})
 
 
 def score(arguments: Namespace) -> Answer:

@@ -69,7 +69,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     sub = command("sample", "Draw rows from a model, as a table in its file's coding.", "model")
     sub.add_argument("-n", "--rows", type=int, default=100, help="one chain each (default 100)")
-    sub.add_argument("--sweeps", type=int, default=1000, help="of annealing, then as many again")
+    sub.add_argument("--sweeps", type=int, default=100, help="after each draw (default 100)")
     sub.add_argument("--out", type=Path, help=_TABLE_OUT)
 
     command("score", "Print the mean log-likelihood of a table, in nats per row.", "model", "table")

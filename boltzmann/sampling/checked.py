@@ -9,7 +9,7 @@ from boltzmann.arguments import Floats
 from boltzmann.bits import Bits
 from boltzmann.links import Indices
 from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Purpose
+from boltzmann.noise import Purpose, Stream
 from boltzmann.sampling.annealing import Schedule, log_mean_exp, log_sum_exp
 from boltzmann.sampling.basins import find_basins
 from boltzmann.sampling.engine import Setting
@@ -18,9 +18,9 @@ from boltzmann.sampling.weighing import Mixture, Weighing
 #: The steps of a first run, and the most of any default one.
 FIRST_TEMPERATURES, MOST_TEMPERATURES = 200, 100_000
 _FEWEST_SETTLING_SWEEPS, _MOST_SETTLING_SWEEPS = 100, 200
-_REVERSE_PER_KIND = 8
+_REVERSE_PER_KIND, _MOST_REPEATS = 8, 12
 # With log weights that vary less than this, a doubled length no longer halves the variance.
-_VARIANCE_IN_A_BASIN = 0.7
+_VARIANCE_IN_A_BASIN = 0.35
 # The checks.
 _FEWEST_EFFECTIVE, _LEAST_EFFECTIVE_SHARE, _WIDEST_SPREAD = 10, 0.15, 2.0
 _ALLOWED_GAP, _ALLOWED_OUTLIER = 0.15, 3.0
@@ -76,8 +76,7 @@ def weigh_and_check(
         if is_last or (max(more_steps, more_chains) <= 1 and not is_pilot):
             chosen = np.flatnonzero((ranks < _REVERSE_PER_KIND) | mixture.probes.is_leader[0])
             stream = setting.stream(Purpose.REVERSE).round(attempt)
-            reverse = mixture.reverse(chosen, schedule, stream)[0]
-            result, too_high = _judge(weighing, reverse, chosen, kinds[chosen], effort, steps)
+            result, too_high = _check(weighing, chosen, kinds[chosen], effort, schedule, stream)
             if is_last or not result.problems:
                 break
             # A probe that finds more than its basin's chains is in a basin of its own.
@@ -90,9 +89,9 @@ def weigh_and_check(
         if more_steps > 1:
             steps = min(budget, round(steps * _growth(more_steps, left)))
         elif more_chains > 1:
-            # A basin can hide slow modes of its own, so the steps grow a little too.
+            # A basin can hide slow modes of its own, so the steps grow too.
             growth = _growth(more_chains, left)
-            longer = min(budget, round(steps * growth ** (1 / 3)))
+            longer = min(budget, round(steps * math.sqrt(growth)))
             n_chains, steps = round(n_chains * growth * steps / longer), longer
         schedule = schedule.refined(weighing.segment_variances(), steps)
     return result
@@ -111,6 +110,23 @@ def _growth(shortfall: float, left: float) -> float:
     """Choose by how much to enlarge a run, which may grow `left` times in all."""
     wanted = min(max(2, 1.3 * shortfall), 12)
     return left if 2 * wanted > left else wanted
+
+
+def _check(
+    weighing: Weighing, chosen: Indices, kinds: np.ndarray, effort: Effort, schedule: Schedule,
+    stream: Stream,
+) -> tuple[Checked, Indices]:  # fmt: skip
+    """Run some probes in reverse, and judge the forward run by them."""
+    reverse = weighing.mixture.reverse(chosen, schedule, stream)[0]
+    arguments = chosen, kinds, effort, schedule.n_temperatures
+    result, too_high = _judge(weighing, reverse, *arguments)
+    if not len(too_high):
+        return result, too_high
+    # One chain can stray into a trap, but a missed mode shows in every repeat.
+    n_repeats = min(max(effort.n_chains // len(too_high), 2), _MOST_REPEATS)
+    again = weighing.mixture.reverse(too_high.repeat(n_repeats), schedule, stream.round(0))
+    reverse[chosen.searchsorted(too_high)] = -log_mean_exp(-again.reshape(-1, n_repeats))
+    return _judge(weighing, reverse, *arguments)
 
 
 def _judge(

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -91,6 +92,15 @@ def warn_of_draws(problems: tuple[str, ...]) -> None:
         warnings.warn(message, ReliabilityWarning, stacklevel=3)
 
 
+def can_be_weighed(model: BoltzmannMachine, setting: Setting) -> bool:
+    """Tell whether the budget allows even a first run by basin."""
+    return _affordable(model, setting, _FEWEST_CHAINS) >= checked.FIRST_TEMPERATURES
+
+
+def _affordable(model: BoltzmannMachine, setting: Setting, n_chains: int) -> int:
+    return int(WORK_BUDGET / setting.pace.work(model.on_bits.swept_graph, n_chains))
+
+
 def _annealed(
     model: BoltzmannMachine, given: Bits, free: Bits, n_draws: int, rows: Rows | None,
     setting: Setting,
@@ -98,10 +108,8 @@ def _annealed(
     """Draw states of shape (row, draw, word)."""
     stream = setting.stream(Purpose.EQUILIBRIUM)
 
-    def affordable(n_chains: int) -> int:
-        return int(WORK_BUDGET / setting.pace.work(model.on_bits.swept_graph, n_chains))
-
-    if affordable(_FEWEST_CHAINS) < checked.FIRST_TEMPERATURES:
+    affordable = partial(_affordable, model, setting)
+    if not can_be_weighed(model, setting):
         n_sweeps = min(affordable(len(given) * n_draws) // 20, 100)
         problem = (
             f"{model} is too large for its basins to be weighed, so the chains were only cooled."

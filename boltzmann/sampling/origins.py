@@ -26,19 +26,31 @@ def origins_of(
 
     The more temperatures a run can afford, the more of them there are.
     """
-    n, origins = model.n_units, {}
-    times = min(1 + n_temperatures // _TEMPERATURES_PER_TIME, _MOST_TIMES)
-    if rows is not None:
-        origins["the data"] = states_at(model, rows, times * _FROM_ROWS, setting)
-        origins["the likeliest rows"] = _likeliest(model, rows, setting)
-    if getattr(model, "basins", None) is not None:
+    n, times = model.n_units, _times(n_temperatures)
+    origins = {} if rows is None else _from_data(model, rows, times, setting)
+    if model.basins is not None:
         origins["the model's basins"] = pack(model.basins > 0.5)
     everything = all_units(n).repeat(_FROM_CORNER, axis=0)
     return origins | {
         "all on": everything,
         "all off": np.zeros_like(everything),
-        "quenched random states": random_states(times * _FROM_COINS, n, setting.stream(Purpose.PROBES)),
+        "quenched random states": random_states(
+            times * _FROM_COINS, n, setting.stream(Purpose.PROBES)
+        ),
         "states along the couplings": _along_couplings(model, times * _ALONG_COUPLINGS, setting),
+    }
+
+
+def _times(n_temperatures: float) -> int:
+    return min(1 + int(n_temperatures // _TEMPERATURES_PER_TIME), _MOST_TIMES)
+
+
+def _from_data(
+    model: BoltzmannMachine, rows: Rows, times: int, setting: Setting
+) -> dict[str, Bits]:
+    return {
+        "the data": states_at(model, rows, times * _FROM_ROWS, setting),
+        "the likeliest rows": _likeliest(model, rows, setting),
     }
 
 
@@ -80,12 +92,12 @@ def _along_couplings(model: BoltzmannMachine, n_pairs: int, setting: Setting) ->
 
 
 def basins_of(model: BoltzmannMachine, rows: Rows, setting: Setting, work: float) -> Any:
-    """Find the means, shape (basin, unit), that a model keeps so that it needs no data later.
+    """Find the means, shape (basin, unit), of the basins into which data rows fall.
 
     The search is widened only as far as `work` allows.
     """
-    n_temperatures = int(work / setting.pace.work(model.graph, _FROM_ROWS))
-    return search(model, origins_of(model, rows, setting, n_temperatures), setting).basins()[1][0]
+    times = _times(work / setting.pace.work(model.graph, _FROM_ROWS))
+    return search(model, _from_data(model, rows, times, setting), setting).basins()[1][0]
 
 
 def search(model: BoltzmannMachine, origins: dict[str, Bits], setting: Setting) -> Probes:

@@ -124,12 +124,13 @@ class Weighing:
     """
 
     def __init__(
-        self, mixture: Mixture, sources: Indices, log_starts: Floats, by_segment: Floats, bits: Bits,
-        log_claims: Floats, landings: Indices,
+        self, mixture: Mixture, sources: Indices, log_starts: Floats, by_segment: Floats,
+        bits: Bits, log_claims: Floats, landings: Indices,
     ) -> None:  # fmt: skip
         self.mixture, self.sources, self.bits, self._landings = mixture, sources, bits, landings
         self._by_segment, self._claims = by_segment, np.exp(log_claims)
-        self.log_weights = log_starts + by_segment.sum(axis=0) + log_claims
+        self._log_unclaimed = log_starts + by_segment.sum(axis=0)
+        self.log_weights = self._log_unclaimed + log_claims
         self._counts = np.maximum(mixture.counts, 1)
         peaks = np.full(mixture.exists.shape, -np.inf)
         np.maximum.at(peaks, (np.arange(len(sources))[:, None], sources), self.log_weights)
@@ -159,9 +160,23 @@ class Weighing:
         """The standard errors of `log_totals`."""
         ratios = np.exp(self.log_weights - self.of_source(self.log_parts))
         variances = self._sums(np.square(ratios - 1)) / np.maximum(self._counts - 1, 1)
-        # A sample's own variance misses the heavy tail that log-normal weights have.
-        variances = np.maximum(variances, np.expm1(np.minimum(self.log_variances, 1))[:, None])
-        return np.sqrt((self.shares**2 * variances / self._counts).sum(axis=1))
+        # A sample's own variance misses the heavy tail that log-normal weights have, and that of
+        # a basin which kept next to none of its chains.
+        least = np.minimum(self.log_variances, 1)[:, None] - self.log_stays
+        variances = np.maximum(variances, np.expm1(least))
+        return np.sqrt((self._likely_shares**2 * variances / self._counts).sum(axis=1))
+
+    @cached_property
+    def _likely_shares(self) -> Floats:
+        """Each basin's share, or what the chains that strayed into it say, if that is more."""
+        n_problems, n_basins = self._counts.shape
+        cells = np.arange(n_problems)[:, None], self.sources, self._landings
+        sums, n_trying = np.zeros((2, n_problems, n_basins, n_basins))
+        np.add.at(
+            sums, cells, np.exp(np.minimum(self._log_unclaimed - self.log_totals[:, None], 0))
+        )
+        n_trying[cells] = self._counts[cells[:2]]
+        return np.maximum(self.shares, sums.sum(axis=1) / np.maximum(n_trying.sum(axis=1), 1))
 
     @property
     def log_stays(self) -> Floats:
@@ -177,7 +192,7 @@ class Weighing:
         """Say where the next run should spend its chains, as `Mixture` takes it."""
         # The noisier this run was, the less its shares are believed.
         trust = 1 / (1 + np.sqrt(self.log_variances))[:, None]
-        wanted = np.exp(trust * (self.log_parts - self.log_totals[:, None]))
+        wanted = self._likely_shares**trust * np.exp(-self.log_stays / 2)
         members = self.mixture.members
         return np.einsum("rk,rkp->rp", wanted / np.maximum(members.sum(axis=2), 1), members)
 

@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from boltzmann.elimination import Elimination
 from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import Purpose
+from boltzmann.sampling import direct
 from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.equilibrium import can_be_weighed
+from boltzmann.sampling.origins import basins_of
 from boltzmann.storage import Contents
 from boltzmann.training.checkpoint import Keeper
 from boltzmann.training.course import Callback, Course
@@ -25,6 +29,8 @@ _HELD_OUT_SHARE = 0.25
 _STUCK = 0.2
 # A lead of fewer nats per row than this may be noise.
 _CLEARLY = 0.1
+# The search for basins takes about this share of the work, and ranks at least so many rows.
+_SEARCH_SHARE, _FEWEST_RANKED = 0.02, 2000
 
 
 class Session:
@@ -63,8 +69,9 @@ class Session:
                 self._count_as_trial(course)
                 course = None
             course = course or self._final(recipe.steadier(), callbacks)
-            self._save()
             fit = self._fit(course)
+            fit = replace(fit, model=self._with_basins(fit.model, course.work))
+            self._save(fit.model)
             problems = problems_of(fit, course, self._examples, self._validation, self._setting)
             return replace(fit, problems=problems)
         except KeyboardInterrupt:
@@ -171,7 +178,16 @@ class Session:
             return replace(fit, model=self._best[1], recipe=self._trials[self._best[2]].recipe)
         return replace(fit, model=lifted(course.best[1] if course.best else fit.model, self._model))
 
-    def _save(self) -> None:
+    def _with_basins(self, model: BoltzmannMachine, work: float) -> BoltzmannMachine:
+        """Note where the data's basins lie, so that the model needs no data later."""
+        is_exact = Elimination.of_all(model.on_bits).n_terms <= direct.CHEAP_TERMS
+        if is_exact or not can_be_weighed(model, self._setting):
+            return model.with_basins(None)
+        work *= _SEARCH_SHARE
+        rows = self._examples.typical(max(_FEWEST_RANKED, int(work / model.graph.sweep_work)))
+        return model.with_basins(basins_of(model, rows, self._setting, work))
+
+    def _save(self, model: BoltzmannMachine | None = None) -> None:
         if not (self._keeper and (course := self._course)):
             return
         arrays: dict[str, Any] = course.driver.state()
@@ -186,4 +202,4 @@ class Session:
         }
         for name, best in (("best", self._best), ("course_best", course.best)):
             arrays |= {name: best[1].parameters} if best else {}
-        self._keeper.save(Contents(self._fit(course).model, notes, arrays))
+        self._keeper.save(Contents(model or self._fit(course).model, notes, arrays))

@@ -6,9 +6,9 @@ from typing import Any
 
 from boltzmann.backends.interface import Pace
 from boltzmann.files import PathLike
-from boltzmann.likelihood.estimate import ReliabilityWarning
 from boltzmann.model import BoltzmannMachine
 from boltzmann.model_arguments import named_after, require_model
+from boltzmann.reliability import ReliabilityWarning
 from boltzmann.sampling.engine import Setting
 from boltzmann.training.checkpoint import Checkpoint, Keeper
 from boltzmann.training.examples import read_examples
