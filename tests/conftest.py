@@ -1,7 +1,11 @@
+import warnings
 from contextlib import suppress
+from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pytest
+from known_models import fitted_rbms
 
 import boltzmann as bz
 from boltzmann.backends import get_backend
@@ -15,6 +19,41 @@ with suppress(ImportError):
         "seeded", derandomize=True, deadline=None, max_examples=40, database=None
     )
     settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--data", type=Path, help="a folder with plants, mushrooms and genomes805.npz")
+
+
+@pytest.fixture(scope="session")
+def fitted(request):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", bz.ReliabilityWarning)
+        return list(fitted_rbms(request.config.getoption("data")))
+
+
+@pytest.fixture
+def annealed(monkeypatch):
+    """Draw by annealing, however cheap exact draws would be."""
+    monkeypatch.setattr("boltzmann.sampling.direct.CHEAP_TERMS", 0)
+
+
+@pytest.fixture
+def only_the_low_mode(monkeypatch):
+    """Spoil the search: all probes count as one basin, in which nearly every unit is off."""
+
+    def one_basin(means, *_):
+        means[...] = 0.03
+        return np.zeros(means.shape[:2], np.intp), np.ones(means.shape[:2], bool)
+
+    monkeypatch.setattr("boltzmann.sampling.basins._group", one_basin)
+
+
+@pytest.fixture
+def short_search(monkeypatch):
+    """Look for basins so briefly that the software card can."""
+    for name in ("origins._MOST_TIMES", "survey._MOST_SETTLING_SWEEPS", "origins._FROM_COINS"):
+        monkeypatch.setattr(f"boltzmann.sampling.{name}", 1 if "TIMES" in name else 6)
 
 
 def on_a_card(*names):

@@ -31,13 +31,14 @@ def test_the_default_run_reaches_its_precision(make, device):
     assert (estimate.method, estimate.reliable) == ("AIS", True)
     assert abs(estimate.value - truth) < 4 * estimate.stderr < 0.15
     assert 64 < estimate.ess <= 128
-    assert set(estimate.per_chain) == {"forward", "all on", "all off", "quenched random states"}
+    assert set(estimate.per_chain) > {"forward", "all on", "all off", "quenched random states"}
 
 
 @pytest.mark.parametrize("every", [pytest.param(1, marks=pytest.mark.slow), 11])
-def test_intervals_of_reliable_results_cover_the_truth(every):
+def test_intervals_of_reliable_results_cover_the_truth(every, request):
+    fitted = request.getfixturevalue("fitted") if every == 1 else ()
     method, results = bz.AIS(max_temperatures=None if every == 1 else 5000), []
-    for seed, (kind, model, truth) in enumerate(calibration_set(every)):
+    for seed, (kind, model, truth) in enumerate(calibration_set(every, fitted)):
         got = quietly(bz.log_partition, model, method=method, seed=seed)
         covers, half_width = got.low <= truth <= got.high, (got.high - got.low) / 2
         results.append((kind == "weak", got.reliable, covers, abs(got.value - truth), half_width))
@@ -52,14 +53,14 @@ def test_intervals_of_reliable_results_cover_the_truth(every):
     }
     print(figures)
     assert figures["models"] >= 200 // every
-    assert figures["coverage"] >= 0.9
-    assert figures["worst error"] < 1
+    assert figures["coverage"] >= (0.93 if every == 1 else 0.9)
+    assert figures["worst error"] <= 0.3
     assert figures["weak and reliable"] >= 0.9
     assert figures["weak half-width"] < 0.1
-    assert figures["strong and reliable"] >= 0.5
+    assert figures["strong and reliable"] >= 0.95
 
 
-def test_a_missed_mode_is_caught_by_reverse_runs_from_elsewhere(device):
+def test_a_missed_mode_is_caught_by_reverse_runs_from_elsewhere(device, only_the_low_mode):
     model, truth = curie_weiss()
     assert_allclose(truth, 23.38, atol=0.005)
     low_mode = np.random.default_rng(0).random((200, 100)) < 0.035
@@ -116,13 +117,12 @@ def test_clamped_ais_matches_enumeration(shape, kernel, monkeypatch):
     assert got.stderr < 0.03 < got.row_stderr
 
 
-def test_clamped_ais_says_when_the_hidden_units_have_a_mode_that_it_misses(monkeypatch):
+def test_clamped_ais_says_when_the_hidden_units_have_a_mode_that_it_misses(
+    monkeypatch, only_the_low_mode
+):
     model, _ = curie_weiss(80, 0.15, -5.5)
     model = bz.FullBM.from_couplings(model.couplings, model.biases, n_hidden=79)
-    monkeypatch.setattr("boltzmann.likelihood.clamped._MOST_TEMPERATURES", 200)
-    monkeypatch.setattr(
-        "boltzmann.likelihood.probes.Probes.marginals", lambda *_: np.full(80, 0.01)
-    )
+    monkeypatch.setattr("boltzmann.sampling.rowwise._MOST_TEMPERATURES", 200)
     got = quietly(bz.log_likelihood, model, [[0], [1]], method=bz.AIS(16, 10), seed=0)
     assert any("each row's sum" in problem for problem in got.problems)
 

@@ -89,7 +89,7 @@ def test_a_model_too_large_for_exact_training_moves_all_to_pcd(monkeypatch):
     }
 
 
-def test_an_unreliable_score_is_not_ranked():
+def test_an_unreliable_score_is_not_ranked(only_the_low_mode):
     rows = np.random.default_rng(0).random((100, 100)) < 0.035
     models = {"trap": curie_weiss()[0], "plain": curie_weiss(J=0.01)[0]}
     with pytest.warns(bz.ReliabilityWarning, match="trap"):

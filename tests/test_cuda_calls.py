@@ -14,11 +14,12 @@ from boltzmann.backends import get_backend
 pytestmark = [
     pytest.mark.gpu,
     pytest.mark.small,
-    pytest.mark.usefixtures("cuda"),
+    pytest.mark.usefixtures("cuda", "short_search"),
     pytest.mark.filterwarnings("ignore::boltzmann.ReliabilityWarning"),
 ]
 CUDA = "boltzmann.backends.cuda"
 OPTIONS = {"device": "cuda", "seed": 0}
+FROM_COINS = OPTIONS | {"start": "random"}
 three_kinds = pytest.mark.parametrize(
     "shape", [("rbm", 9, 5), ("full", 9, 3), ("sparse", 20, 0)], ids=str
 )
@@ -26,7 +27,7 @@ three_kinds = pytest.mark.parametrize(
 
 @three_kinds
 def test_replayed_sweeps_equal_those_launched_one_by_one(shape, monkeypatch):
-    options = {"beta": np.linspace(0.5, 1.5, 150), "draws": True, "thin": 70} | OPTIONS
+    options = {"beta": np.linspace(0.5, 1.5, 150), "draws": True, "thin": 70} | FROM_COINS
     replayed = bz.sample(pair(shape)[0], 3, 150, **options)
     monkeypatch.setattr(f"{CUDA}.launching.Script.run", lambda script, n=1: script._send(0, n))
     monkeypatch.setattr(f"{CUDA}.machine._LAUNCHES_PER_GRAPH", 10**6)
@@ -40,7 +41,7 @@ def test_a_used_model_gives_what_a_new_one_gives(shape):
     """Each call meets the addresses of the one before, and differs from it in one thing."""
     used, ref = pair(shape)
     clamps = with_gaps(coin_rows(4, ref.n), 0.7)
-    options = {"n_chains": 4, "n_sweeps": 3, "clamp": clamps[0]} | OPTIONS
+    options = {"n_chains": 4, "n_sweeps": 3, "clamp": clamps[0]} | FROM_COINS
     for change in ({}, {"seed": 1}, {"clamp": clamps}, {"beta": [0.1, 1, 3]}, {"beta": 2}, {}):
         for _ in range(2):
             got = bz.sample(used, **options | change)
@@ -49,9 +50,9 @@ def test_a_used_model_gives_what_a_new_one_gives(shape):
 
 def test_work_follows_the_current_stream():
     (model, _), xp = pair(("semi", 9, 5)), get_backend("cuda").xp
-    expected = bz.sample(model, 5, 70, energies=True, **OPTIONS).energies
+    expected = bz.sample(model, 5, 70, energies=True, **FROM_COINS).energies
     with xp.cuda.Stream(non_blocking=True):
-        assert_array_equal(bz.sample(model, 5, 70, energies=True, **OPTIONS).energies, expected)
+        assert_array_equal(bz.sample(model, 5, 70, energies=True, **FROM_COINS).energies, expected)
 
 
 def test_a_model_is_loaded_on_each_device_that_is_current(monkeypatch):
@@ -66,13 +67,12 @@ def test_a_model_is_loaded_on_each_device_that_is_current(monkeypatch):
 @pytest.mark.parametrize("kind", ["threads", "spawn"])
 def test_workers_give_the_same_results(kind, monkeypatch):
     monkeypatch.setattr(get_backend("cuda"), "pieces", (6, 8))
-    monkeypatch.setattr("boltzmann.likelihood.ais._SETTLING_SWEEPS", 1)
     spawn = multiprocessing.get_context("spawn")
     with ThreadPoolExecutor(3) if kind == "threads" else ProcessPoolExecutor(1, spawn) as pool:
         for shape in (("rbm", 40, 9), ("full", 9, 3), ("sparse", 20, 0)):
             (model, _), results = pair(shape, scale=0.3), []
             for executor in (None, pool):
-                run = bz.sample(model, 17, 70, executor=executor, **OPTIONS)
+                run = bz.sample(model, 17, 70, executor=executor, **FROM_COINS)
                 log_z = bz.log_partition(model, method=bz.AIS(17, 4), executor=executor, **OPTIONS)
                 results.append((run.states.tolist(), log_z.per_chain["forward"].tolist()))
             assert results[0] == results[1]
@@ -83,7 +83,7 @@ def test_workers_get_few_large_pieces(n_chains, n_pieces, monkeypatch):
     with ThreadPoolExecutor(1) as pool:
         jobs, submit = [], pool.submit
         monkeypatch.setattr(pool, "submit", lambda *job: jobs.append(job) or submit(*job))
-        bz.sample(bz.RBM(2, 2), n_chains, 0, executor=pool, **OPTIONS)
+        bz.sample(bz.RBM(2, 2), n_chains, 0, executor=pool, **FROM_COINS)
     assert len(jobs) == n_pieces
 
 
@@ -124,7 +124,7 @@ def test_wrong_kernels_are_caught_on_first_use(shape, target, what, monkeypatch)
     monkeypatch.setattr(f"{CUDA}.{target}", lambda *_: None)
     for _ in range(2):
         with pytest.raises(RuntimeError, match=rf"{what} of a known .*sm_\d+.*CuPy \d.*numba-cuda"):
-            bz.sample(pair(shape)[0], 2, 1, **OPTIONS)
+            bz.sample(pair(shape)[0], 2, 1, **FROM_COINS)
 
 
 def test_too_little_memory_is_named(monkeypatch):
@@ -168,6 +168,16 @@ def test_gaps_are_sampled_out_of_the_gradient(shape):
     assert abs(got.vector - np.r_[first, second[model.graph.edges()]]).max() < 0.08
 
 
+def test_draws_and_imputation_weigh_the_modes(annealed, monkeypatch):
+    monkeypatch.setattr("boltzmann.patterns.CHEAP_TERMS", 0)
+    monkeypatch.setattr("boltzmann.sampling.equilibrium._USUAL_CHAINS", 128)
+    monkeypatch.setattr("boltzmann.imputation._MOST_CHAINS", 32)
+    W, b = np.full((12, 1), 10.0), np.full(12, -5.0)
+    model = bz.RBM.from_weights(W, visible_biases=b, hidden_biases=[np.log(0.7 / 0.3) - 60])
+    assert abs(bz.sample(model, 128, 0, **OPTIONS).hidden.mean() - 0.7) < 0.03
+    assert abs(bz.impute(model, [1, 0, *[np.nan] * 10], **OPTIONS)[-1] - 0.7) < 0.03
+
+
 def test_gaps_grey_levels_tempering_sparsity_and_checkpoints_run_on_the_card(tmp_path):
     levels = with_gaps(np.tile([0.0, 0.9, 0.5], (12, 1)), 0.2)
     options = {
@@ -201,7 +211,6 @@ def test_default_lengths_follow_the_device_and_a_checkpoint_keeps_its_own(tmp_pa
 def test_the_budget_of_ais_follows_the_device(monkeypatch):
     monkeypatch.setattr("boltzmann.likelihood.ais.WORK_BUDGET", 1e7)
     monkeypatch.setattr("boltzmann.likelihood.ais._FEWEST_IN_BUDGET", 1)
-    monkeypatch.setattr("boltzmann.likelihood.ais._SETTLING_SWEEPS", 1)
     model, method = pair(("rbm", 60, 60))[0], bz.AIS(2)
     on_cpu, on_card = (
         bz.log_partition(model, method=method, seed=0, device=device) for device in ("cpu", "cuda")

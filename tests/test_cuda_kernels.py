@@ -12,7 +12,7 @@ from boltzmann.backends.interface import Annealing, Sweeps
 from boltzmann.bits import pack, unpack
 from boltzmann.noise import Purpose, Stream
 
-pytestmark = [pytest.mark.gpu, pytest.mark.small, pytest.mark.usefixtures("cuda")]
+pytestmark = [pytest.mark.gpu, pytest.mark.small, pytest.mark.usefixtures("cuda", "short_search")]
 CUDA = "boltzmann.backends.cuda"
 STREAM = Stream.of(5, Purpose.GIBBS)
 DENSE = [
@@ -176,7 +176,6 @@ def test_the_longest_row_of_the_largest_digits_does_not_overflow(sign):
 @pytest.mark.parametrize("shape", [("rbm", 40, 37), ("semi", 33, 7)], ids=str)
 @pytest.mark.filterwarnings("ignore::boltzmann.ReliabilityWarning")
 def test_every_shape_gives_the_same_bits(shape, force, monkeypatch):
-    monkeypatch.setattr("boltzmann.likelihood.ais._SETTLING_SWEEPS", 1)
     results = []
     for way in (2, 1, 0):
         force(way)

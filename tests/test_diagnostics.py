@@ -15,7 +15,7 @@ import boltzmann as bz
 def test_streamed_moments_equal_those_of_the_draws(shape, units, device, monkeypatch):
     monkeypatch.setattr("boltzmann.sampling.recorder._WORDS_PER_CALL", 700)
     model, _ = pair(shape, units, scale=0.5)
-    options = {"thin": 2, "burn_in": 7, "seed": 0, "device": device}
+    options = {"start": "random", "thin": 2, "burn_in": 7, "seed": 0, "device": device}
     kept = bz.sample(model, 33, 100, draws=True, energies=True, **options)
     x = kept.draws.reshape(-1, model.n_units).astype(float)
     for kind in ("edges", True):
@@ -40,7 +40,7 @@ def test_the_autocorrelation_time_of_two_coupled_spins():
 
 
 def test_stuck_chains_are_reported_and_tempered_ones_pass():
-    options = {"draws": True, "burn_in": 200, "seed": 0}
+    options = {"start": "random", "draws": True, "burn_in": 200, "seed": 0}
     stuck = bz.sample(two_modes(), 12, 1200, **options)
     mixing = bz.diagnose(stuck)
     assert "stuck in 2 different modes" in repr(mixing)

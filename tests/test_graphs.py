@@ -154,7 +154,7 @@ def test_memory_is_linear_in_the_edges():
     peaks = []
     for side in (8, 100, 400):
         tracemalloc.start()
-        bz.sample(lattice_model((side, side), 0.3), 1, 2, seed=0)
+        bz.sample(lattice_model((side, side), 0.3), 1, 2, start="random", seed=0)
         peaks.append(tracemalloc.get_traced_memory()[1] / (2 * side**2))
         tracemalloc.stop()
     assert peaks[2] < 1.1 * peaks[1] < 300

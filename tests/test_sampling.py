@@ -57,7 +57,8 @@ def test_each_chain_follows_its_own_clamp(shape, units, kernel):
     patterns = np.full((2, ref.n), np.nan)
     patterns[0, [0, -1]] = 1, ref.off
     patterns[1, 1] = 1
-    run = bz.sample(model, n_sweeps=50, clamp=np.tile(patterns, (20_000, 1)), seed=5, device=kernel)
+    clamp = np.tile(patterns, (20_000, 1))
+    run = bz.sample(model, n_sweeps=50, start="random", clamp=clamp, seed=5, device=kernel)
     for i, pattern in enumerate(patterns):
         assert ref.p_value(run.states[i::2], ref.probabilities(clamp=pattern)) > PASS
 
@@ -84,7 +85,8 @@ def test_a_fully_clamped_model_does_not_move(device):
 def test_updates_follow_their_conditionals_at_ragged_sizes(shape, units, kernel):
     """Given the states that it saw, each update's outcome must be a calibrated coin."""
     model, ref = pair(shape, units, scale=3 / np.sqrt(sum(shape[1:])))
-    draws = bz.sample(model, 67, 70, draws=True, seed=7, device=kernel).draws.astype(float)
+    run = bz.sample(model, 67, 70, start="random", draws=True, seed=7, device=kernel)
+    draws = run.draws.astype(float)
     old, new = draws[:, :-1].reshape(-1, ref.n), draws[:, 1:].reshape(-1, ref.n)
     first = visiting_order(model)
     earlier = first[:, None] < first
@@ -136,8 +138,8 @@ def test_a_continued_run_equals_one_long_run(shape, device):
     model, ref = pair(shape, scale=0.3)
     clamp = np.where(np.arange(ref.n) % 9 == 0, 1, np.nan)
     options = {"clamp": clamp, "draws": True, "energies": True, "thin": 7, "device": device}
-    whole = bz.sample(model, 300, 100, seed=8, **options)
-    first = bz.sample(model, 300, 37, seed=8, **options)
+    whole = bz.sample(model, 300, 100, start="random", seed=8, **options)
+    first = bz.sample(model, 300, 37, start="random", seed=8, **options)
     second = bz.sample(model, n_sweeps=63, start=pickle.loads(pickle.dumps(first)), **options)
     assert_array_equal(second.states, whole.states)
     assert_array_equal(np.hstack([first.draws, second.draws]), whole.draws)
@@ -163,7 +165,7 @@ def test_the_thread_count_does_not_change_a_run(shape, threads):
     runs = []
     for n_threads in (1, 2, 5):
         threads(n_threads)
-        runs.append(bz.sample(model, 203, 70, energies=True, seed=9))
+        runs.append(bz.sample(model, 203, 70, start="random", energies=True, seed=9))
     for run in runs[1:]:
         assert_array_equal(run.states, runs[0].states)
         assert_array_equal(run.energies, runs[0].energies)

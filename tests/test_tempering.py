@@ -19,7 +19,7 @@ def test_the_coldest_rung_has_the_exact_distribution(shape, device):
     model, ref = pair(shape, scale=3)
     clamp = np.tile(np.r_[1, np.full(ref.n - 1, np.nan)], (5000, 1))
     options = {"tempering": bz.ParallelTempering(4, 24), "beta": 0.9, "seed": 0, "device": device}
-    run = bz.sample(model, n_sweeps=30, clamp=clamp, **options)
+    run = bz.sample(model, n_sweeps=30, start="random", clamp=clamp, **options)
     assert ref.p_value(run.states, ref.probabilities(0.9, clamp[0])) > 1e-4
 
 

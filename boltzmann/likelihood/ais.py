@@ -16,6 +16,8 @@ from boltzmann.sampling.origins import origins_of
 #: The work of the longest default run, in couplings added: about half a minute on two cores.
 WORK_BUDGET = 1.2e12
 _FEWEST_IN_BUDGET = 2000
+# What a run costs with its search for basins and its reverse chains, against its forward ones.
+_WITH_CHECKS = 1.55
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,14 @@ class AIS:
     Parameters
     ----------
     n_chains : int
-        Forward chains. A model with many basins may get more, and reverse runs add about 50.
+        Forward chains. A model with many basins may get more, and reverse runs add 30 or more.
     n_temperatures : int, optional
         Equal steps from β = 0 to 1, one sweep each. By default the run is lengthened, and its
         steps are moved to where they are needed, until the checks pass and `precision` is
         reached, or the budget is spent.
     max_temperatures : int, optional
-        The budget. By default 100,000, or fewer for large models: about 24,000 for an RBM of
-        784 × 500, and never under 2,000.
+        The budget, which more chains also draw on. By default 100,000, or fewer for large
+        models: about 22,000 for an RBM of 784 × 500, and never under 2,000.
     precision : float
         The standard error to aim for, in nats.
     """
@@ -57,7 +59,7 @@ def estimate_log_total(
 ) -> Estimate:
     """Estimate log Σ exp(score), which is log Z plus the energy of the all-off state."""
     require_chains(method.n_chains, model.n_units)
-    affordable = int(WORK_BUDGET / setting.pace.work(model.graph, AIS.n_chains, 1.4))
+    affordable = int(WORK_BUDGET / setting.pace.work(model.graph, AIS.n_chains, _WITH_CHECKS))
     budget = min(max(affordable, _FEWEST_IN_BUDGET), MOST_TEMPERATURES)
     budget = method.n_temperatures or method.max_temperatures or budget
     effort = Effort(method.n_chains, method.precision, budget, bool(method.n_temperatures))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann import exact
+from boltzmann.arguments import Floats
 from boltzmann.bits import Bits, unpack
 from boltzmann.links import Indices
 from boltzmann.model import BoltzmannMachine
@@ -34,6 +35,8 @@ class Probes(NamedTuple):
         How often each free unit was on.
     leaders : ndarray, shape (problem, probe)
         The probe that stands for each probe's basin.
+    is_near : ndarray, shape (problem, probe)
+        False for a probe that would lead a basin of its own, if there were room for more.
     """
 
     given: Bits
@@ -41,6 +44,7 @@ class Probes(NamedTuple):
     bits: Bits
     means: NDArray[np.float32]
     leaders: Indices
+    is_near: NDArray[np.bool_]
 
     @property
     def is_leader(self) -> NDArray[np.bool_]:
@@ -55,7 +59,8 @@ class Probes(NamedTuple):
         n_basins = self.is_leader.sum(axis=1).max()
         order = np.argsort(~self.is_leader, axis=1, kind="stable")[:, :n_basins]
         members = order[:, :, None] == self.leaders[:, None]
-        shares = members / np.maximum(members.sum(axis=2, keepdims=True), 1)
+        near = members & (self.is_near | self.is_leader)[:, None]
+        shares = near / np.maximum(near.sum(axis=2, keepdims=True), 1)
         return members, np.einsum("rkp,rpi->rki", shares.astype(np.float32), self.means)
 
 
@@ -77,22 +82,27 @@ def find_basins(
         halves[look // n_looks] += exact.conditionals(model.on_bits, bits, range(n))
     first, second = halves.reshape(2, *shape) * (unpack(free, n)[:, None] / np.float32(n_looks))
     means = (first + second) / 2
-    leaders = _group(means, np.square(first - second).sum(axis=2))
-    return Probes(given, free, bits.reshape(shape), means, leaders)
+    # Score plus entropy ranks the basins roughly, in case there are too many.
+    odds = means.clip(1e-6, 1 - 1e-6)
+    merits = exact.scores(model.on_bits, bits).reshape(shape[:2])
+    merits -= (odds * np.log(odds) + (1 - odds) * np.log(1 - odds)).sum(axis=2)
+    groups = _group(means, np.square(first - second).sum(axis=2), merits)
+    return Probes(given, free, bits.reshape(shape), means, *groups)
 
 
-def _group(means: NDArray[np.float32], noise: NDArray[np.float32]) -> Indices:
-    """Let the probe that is farthest from all leaders lead, while it is clearly apart."""
+def _group(
+    means: NDArray[np.float32], noise: NDArray[np.float32], merits: Floats
+) -> tuple[Indices, NDArray[np.bool_]]:
+    """Let the best probe lead, among those that are clearly apart from all leaders so far."""
     allowed = _TIMES_THE_NOISE * np.median(noise, axis=1, keepdims=True) + noise + _LEAST_DISTANCE
     leaders, nearest = np.zeros(noise.shape, np.intp), np.full(noise.shape, np.inf)
-    problems, chosen = np.arange(len(means)), np.zeros(len(means), np.intp)
     for _ in range(MOST_BASINS):
+        is_apart = nearest > allowed
+        if not len(problems := np.flatnonzero(is_apart.any(axis=1))):
+            break
+        chosen = np.where(is_apart, merits, -np.inf)[problems].argmax(axis=1)
         distances = np.square(means[problems] - means[problems, chosen][:, None]).sum(axis=2)
         is_nearer = distances < nearest[problems]
         leaders[problems] = np.where(is_nearer, chosen[:, None], leaders[problems])
         nearest[problems] = np.minimum(distances, nearest[problems])
-        problems = np.flatnonzero((nearest > allowed).any(axis=1))
-        if not len(problems):
-            break
-        chosen = (nearest - allowed)[problems].argmax(axis=1)
-    return leaders
+    return leaders, nearest <= allowed

@@ -11,14 +11,15 @@ from boltzmann.links import Indices
 from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import Purpose, Stream
 from boltzmann.sampling.annealing import Schedule, log_mean_exp, log_sum_exp
-from boltzmann.sampling.basins import find_basins
 from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.survey import FIRST_TEMPERATURES, MOST_UNSEEN, survey, unseen_share
 from boltzmann.sampling.weighing import Mixture, Weighing
 
-#: The steps of a first run, and the most of any default one.
-FIRST_TEMPERATURES, MOST_TEMPERATURES = 200, 100_000
-_FEWEST_SETTLING_SWEEPS, _MOST_SETTLING_SWEEPS = 100, 200
-_REVERSE_PER_KIND, _MOST_REPEATS = 8, 12
+#: The most steps of any default run.
+MOST_TEMPERATURES = 100_000
+# A run that could grow by less than this has spent the budget.
+_LEAST_GROWTH = 1.5
+_REVERSE_PER_KIND, _MOST_REPEATS = 6, 12
 # With log weights that vary less than this, a doubled length no longer halves the variance.
 _VARIANCE_IN_A_BASIN = 0.35
 # The checks.
@@ -56,25 +57,20 @@ def weigh_and_check(
 ) -> Checked:  # fmt: skip
     """Estimate the sum over the `free` units of one packed row."""
     n_chains, precision, budget, is_fixed = effort
-    n_sweeps = min(_MOST_SETTLING_SWEEPS, _FEWEST_SETTLING_SWEEPS + budget // 20)
-    states, stream = np.concatenate(list(origins.values())), setting.stream(Purpose.PROBES)
-    probes = find_basins(model, given, free, states, n_sweeps, stream, setting.device)
-    kinds = np.repeat(list(origins), [len(each) for each in origins.values()])
-    ranks = np.concatenate([np.arange(len(each)) for each in origins.values()])
-    priorities = 1 / np.bincount(probes.leaders[0])[probes.leaders]
-    needs_pilot = probes.is_leader.sum() > 1
-    n_first = budget if is_fixed and not needs_pilot else min(FIRST_TEMPERATURES, budget)
-    schedule = Schedule.linear(n_first)
+    probes, priorities, kinds = survey(model, given, free, origins, n_chains, budget, setting)
+    is_early = np.arange(len(kinds)) < (kinds[:, None] == kinds).argmax(axis=1) + _REVERSE_PER_KIND
+    schedule = Schedule.linear(budget if is_fixed else min(FIRST_TEMPERATURES, budget))
     for attempt in range(2**16):
         stream, steps = setting.stream(Purpose.FORWARD).round(attempt), schedule.n_temperatures
-        mixture = Mixture(model, probes, priorities, n_chains, setting)
-        weighing, is_pilot = mixture.forward(schedule, stream), needs_pilot and not attempt
-        # Lengths and numbers of chains are rounded, so a run close to the budget counts as it.
-        is_last = 2 * steps * n_chains > budget * effort.n_chains and not is_pilot
+        weighing = Mixture(model, probes, priorities, n_chains, setting).forward(schedule, stream)
         more_steps, more_chains = _shortfalls(weighing, precision)
+        # No longer run finds a basin that the survey missed.
+        unseen, left = unseen_share(weighing, kinds), budget * effort.n_chains / (steps * n_chains)
+        is_precise = max(more_steps, more_chains) <= 1
+        is_last = left < _LEAST_GROWTH or (is_precise and unseen > MOST_UNSEEN)
         probes, priorities = weighing.merged(), weighing.priorities()
-        if is_last or (max(more_steps, more_chains) <= 1 and not is_pilot):
-            chosen = np.flatnonzero((ranks < _REVERSE_PER_KIND) | mixture.probes.is_leader[0])
+        if is_last or is_precise:
+            chosen = np.flatnonzero(is_early | weighing.mixture.probes.is_leader[0])
             stream = setting.stream(Purpose.REVERSE).round(attempt)
             result, too_high = _check(weighing, chosen, kinds[chosen], effort, schedule, stream)
             if is_last or not result.problems:
@@ -82,10 +78,6 @@ def weigh_and_check(
             # A probe that finds more than its basin's chains is in a basin of its own.
             probes.leaders[0, too_high], priorities[0, too_high] = too_high, priorities.max()
             more_steps = 1.5 if len(too_high) else 4
-        if is_fixed:
-            schedule = Schedule.linear(budget)
-            continue
-        left = budget * effort.n_chains / (steps * n_chains)
         if more_steps > 1:
             steps = min(budget, round(steps * _growth(more_steps, left)))
         elif more_chains > 1:
@@ -94,7 +86,11 @@ def weigh_and_check(
             longer = min(budget, round(steps * math.sqrt(growth)))
             n_chains, steps = round(n_chains * growth * steps / longer), longer
         schedule = schedule.refined(weighing.segment_variances(), steps)
-    return result
+    problem = (
+        f"Basins that only one random start found hold {unseen:.0%} of the weight, so there are "
+        "probably more."
+    )
+    return result._replace(problems=(*result.problems, *[problem] * (unseen > MOST_UNSEEN)))
 
 
 def _shortfalls(weighing: Weighing, precision: float) -> tuple[float, float]:
@@ -134,7 +130,9 @@ def _judge(
     n_temperatures: int,
 ) -> tuple[Checked, Indices]:  # fmt: skip
     """Run the checks, and list the probes whose reverse runs fail them."""
-    value, ess, n = weighing.log_totals[0], weighing.ess[0], weighing.weights.shape[1]
+    value, n = weighing.log_totals[0], weighing.weights.shape[1]
+    # The weights that were drawn can look even while a basin is known to be poorly weighed.
+    ess = min(weighing.ess[0], 1 / max(weighing.errors[0] ** 2, 1 / n))
     spread, problems = math.sqrt(weighing.log_variances[0]), []
     stderr = float(weighing.errors[0] + _ROUNDING * (1 + abs(value)))
     enough = max(_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE_SHARE * effort.n_chains)

@@ -15,6 +15,7 @@ from boltzmann.noise import Purpose, Stream, resolve_seed
 
 # In couplings added: under a tenth of a second, and what a sweep costs around its kernel.
 _WORK_PER_CALL, _LEAST_WORK = 2e9, 5e3
+_COOLING_STAGES = 20
 
 
 @dataclass(frozen=True)
@@ -76,3 +77,13 @@ def settle(
     )
     sweep_in_short_calls(backend, machine, chains, sweeps)
     return backend.to_host(chains.bits)
+
+
+def cool(
+    model: BitModel, bits: Bits, free: Bits, n_sweeps: int, stream: Stream, device: str
+) -> Bits:
+    """Return copies of packed states after β has risen by equal factors, from near 0 to 1."""
+    step, hottest = n_sweeps // _COOLING_STAGES, 1 / max(model.largest_field, 4)
+    for stage, beta in enumerate(np.geomspace(hottest, 1, _COOLING_STAGES).tolist()):
+        bits = settle(model, bits, free, step, stream, device, stage * step, beta)
+    return bits

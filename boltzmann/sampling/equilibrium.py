@@ -11,13 +11,14 @@ from boltzmann.bit_model import MAX_FIELD
 from boltzmann.bits import Bits, distinct_rows
 from boltzmann.data import Rows
 from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Purpose, Stream
+from boltzmann.noise import Purpose
 from boltzmann.patterns import cheap_groups
 from boltzmann.reliability import ReliabilityWarning
 from boltzmann.sampling import checked, direct, rowwise
-from boltzmann.sampling.engine import Setting, settle
+from boltzmann.sampling.engine import Setting, cool, settle
 from boltzmann.sampling.origins import origins_of
 from boltzmann.sampling.start import random_states
+from boltzmann.sampling.survey import FIRST_TEMPERATURES
 
 #: The work of the longest run, in couplings added: about ten seconds on two cores.
 WORK_BUDGET = 4e11
@@ -29,7 +30,7 @@ _ENOUGH_TEMPERATURES = 4000
 _SPREAD = 0.55
 # The relative error of a large basin's weight beyond which no run is lengthened.
 _PRECISION = 0.015
-_PARTING_SWEEPS, _COOLING_STAGES = 20, 10
+_PARTING_SWEEPS, _MOST_COOLING_SWEEPS = 20, 100
 
 
 class Draws(NamedTuple):
@@ -94,7 +95,7 @@ def warn_of_draws(problems: tuple[str, ...]) -> None:
 
 def can_be_weighed(model: BoltzmannMachine, setting: Setting) -> bool:
     """Tell whether the budget allows even a first run by basin."""
-    return _affordable(model, setting, _FEWEST_CHAINS) >= checked.FIRST_TEMPERATURES
+    return _affordable(model, setting, _FEWEST_CHAINS) >= FIRST_TEMPERATURES
 
 
 def _affordable(model: BoltzmannMachine, setting: Setting, n_chains: int) -> int:
@@ -110,11 +111,12 @@ def _annealed(
 
     affordable = partial(_affordable, model, setting)
     if not can_be_weighed(model, setting):
-        n_sweeps = min(affordable(len(given) * n_draws) // 20, 100)
-        problem = (
-            f"{model} is too large for its basins to be weighed, so the chains were only cooled."
-        )
-        return Draws(_cooled(model, given, free, n_draws, n_sweeps, stream, setting), (problem,))
+        n_sweeps = min(affordable(len(given) * n_draws) // 20, _MOST_COOLING_SWEEPS)
+        bits, free = given.repeat(n_draws, axis=0), free.repeat(n_draws, axis=0)
+        bits |= random_states(len(bits), model.n_units, stream) & free
+        bits = cool(model.on_bits, bits, free, n_sweeps, stream, setting.device)
+        problem = f"{model} is too large for its basins to be weighed, so chains were only cooled."
+        return Draws(bits.reshape(len(given), n_draws, -1), (problem,))
     if len(given) == 1:
         n_chains = max(n_draws, _USUAL_CHAINS)
         while n_chains > _FEWEST_CHAINS and affordable(n_chains) < _ENOUGH_TEMPERATURES:
@@ -136,16 +138,3 @@ def _annealed(
         bits[part.rows] = part.weighing.draws(n_draws, generator)
         doubts.add(part)
     return Draws(bits, doubts.problems)
-
-
-def _cooled(
-    model: BoltzmannMachine, given: Bits, free: Bits, n_draws: int, n_sweeps: int, stream: Stream,
-    setting: Setting,
-) -> Bits:  # fmt: skip
-    shape, free = (len(given), n_draws, -1), free.repeat(n_draws, axis=0)
-    bits = given.repeat(n_draws, axis=0) | (random_states(len(free), model.n_units, stream) & free)
-    step = n_sweeps // _COOLING_STAGES
-    for stage in range(_COOLING_STAGES):
-        beta = (stage + 1) / _COOLING_STAGES
-        bits = settle(model.on_bits, bits, free, step, stream, setting.device, stage * step, beta)
-    return bits.reshape(shape)

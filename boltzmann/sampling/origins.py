@@ -15,6 +15,8 @@ from boltzmann.sampling.start import CLAMPED_SWEEPS, random_states
 
 _FROM_ROWS, _FROM_LIKELIEST, _FROM_CORNER, _FROM_COINS, _ALONG_COUPLINGS = 40, 16, 8, 24, 8
 _TEMPERATURES_PER_TIME, _MOST_TIMES = 8000, 8
+QUENCHED, COOLED = "quenched random states", "cooled random states"
+ALONG = "states along the couplings"
 _SWEEPS = 72
 _RECALLS, _MOST_RANKED_BY_SAMPLING = 3, 4096
 
@@ -34,10 +36,8 @@ def origins_of(
     return origins | {
         "all on": everything,
         "all off": np.zeros_like(everything),
-        "quenched random states": random_states(
-            times * _FROM_COINS, n, setting.stream(Purpose.PROBES)
-        ),
-        "states along the couplings": _along_couplings(model, times * _ALONG_COUPLINGS, setting),
+        QUENCHED: random_states(times * _FROM_COINS, n, setting.stream(Purpose.PROBES)),
+        ALONG: _along_couplings(model, times * _ALONG_COUPLINGS, setting),
     }
 
 

@@ -7,20 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from boltzmann.arguments import Floats
-from boltzmann.bits import Bits
+from boltzmann.bits import Bits, all_units
 from boltzmann.data import evenly_spaced
 from boltzmann.links import Indices
 from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import Purpose, Stream
 from boltzmann.sampling.annealing import Schedule, log_sum_exp
 from boltzmann.sampling.basins import Probes, find_basins
-from boltzmann.sampling.engine import Setting
-from boltzmann.sampling.origins import origins_of, search
+from boltzmann.sampling.engine import Setting, cool
+from boltzmann.sampling.origins import COOLED, QUENCHED, origins_of, search
 from boltzmann.sampling.weighing import Mixture, Weighing
 
 _CHECKED_ROWS, _CELLS_AT_ONCE = 100, 2**23
 _FIRST_TEMPERATURES, _FEWEST_IN_BUDGET, _MOST_TEMPERATURES = 25, 50, 25_600
-_SETTLING_SWEEPS = 36
+_SETTLING_SWEEPS, _COOLING_SWEEPS = 36, 100
 #: The bias of a row's log sum, in nats, to aim for and to accept.
 _AIM, _ALLOWED_GAP = 0.02, 0.15
 # With eight chains, weights that spread more leave a bias of half that.
@@ -73,7 +73,7 @@ def weigh_rows(
     rows are also run in reverse, which is biased high. They set the length for the others.
     """
     free, stream = np.broadcast_to(free, given.shape), setting.stream(Purpose.ROWS)
-    origins = _origins(model, setting)
+    origins = _origins(model, work_budget, setting)
     # The rows with most free units are the likeliest to have several basins.
     n_at_once = max(1, _CELLS_AT_ONCE // (model.n_units * max(len(origins), n_chains)))
     by_freedom = np.argsort(-np.bitwise_count(free).sum(axis=1, dtype=np.intp), kind="stable")
@@ -115,10 +115,15 @@ def weigh_rows(
         yield Part(rows, weighing, gap, schedule.n_temperatures)
 
 
-def _origins(model: BoltzmannMachine, setting: Setting) -> Bits:
+def _origins(model: BoltzmannMachine, work_budget: float, setting: Setting) -> Bits:
     """Make a state in each basin of the unclamped model, and a few far from each other."""
-    kinds = origins_of(model, None, setting)
-    probes = search(model, kinds, setting)
+    n_temperatures = int(work_budget / setting.pace.work(model.graph, _CHECKED_ROWS))
+    kinds, stream = origins_of(model, None, setting, n_temperatures), setting.stream(Purpose.PROBES)
+    everything = all_units(model.n_units)
+    cooled = cool(
+        model.on_bits, kinds[QUENCHED], everything, _COOLING_SWEEPS, stream.round(0), setting.device
+    )
+    probes = search(model, kinds | {COOLED: cooled}, setting)
     return np.concatenate([probes.bits[probes.is_leader], *(each[:1] for each in kinds.values())])
 
 

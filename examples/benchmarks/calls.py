@@ -59,9 +59,10 @@ def models(x):
 
 
 def sampling(x):
-    sample = partial(bz.sample, n_chains=50, n_sweeps=x.size.sweeps, seed=0)
+    sample = partial(bz.sample, n_chains=50, n_sweeps=x.size.sweeps, start="random", seed=0)
     for kind, model in (("RBM", x.rbm), ("full", x.full), ("lattice", x.grid), ("deep", x.deep)):
         yield f"`sample`, {kind}", lambda model=model: sample(model).states
+    yield "`sample`, RBM, from equilibrium", lambda: sample(x.rbm, start=None).states
     yield "`sample`, one sweep more", partial(bz.sample, x.rbm, None, 1, start=sample(x.rbm))
     yield "`sample`, draws", lambda: sample(x.full, draws=True).draws
     yield "`sample`, energies", lambda: sample(x.full, energies=True)

@@ -30,19 +30,19 @@ def race(work, unit, ours, rivals, amount, target=None):
     run_race(Race(work, unit, ours, contestants, targets, rounds=2))
 
 
-def sweeps(model, n_chains, n_sweeps, start=None, options=options):
+def sweeps(model, n_chains, n_sweeps, start="random", options=options):
     """Time from packed states to packed states, as the rivals' states stay on the card too."""
     warm = bz.sample(model, n_chains, 5, start=start, **options)
     return warm, (lambda: bz.sample(model, n_sweeps=n_sweeps, start=warm, **options), n_sweeps)
 
 
-def block_gibbs(name, model, n_chains, n_sweeps, target=3, start=None):
+def block_gibbs(name, model, n_chains, n_sweeps, target=3, start="random"):
     warm, ours = sweeps(model, n_chains, n_sweeps, start)
     rivals = gpu_rivals.block_gibbs(model, warm.visible, n_sweeps)
     race(f"Block Gibbs, {name}, {n_chains:,} chains", "sweep", ours, rivals, n_sweeps, target)
 
 
-def sequential_gibbs(name, model, start=None):
+def sequential_gibbs(name, model, start="random"):
     warm, ours = sweeps(model, 1024, 200, start)
     rivals = gpu_rivals.sequential_gibbs(model, warm.states, 5)
     race(f"Sequential Gibbs, {name}, 1,024 chains", "sweep", ours, rivals, 5, 10)

@@ -15,7 +15,7 @@ GRID = partial(spin_glass, 64)
 
 def race(work, make, n_chains, n_sweeps, other, *change):
     """Give each side its own model, since a model keeps the kernel that it chose."""
-    start = bz.sample(make(), n_chains, 10, seed=0).states
+    start = bz.sample(make(), n_chains, 10, start="random", seed=0).states
     run, amount = sampling(make(), start, n_sweeps)
     rival = {other: (mock.patch.object(*change)(run), amount)}
     return Race(work, "chain-sweep", sampling(make(), start, n_sweeps), rival)

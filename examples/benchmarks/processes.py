@@ -23,11 +23,11 @@ bz.train(bz.RBM(784, 500), data, method=bz.PCD(1), optimizer=bz.SGD(), epochs=1,
 LATTICE = """
 graph = bz.Graph.lattice({0}, {0}, periodic=True)
 model = bz.BoltzmannMachine(graph, units="spin").with_parameters(np.full(graph.n_parameters, 0.3))
-bz.sample(model, 1, 10).states
+bz.sample(model, 1, 10, start="random").states
 """
 WORK = {
     "Import": "",
-    "Import and first sample, 784×500": f"bz.sample({MODEL})",
+    "Import and first sample, 784×500": f"bz.sample({MODEL}, start='random')",
     "Import, load MNIST as uint8, train one epoch": EPOCH,
     "Import, build a 500×500 lattice, sweep 10 times": LATTICE.format(500),
     "Import, build a 1,000×1,000 lattice, sweep 10 times": LATTICE.format(1000),

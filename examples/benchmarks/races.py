@@ -56,7 +56,7 @@ def block(folder):
 
 
 def rbm_race(label, model, n_chains, target, clamp=None, with_jax=False):
-    start = bz.sample(model, n_chains, 5, clamp=clamp, seed=0).visible
+    start = bz.sample(model, n_chains, 5, start="random", clamp=clamp, seed=0).visible
     n_sweeps = int(np.clip(1e10 / (n_chains * (model.n_parameters + 2000)), 3, 2000))
     others = {"NumPy": rivals.numpy_block_gibbs(model, start, n_sweeps, clamp)}
     if with_jax:
@@ -85,7 +85,7 @@ def sequential(folder):
     for n, n_sweeps in ((30, 3000), (100, 1000), (784, 100), (2000, 30), (4000, 12)):
         model = glass(n)
         for beta in (1, 20):
-            start = bz.sample(model, 256, 10, beta=beta, seed=0).states
+            start = bz.sample(model, 256, 10, start="random", beta=beta, seed=0).states
             others = {
                 "Numba": (
                     rivals.numba_sequential_gibbs(model, start, n_sweeps, beta),
@@ -111,7 +111,7 @@ def spin_glass(side):
 
 def lattice(folder):
     model = spin_glass(64)
-    start = bz.sample(model, 256, 5, seed=0).states
+    start = bz.sample(model, 256, 5, start="random", seed=0).states
     yield Race(
         "64×64 glass, 256 chains",
         "unit update",

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 from races import glass, mnist, published_rbm, spin_glass
@@ -12,19 +13,21 @@ from timing import best_times, duration
 
 import boltzmann as bz
 
+from_coins = partial(bz.sample, start="random")
+
 
 def print_table(folder):
     rbm, full, grid, data = published_rbm(folder), glass(784), spin_glass(64), mnist(folder)
     warnings.simplefilter("ignore", bz.ReliabilityWarning)
     steps = {"method": bz.PCD(1), "optimizer": bz.SGD(), "epochs": 1, "seed": 0}
     calls = {
-        "`sample`, RBM, chains": (1000, lambda n: bz.sample(rbm, n, 20).states),
-        "`sample`, full, chains": (1000, lambda n: bz.sample(full, n, 20).states),
-        "`sample`, lattice, chains": (1000, lambda n: bz.sample(grid, n, 20).states),
-        "`sample`, RBM, sweeps with draws": (100, lambda n: bz.sample(rbm, 100, n, draws=True)),
+        "`sample`, RBM, chains": (1000, lambda n: from_coins(rbm, n, 20).states),
+        "`sample`, full, chains": (1000, lambda n: from_coins(full, n, 20).states),
+        "`sample`, lattice, chains": (1000, lambda n: from_coins(grid, n, 20).states),
+        "`sample`, RBM, sweeps with draws": (100, lambda n: from_coins(rbm, 100, n, draws=True)),
         "`sample`, full, sweeps with moments": (
             100,
-            lambda n: bz.sample(full, 100, n, moments=True),
+            lambda n: from_coins(full, 100, n, moments=True),
         ),
         "AIS, temperatures": (200, lambda n: bz.log_partition(rbm, method=bz.AIS(100, n))),
         "`train`, rows": (5000, lambda n: bz.train(bz.RBM(784, 500), data[:n], **steps)),
@@ -57,10 +60,10 @@ def print_delays(folder):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     gappy = np.where(np.arange(784) % 2, np.nan, data[:5000])
     calls = {
-        "`sample`, RBM, 100,000 chains": lambda: bz.sample(rbm, 100_000, 1000),
-        "`sample`, full, 4,000 units": lambda: bz.sample(full, 2000, 1000),
-        "`sample`, lattice, a million units": lambda: bz.sample(grid, 100, 10**4),
-        "`sample`, tempering": lambda: bz.sample(rbm, 100, 10**4, tempering=True),
+        "`sample`, RBM, 100,000 chains": lambda: from_coins(rbm, 100_000, 1000),
+        "`sample`, full, 4,000 units": lambda: from_coins(full, 2000, 1000),
+        "`sample`, lattice, a million units": lambda: from_coins(grid, 100, 10**4),
+        "`sample`, tempering": lambda: from_coins(rbm, 100, 10**4, tempering=True),
         "`train` on MNIST": lambda: bz.train(bz.RBM(784, 500), data),
         "`train` by pseudo-likelihood": lambda: bz.train(
             bz.FullBM(784), data, method=bz.PseudoLikelihood()

@@ -21,7 +21,7 @@ rng = np.random.default_rng(0)
 def use(graph, scale=0.1):
     model = bz.BoltzmannMachine(graph).with_parameters(rng.normal(0, scale, graph.n_parameters))
     rows = rng.integers(2, size=(2, graph.n_visible))
-    bz.sample(model, 2, 1, tempering=bz.ParallelTempering(2, 0), **OPTIONS)
+    bz.sample(model, 2, 1, start="random", tempering=bz.ParallelTempering(2, 0), **OPTIONS)
     bz.log_partition(model, method=bz.AIS(2, 1), **OPTIONS)
     for data in (rows, np.where(np.eye(*rows.shape), np.nan, rows)):
         bz.gradient(model, data, method=bz.Tempering(1, 2, 2, clamped_sweeps=1), **OPTIONS)
