@@ -31,6 +31,19 @@ def sk_glass(n, seed=0):
     return bz.FullBM.from_couplings(upper + upper.T, units="spin")
 
 
+def take_away_chance(monkeypatch):
+    """Make every origin that is not from data the same state, so that none is lucky."""
+
+    def all_off(n_chains, n_units, _):
+        return np.zeros((n_chains, -(-n_units // 64)), np.uint64)
+
+    monkeypatch.setattr("boltzmann.sampling.origins.random_states", all_off)
+    monkeypatch.setattr("boltzmann.sampling.survey.cool", lambda _, bits, *__: 0 * bits)
+    monkeypatch.setattr(
+        "boltzmann.sampling.origins._along_couplings", lambda m, n, _: all_off(n, m.n_units, _)
+    )
+
+
 @pytest.fixture
 def sampled(annealed, monkeypatch):
     monkeypatch.setattr("boltzmann.patterns.CHEAP_TERMS", 0)
@@ -157,7 +170,8 @@ def test_a_mode_in_five_rows_is_found_with_or_without_them(seed, device, monkeyp
     rows[:5] = True
     options = {"method": bz.AIS(max_temperatures=2000), "seed": seed, "device": device}
     without = bz.log_partition(model, **options)
-    monkeypatch.setattr("boltzmann.sampling.origins._RECALLS", 0)
+    take_away_chance(monkeypatch)
+    assert bz.log_partition(model, **options).value < 1
     for got in (without, bz.log_partition(model, rows ^ flipped, **options)):
         assert got.reliable
         assert_allclose([got.value, truth], 26.70, atol=0.05)
@@ -226,7 +240,7 @@ def test_a_seed_gives_the_same_draws_on_any_number_of_threads_and_after_other_ca
 
 
 def test_a_trained_model_keeps_its_basins_and_no_row(tmp_path, monkeypatch):
-    monkeypatch.setattr("boltzmann.sampling.origins._RECALLS", 0)
+    take_away_chance(monkeypatch)
     model, truth, flipped = hidden_mode(1, 400, 160, 0.075)
     rows = (
         np.random.default_rng(0).random((1000, 400)) < np.repeat([0.9, 0.01], [5, 995])[:, None]

@@ -175,7 +175,7 @@ def test_the_thread_count_does_not_change_a_run(shape, threads):
 @pytest.mark.small
 def test_draws_and_energies(units, device):
     model, ref = pair(("full", 66, 4), units, scale=0.2)
-    options = {"seed": 1, "device": device}
+    options = {"start": "random", "seed": 1, "device": device}
     run = bz.sample(model, 5, 25, draws=True, energies=True, thin=5, burn_in=10, **options)
     assert list(run.draw_sweeps) == [15, 20, 25]
     assert run.draws.shape == (5, 3, 70)
