@@ -14,10 +14,9 @@ from boltzmann.noise import Purpose
 from boltzmann.progress import progress_bar
 from boltzmann.sampling.engine import Setting, settle
 from boltzmann.sampling.equilibrium import WORK_BUDGET, draw_equilibrium, warn_of_draws
-from boltzmann.sampling.rowwise import Doubts, weigh_rows
+from boltzmann.sampling.rowwise import Doubts, chains_for, weigh_rows
 
-# Few rows can afford many chains each.
-_FEWEST_CHAINS, _MOST_CHAINS, _CHAINS_IN_ALL = 16, 512, 4096
+_FEWEST_CHAINS = 16
 # The relative spread of the weights to aim for.
 _SPREAD = 0.3
 _LOOKS, _SWEEPS_PER_LOOK = 25, 4
@@ -84,7 +83,7 @@ def _probabilities(
     n, (clamps, which) = model.n_visible, distinct_rows(np.hstack([given, free]))
     given, free = (each.copy() for each in np.hsplit(clamps, 2))
     out, is_left = np.zeros((len(given), n)), np.ones(len(given), bool)
-    most_terms = patterns.CHEAP_TERMS / 4 / len(given)
+    most_terms = patterns.terms_per_row(model, len(given), patterns.CHEAP_TERMS)
     for members, plan in patterns.cheap_groups(model, free, len(given), most_terms):
         cells = np.sort(plan.units[plan.units < n])
         out[members[:, None], cells] = plan.probabilities(given[members])[:, : len(cells)]
@@ -92,7 +91,7 @@ def _probabilities(
     if not len(left := np.flatnonzero(is_left)):
         return out[which], ()
 
-    n_chains = min(max(_CHAINS_IN_ALL // len(left), _FEWEST_CHAINS), _MOST_CHAINS)
+    n_chains = chains_for(len(left), _FEWEST_CHAINS)
     effort, doubts = (n_chains, _SPREAD / n_chains**0.5, WORK_BUDGET), Doubts(len(left))
     with progress_bar(progress, "imputing", len(left), "row") as bar:
         for part in weigh_rows(model, given[left], free[left], *effort, setting):

@@ -171,7 +171,7 @@ def test_gaps_are_sampled_out_of_the_gradient(shape):
 def test_draws_and_imputation_weigh_the_modes(annealed, monkeypatch):
     monkeypatch.setattr("boltzmann.patterns.CHEAP_TERMS", 0)
     monkeypatch.setattr("boltzmann.sampling.equilibrium._USUAL_CHAINS", 128)
-    monkeypatch.setattr("boltzmann.imputation._MOST_CHAINS", 32)
+    monkeypatch.setattr("boltzmann.sampling.rowwise._MOST_CHAINS", 32)
     W, b = np.full((12, 1), 10.0), np.full(12, -5.0)
     model = bz.RBM.from_weights(W, visible_biases=b, hidden_biases=[np.log(0.7 / 0.3) - 60])
     assert abs(bz.sample(model, 128, 0, **OPTIONS).hidden.mean() - 0.7) < 0.03

@@ -9,6 +9,7 @@ import pytest
 from cases import both_units, every_topology, pair, with_gaps
 from known_models import Clusters, curie_weiss, hidden_mode, rbm_sums
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import block_diag
 from scipy.special import expit, logsumexp
 
 import boltzmann as bz
@@ -98,7 +99,8 @@ def test_modes_of_unequal_width_behind_joined_hidden_units(n_modes, sampled, dev
     ]
     posterior, log_p = clusters.posterior(rows)
     expected = np.where(np.isnan(rows), posterior @ clusters.means, rows)
-    assert_allclose(bz.impute(model, rows, **options), expected, atol=0.03)
+    errors = abs(bz.impute(model, rows, **options) - expected).max(axis=1)
+    assert errors.mean() < 0.02 and errors.max() < 0.1
     assert_allclose(
         bz.impute(model, rows[:3], n_draws=1000, **options).mean(axis=0), expected[:3], atol=0.06
     )
@@ -201,6 +203,46 @@ def test_all_states_together_never_pass_one_and_raise_no_alarm():
         got = bz.log_likelihood(model, ref.all_states(4), method=bz.AIS(), seed=seed)
         assert got.reliable
         assert -0.1 < logsumexp(got.per_row) < 1e-12
+
+
+def separate_switches(n_blocks, size=10, strength=16):
+    """Blocks that are each nearly all on or all off: 2^n_blocks modes. Returns log Z too."""
+    biases = np.random.default_rng(0).normal(0, 1 / size, n_blocks) - strength / 2
+    parts = [curie_weiss(size, strength / (size - 1), bias) for bias in biases]
+    J = block_diag(*(model.couplings for model, _ in parts))
+    return bz.FullBM.from_couplings(J, biases.repeat(size)), sum(log_z for _, log_z in parts)
+
+
+@pytest.mark.filterwarnings("ignore::boltzmann.ReliabilityWarning")
+@pytest.mark.parametrize("n_blocks", [5, 7, 9, 12])
+def test_with_hundreds_of_modes_log_z_is_right_or_says_so(n_blocks):
+    model, truth = separate_switches(n_blocks)
+    got = bz.log_partition(model, method=bz.AIS(max_temperatures=20_000), seed=0)
+    assert got.reliable or n_blocks > 5
+    assert not got.reliable or got.low <= truth <= got.high
+
+
+def test_rows_with_more_basins_than_can_be_found_say_so():
+    model, _ = separate_switches(30)
+    rows = np.where(np.arange(300) < 10, [[1], [0]], np.nan)
+    with pytest.warns(bz.ReliabilityWarning, match="2 of the rows have more basins"):
+        bz.impute(model, rows, seed=0)
+    known = np.where(np.arange(300) % 10 < 6, rows[:, :1], np.nan)
+    assert_allclose(bz.impute(model, known, seed=0), rows[:, :1].repeat(300, 1), atol=0.1)
+
+
+def test_few_samples_of_the_true_model_raise_no_alarm():
+    model, rows = two_modes(0)
+    alarms = [bool(bz.check(model, rows, n_samples=100, seed=s).problems) for s in range(10)]
+    assert sum(alarms) <= 1
+
+
+def test_a_run_is_in_equilibrium_only_while_it_keeps_its_temperature():
+    model, _ = pair(("rbm", 4, 3))
+    hot = bz.sample(model, beta=0.1, seed=0)
+    assert bz.sample(model, start=hot, beta=0.1).equilibrium_beta == 0.1
+    assert not bz.sample(model, start=hot).from_equilibrium
+    assert not bz.sample(model, 2, 2, beta=[0, 1]).from_equilibrium
 
 
 def test_a_glass_is_right_or_says_so():

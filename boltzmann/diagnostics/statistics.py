@@ -152,15 +152,21 @@ def check(
 
     generator, statistics = setting.stream(Purpose.SHUFFLE).generator(), {}
     columns, problems = [_Columns(rows) for rows in sets], list(run.problems)
-    blocks = [_Columns(rows) for rows in _blocks_of(data)]
+    blocks, n_drawn = [_Columns(rows) for rows in _blocks_of(data)], len(sets[0].on)
+    # A run's rows go chain by chain, so its blocks are independent if the chains are.
+    parts = np.array_split(np.arange(n_drawn), _BLOCKS) if n_drawn >= _FEWEST_IN_BLOCK else []
+    own_blocks = [_Columns(sets[0].take(part)) for part in parts]
     for order, name in enumerate(NAMES[: min(3, n)], start=1):
         index = _unit_sets(n, order, generator)
         values = [model.coding.scale**order * each.central_moments(index) for each in columns]
         values = [each + model.coding.off * (order == 1) for each in values]
         scale = error = math.nan
-        if order > 1 and blocks:
-            by_block = [model.coding.scale**order * each.central_moments(index) for each in blocks]
-            scale, error = _slope(values[0], np.array(by_block))
+        if order > 1 and blocks and own_blocks:
+            own, theirs = (
+                model.coding.scale**order * np.array([each.central_moments(index) for each in side])
+                for side in (own_blocks, blocks)
+            )
+            scale, error = _slope(values[0], own, theirs)
         if abs(scale - 1) > max(_SCALE_THAT_MATTERS, _SURE * error):
             problems.append(
                 f"The model's {name} are systematically too {'small' if scale < 1 else 'large'}: "
@@ -168,7 +174,7 @@ def check(
             )
         statistics[name] = Statistic(index, *values, scale=scale, scale_error=error)
     statistics[NAMES[3]] = Statistic(np.arange(n + 1), *map(_active_counts, sets))
-    return Check(statistics, len(sets[0].on), setting.seed, tuple(problems))
+    return Check(statistics, n_drawn, setting.seed, tuple(problems))
 
 
 def _blocks_of(tables: list[Rows]) -> list[Rows]:
@@ -182,8 +188,8 @@ def _blocks_of(tables: list[Rows]) -> list[Rows]:
     return [pooled.take(order[block::_BLOCKS]) for block in range(n_blocks)]
 
 
-def _slope(model: Floats, blocks: Floats) -> tuple[float, float]:
-    """Regress a model's values on the truth, and give the jackknife's standard error.
+def _slope(model: Floats, own_blocks: Floats, blocks: Floats) -> tuple[float, float]:
+    """Regress a model's values on the truth, and give the error from both sides' blocks.
 
     The root mean square error hides a common factor where each value is mostly noise. But noise
     drops out of the product of two different blocks.
@@ -195,7 +201,9 @@ def _slope(model: Floats, blocks: Floats) -> tuple[float, float]:
     if squares.mean() <= _SURE * math.sqrt(n - 1) * squares.std():
         return math.nan, math.nan
     slopes = (with_model.sum() - with_model) / (n - 1) / squares
-    return float(slopes.mean()), float(math.sqrt(n - 1) * slopes.std())
+    own = np.einsum("bi,i->b", own_blocks[:, is_known], blocks[:, is_known].mean(axis=0))
+    variance = (n - 1) * slopes.var() + (own / squares.mean()).var(ddof=1) / len(own)
+    return float(slopes.mean()), math.sqrt(variance)
 
 
 class _Columns:

@@ -41,4 +41,4 @@ def typical_run(
         "progress": setting.progress,
     }
     run = sample(model, n_sweeps=_THIN * -(-n_samples // n_chains), start=start, **options)
-    return replace(run, from_equilibrium=not problems, problems=problems)
+    return replace(run, equilibrium_beta=None if problems else 1.0, problems=problems)

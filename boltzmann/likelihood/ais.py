@@ -71,7 +71,8 @@ def estimate_log_total(
         "AIS",
         stderr=result.stderr,
         below=half_width,
-        above=max(half_width, result.gap),
+        # What was missed is itself only estimated, so it counts twice.
+        above=max(half_width + 2 * result.unseen, result.gap),
         ess=float(result.weighing.ess[0]),
         problems=result.problems,
         seed=setting.seed,

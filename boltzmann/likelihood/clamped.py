@@ -8,9 +8,8 @@ from boltzmann.bits import Bits
 from boltzmann.likelihood.estimate import Estimate
 from boltzmann.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
-from boltzmann.sampling.rowwise import Doubts, weigh_rows
+from boltzmann.sampling.rowwise import Doubts, chains_for, weigh_rows
 
-_CHAINS = 8
 # The standard errors to aim for, in nats.
 _ERROR_OF_A_ROW, _ERROR_OF_THE_MEAN = 0.1, 0.014
 
@@ -21,7 +20,9 @@ def estimate_log_sums(
     """Estimate log Σ exp(score) over each row's free units, as ``per_row``."""
     per_row, doubts = np.empty(len(given)), Doubts(len(given))
     precision = min(_ERROR_OF_A_ROW, _ERROR_OF_THE_MEAN * math.sqrt(len(given)))
-    for part in weigh_rows(model, given, free, _CHAINS, precision, work_budget, setting):
+    for part in weigh_rows(
+        model, given, free, chains_for(len(given)), precision, work_budget, setting
+    ):
         per_row[part.rows] = part.weighing.log_totals
         doubts.add(part)
     variance = float(np.mean(doubts.errors**2))
@@ -31,7 +32,7 @@ def estimate_log_sums(
         "clamped AIS",
         stderr=stderr,
         below=2 * stderr,
-        above=2 * stderr + max(doubts.gap, variance / 2),
+        above=2 * stderr + max(doubts.gap, variance / 2) + 2 * float(doubts.unseen.mean()),
         ess=float(doubts.ess.mean()),
         problems=doubts.problems,
         per_row=per_row,

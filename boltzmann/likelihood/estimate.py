@@ -98,10 +98,16 @@ class Estimate:
 def warned(estimate: Estimate, what: str) -> Estimate:
     """Warn the caller of a public function if its result is unreliable."""
     if not estimate.reliable:
+        is_log_z = not (estimate.log_partition or estimate).reliable
+        after = f" after {estimate.n_temperatures:,} temperatures" * is_log_z
+        cure = (
+            "Allow a longer run with method=bz.AIS(max_temperatures=...)"
+            if is_log_z
+            else "Score fewer rows at once"
+        )
         warnings.warn(
-            f"{what} is unreliable after {estimate.n_temperatures:,} temperatures. "
-            f"{' '.join(estimate.problems)} Allow a longer run with "
-            "method=bz.AIS(max_temperatures=...), or train with a stronger penalty.",
+            f"{what} is unreliable{after}. {' '.join(estimate.problems)} {cure}, or train with a "
+            "stronger penalty.",
             ReliabilityWarning,
             stacklevel=3,
         )

@@ -151,7 +151,8 @@ def log_sums(
     if rows.missing is None and model.hidden_sum.n_enumerated:
         given, which = distinct_rows(given)
     sums = per_row[: len(given)]
-    for members, plan in patterns.cheap_groups(model, free, len(given), most_terms / len(given)):
+    per_row_terms = patterns.terms_per_row(model, len(given), most_terms)
+    for members, plan in patterns.cheap_groups(model, free, len(given), per_row_terms):
         sums[members] = plan.log_sums(given[members])
     is_empty = (free == all_units(model.n_units)).all(axis=1)
     left = np.flatnonzero(np.isnan(sums) & ~is_empty)

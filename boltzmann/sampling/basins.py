@@ -16,6 +16,7 @@ from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import Stream
 from boltzmann.sampling.engine import settle
 
+#: How many basins are told apart, unless a run can afford more.
 MOST_BASINS = 64
 # Chains are apart if their averages differ by this many times what a chain's own two halves do,
 # and by this much more, in squared distance. Less is within easy reach of one base.
@@ -66,7 +67,7 @@ class Probes(NamedTuple):
 
 def find_basins(
     model: BoltzmannMachine, given: Bits, free: Bits, origins: Bits, n_sweeps: int, stream: Stream,
-    device: str,
+    device: str, most_basins: int = MOST_BASINS,
 ) -> Probes:  # fmt: skip
     """Settle a chain from each origin in each problem, and group those that behave alike."""
     shape, n = (len(given), len(origins), -1), model.n_units
@@ -86,17 +87,17 @@ def find_basins(
     odds = means.clip(1e-6, 1 - 1e-6)
     merits = exact.scores(model.on_bits, bits).reshape(shape[:2])
     merits -= (odds * np.log(odds) + (1 - odds) * np.log(1 - odds)).sum(axis=2)
-    groups = _group(means, np.square(first - second).sum(axis=2), merits)
+    groups = _group(means, np.square(first - second).sum(axis=2), merits, most_basins)
     return Probes(given, free, bits.reshape(shape), means, *groups)
 
 
 def _group(
-    means: NDArray[np.float32], noise: NDArray[np.float32], merits: Floats
+    means: NDArray[np.float32], noise: NDArray[np.float32], merits: Floats, most_basins: int
 ) -> tuple[Indices, NDArray[np.bool_]]:
     """Let the best probe lead, among those that are clearly apart from all leaders so far."""
     allowed = _TIMES_THE_NOISE * np.median(noise, axis=1, keepdims=True) + noise + _LEAST_DISTANCE
     leaders, nearest = np.zeros(noise.shape, np.intp), np.full(noise.shape, np.inf)
-    for _ in range(MOST_BASINS):
+    for _ in range(most_basins):
         is_apart = nearest > allowed
         if not len(problems := np.flatnonzero(is_apart.any(axis=1))):
             break

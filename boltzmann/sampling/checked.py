@@ -49,6 +49,8 @@ class Checked(NamedTuple):
     n_temperatures: int
     #: Each chain's own estimate of log Z, under "forward" or the kind of its origin.
     per_chain: dict[str, Floats]
+    #: The share of Z that may lie in basins which were not found.
+    unseen: float = 0.0
 
 
 def weigh_and_check(
@@ -57,7 +59,7 @@ def weigh_and_check(
 ) -> Checked:  # fmt: skip
     """Estimate the sum over the `free` units of one packed row."""
     n_chains, precision, budget, is_fixed = effort
-    probes, priorities, kinds = survey(model, given, free, origins, n_chains, budget, setting)
+    probes, priorities, kinds, _ = survey(model, given, free, origins, n_chains, budget, setting)
     is_early = np.arange(len(kinds)) < (kinds[:, None] == kinds).argmax(axis=1) + _REVERSE_PER_KIND
     schedule = Schedule.linear(budget if is_fixed else min(FIRST_TEMPERATURES, budget))
     for attempt in range(2**16):
@@ -65,7 +67,10 @@ def weigh_and_check(
         weighing = Mixture(model, probes, priorities, n_chains, setting).forward(schedule, stream)
         more_steps, more_chains = _shortfalls(weighing, precision)
         # No longer run finds a basin that the survey missed.
-        unseen, left = unseen_share(weighing, kinds), budget * effort.n_chains / (steps * n_chains)
+        unseen, left = (
+            unseen_share(weighing, kinds),
+            budget * effort.n_chains / (steps * weighing.weights.shape[1]),
+        )
         is_precise = max(more_steps, more_chains) <= 1
         is_last = left < _LEAST_GROWTH or (is_precise and unseen > MOST_UNSEEN)
         probes, priorities = weighing.merged(), weighing.priorities()
@@ -90,7 +95,9 @@ def weigh_and_check(
         f"Basins that only one random start found hold {unseen:.0%} of the weight, so there are "
         "probably more."
     )
-    return result._replace(problems=(*result.problems, *[problem] * (unseen > MOST_UNSEEN)))
+    return result._replace(
+        unseen=unseen, problems=(*result.problems, *[problem] * (unseen > MOST_UNSEEN))
+    )
 
 
 def _shortfalls(weighing: Weighing, precision: float) -> tuple[float, float]:
@@ -134,7 +141,8 @@ def _judge(
     # The weights that were drawn can look even while a basin is known to be poorly weighed.
     ess = min(weighing.ess[0], 1 / max(weighing.errors[0] ** 2, 1 / n))
     spread, problems = math.sqrt(weighing.log_variances[0]), []
-    stderr = float(weighing.errors[0] + _ROUNDING * (1 + abs(value)))
+    # What happens to one chain in n may not have shown.
+    stderr = math.hypot(weighing.errors[0], 1 / n) + _ROUNDING * (1 + abs(value))
     enough = max(_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE_SHARE * effort.n_chains)
     if ess < enough or spread > _WIDEST_SPREAD:
         problems.append(

@@ -12,7 +12,7 @@ from boltzmann.bits import Bits, distinct_rows
 from boltzmann.data import Rows
 from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import Purpose
-from boltzmann.patterns import cheap_groups
+from boltzmann.patterns import cheap_groups, terms_per_row
 from boltzmann.reliability import ReliabilityWarning
 from boltzmann.sampling import checked, direct, rowwise
 from boltzmann.sampling.engine import Setting, cool, settle
@@ -56,7 +56,8 @@ def draw_equilibrium(
     each_free = np.broadcast_to(free, bits.shape)
     clamps, which = distinct_rows(np.hstack([bits, each_free]))
     is_left = np.ones(len(bits), bool)
-    for members, plan in cheap_groups(model, free, len(bits), direct.CHEAP_TERMS / len(clamps)):
+    most_terms = terms_per_row(model, len(clamps), direct.CHEAP_TERMS)
+    for members, plan in cheap_groups(model, free, len(bits), most_terms):
         own = stream.round(int(members[0]))
         bits[members], is_left[members] = (
             direct.draw_exactly(plan, bits[members], own, setting.device),
@@ -129,7 +130,7 @@ def _annealed(
 
     bits, n_chains = (
         np.empty((len(given), n_draws, given.shape[1]), np.uint64),
-        max(_CHAINS_PER_ROW, n_draws),
+        max(rowwise.chains_for(len(given), _CHAINS_PER_ROW), n_draws),
     )
     doubts, generator = rowwise.Doubts(len(given)), stream.generator()
     for part in rowwise.weigh_rows(

@@ -119,6 +119,8 @@ def sample(
         is_same_run and kept and kept.kernel == kernel and np.array_equal(kept.free, begin.free)
     ):
         kept = None
+    settled = earlier.equilibrium_beta if earlier and kept else None
+    settled = float(betas[0, 0]) if start is None and not problems else settled
     before = earlier.tempering if earlier and kept else None
     replicas = _replicas(model, tempering, betas, begin._replace(bits=bits), before, setting)
     resume = bool(kept and not before and not replicas)
@@ -161,7 +163,7 @@ def sample(
         averages,
         replicas,
         Resumable(cache, begin.free, kernel) if resume or n_sweeps or replicas else None,
-        bool(earlier and kept and earlier.from_equilibrium) or (start is None and not problems),
+        settled if (betas == settled).all() else None,
         problems,
     )
 

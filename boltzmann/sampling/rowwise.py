@@ -13,14 +13,18 @@ from boltzmann.links import Indices
 from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import Purpose, Stream
 from boltzmann.sampling.annealing import Schedule, log_sum_exp
-from boltzmann.sampling.basins import Probes, find_basins
-from boltzmann.sampling.engine import Setting, cool
-from boltzmann.sampling.origins import COOLED, QUENCHED, origins_of, search
+from boltzmann.sampling.basins import MOST_BASINS, Probes, find_basins
+from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.origins import origins_of
+from boltzmann.sampling.survey import MOST_UNSEEN, survey
 from boltzmann.sampling.weighing import Mixture, Weighing
 
+_FEWEST_CHAINS, _MOST_CHAINS, _CHAINS_IN_ALL = 8, 512, 4096
+# A row has few chains to lose, so its basins are joined readily.
+_LEAST_KEPT = 0.75
 _CHECKED_ROWS, _CELLS_AT_ONCE = 100, 2**23
 _FIRST_TEMPERATURES, _FEWEST_IN_BUDGET, _MOST_TEMPERATURES = 25, 50, 25_600
-_SETTLING_SWEEPS, _COOLING_SWEEPS = 36, 100
+_SETTLING_SWEEPS, _SURVEY_CHAINS = 36, 128
 #: The bias of a row's log sum, in nats, to aim for and to accept.
 _AIM, _ALLOWED_GAP = 0.02, 0.15
 # With eight chains, weights that spread more leave a bias of half that.
@@ -35,18 +39,22 @@ class Part(NamedTuple):
     #: How much higher reverse runs put a row's log sum, on average. It bounds the bias.
     gap: float
     n_temperatures: int
+    #: The share of the unclamped model's weight in basins that no probe began in.
+    unseen: float
 
 
 class Doubts:
     """The errors of all rows, gathered part by part."""
 
     def __init__(self, n_rows: int) -> None:
-        self.errors, self.log_variances, self.ess = np.zeros((3, n_rows))
+        self.errors, self.log_variances, self.ess, self.unseen = np.zeros((4, n_rows))
         self.gap, self.n_temperatures = 0.0, 0
 
     def add(self, part: Part) -> None:
         """Take in some rows."""
-        rows, weighing, self.gap, self.n_temperatures = part
+        rows, weighing, self.gap, self.n_temperatures, unseen = part
+        # Where the clamps send all probes to the same few basins, no others are left to miss.
+        self.unseen[rows] = min(unseen, 1) * weighing.lone_shares()
         self.errors[rows], self.ess[rows] = weighing.errors, weighing.ess
         self.log_variances[rows] = weighing.log_variances
 
@@ -54,13 +62,20 @@ class Doubts:
     def problems(self) -> tuple[str, ...]:
         """The checks that failed."""
         spread = math.sqrt(self.log_variances.mean())
+        n_lost = np.count_nonzero(self.unseen > MOST_UNSEEN)
         checks = {
+            f"{n_lost:,} of the rows have more basins than could be found.": n_lost > 0,
             f"Reverse runs put each row's sum over its unknown units {self.gap:.3g} nats higher on "
             "average.": self.gap > _ALLOWED_GAP,
             f"The importance weights of each row's sum are too uneven: their logs spread by "
             f"{spread:.3g}.": spread > _WIDEST_SPREAD,
         }
         return tuple(problem for problem, has_failed in checks.items() if has_failed)
+
+
+def chains_for(n_rows: int, fewest: int = _FEWEST_CHAINS) -> int:
+    """Choose the chains for each row: few rows can afford many."""
+    return min(max(_CHAINS_IN_ALL // n_rows, fewest), _MOST_CHAINS)
 
 
 def weigh_rows(
@@ -73,7 +88,7 @@ def weigh_rows(
     rows are also run in reverse, which is biased high. They set the length for the others.
     """
     free, stream = np.broadcast_to(free, given.shape), setting.stream(Purpose.ROWS)
-    origins = _origins(model, work_budget, setting)
+    origins, unseen = _origins(model, work_budget, setting)
     # The rows with most free units are the likeliest to have several basins.
     n_at_once = max(1, _CELLS_AT_ONCE // (model.n_units * max(len(origins), n_chains)))
     by_freedom = np.argsort(-np.bitwise_count(free).sum(axis=1, dtype=np.intp), kind="stable")
@@ -93,17 +108,17 @@ def weigh_rows(
     for attempt in range(2, 2**16, 2):
         mixture = Mixture(model, probes, priorities, n_chains, setting)
         weighing = mixture.forward(schedule, stream.round(attempt))
-        noise = math.sqrt(weighing.log_variances.mean() / n_chains)
+        spread = math.sqrt(weighing.log_variances.mean())
+        noise = spread / math.sqrt(min(n_chains, _FEWEST_CHAINS))
         gap = _gap(weighing, schedule, stream.round(attempt + 1), noise)
-        shortfall = max(
-            gap / (_AIM + 4 * noise / math.sqrt(len(checked))), (noise / precision) ** 2
-        )
+        allowed = min(_AIM + 4 * noise / math.sqrt(len(checked)), _ALLOWED_GAP)
+        shortfall = max(gap / allowed, (spread / precision) ** 2 / n_chains)
         if shortfall <= 1 or schedule.n_temperatures >= budget:
             break
         n_temperatures = min(budget, int(schedule.n_temperatures * min(max(2, shortfall), 8)))
         schedule = schedule.refined(weighing.segment_variances(), n_temperatures)
-        probes, priorities = weighing.merged(), weighing.priorities()
-    yield Part(checked, weighing, gap, schedule.n_temperatures)
+        probes, priorities = weighing.merged(_LEAST_KEPT), weighing.priorities()
+    yield Part(checked, weighing, gap, schedule.n_temperatures, unseen)
 
     # An origin that led none of those rows to a basin of its own is not tried again.
     origins, others = origins[useful], by_freedom[~np.isin(by_freedom, checked)]
@@ -112,19 +127,22 @@ def weigh_rows(
         rows, own = others[first : first + n_at_once], stream.round(2**16 + first)
         probes, priorities = _piloted(model, probed(rows, own), n_chains, own, setting)
         weighing = Mixture(model, probes, priorities, n_chains, setting).forward(schedule, own)
-        yield Part(rows, weighing, gap, schedule.n_temperatures)
+        yield Part(rows, weighing, gap, schedule.n_temperatures, unseen)
 
 
-def _origins(model: BoltzmannMachine, work_budget: float, setting: Setting) -> Bits:
-    """Make a state in each basin of the unclamped model, and a few far from each other."""
-    n_temperatures = int(work_budget / setting.pace.work(model.graph, _CHECKED_ROWS))
-    kinds, stream = origins_of(model, None, setting, n_temperatures), setting.stream(Purpose.PROBES)
-    everything = all_units(model.n_units)
-    cooled = cool(
-        model.on_bits, kinds[QUENCHED], everything, _COOLING_SWEEPS, stream.round(0), setting.device
-    )
-    probes = search(model, kinds | {COOLED: cooled}, setting)
-    return np.concatenate([probes.bits[probes.is_leader], *(each[:1] for each in kinds.values())])
+def _origins(model: BoltzmannMachine, work_budget: float, setting: Setting) -> tuple[Bits, float]:
+    """Make a state in each heavy basin of the unclamped model, and a few far from each other.
+
+    Also returns the share of that model's weight which they may leave out.
+    """
+    n_temperatures = max(int(work_budget / setting.pace.work(model.graph, _SURVEY_CHAINS)), 1)
+    kinds, free = origins_of(model, None, setting, n_temperatures), all_units(model.n_units)
+    found = survey(model, 0 * free, free, kinds, _SURVEY_CHAINS, n_temperatures, setting)
+    (members,), leaders = found.probes.basins()[0], np.flatnonzero(found.probes.is_leader[0])
+    weights = members @ found.priorities[0]
+    kept, dropped = np.split(np.argsort(-weights), [MOST_BASINS])
+    states = [found.probes.bits[0, leaders[kept]], *(each[:1] for each in kinds.values())]
+    return np.concatenate(states), found.unseen + weights[dropped].sum() / weights.sum()
 
 
 def _piloted(
@@ -136,7 +154,7 @@ def _piloted(
         return probes, priorities
     schedule = Schedule.linear(_FIRST_TEMPERATURES)
     pilot = Mixture(model, probes, priorities, n_chains, setting).forward(schedule, stream.round(1))
-    return pilot.merged(), pilot.priorities()
+    return pilot.merged(_LEAST_KEPT), pilot.priorities()
 
 
 def _gap(weighing: Weighing, schedule: Schedule, stream: Stream, noise: float) -> float:

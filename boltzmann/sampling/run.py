@@ -135,8 +135,9 @@ class Run:
         Means, pair products and energies, if ``moments`` was given.
     tempering : Replicas or None
         The ladder, its swap rates and its round trips, if ``tempering`` was given.
-    from_equilibrium : bool
-        Whether the chains began as draws from the model, and no check of those draws failed.
+    equilibrium_beta : float or None
+        The β at which the chains are in equilibrium, if they began as checked draws from the model
+        and have stayed at it. `from_equilibrium` says whether there is one.
     problems : tuple of str
         The checks that failed.
     """
@@ -151,8 +152,13 @@ class Run:
     moments: Moments | None
     tempering: Replicas | None
     resumable: Resumable | None
-    from_equilibrium: bool = False
+    equilibrium_beta: float | None = None
     problems: tuple[str, ...] = ()
+
+    @property
+    def from_equilibrium(self) -> bool:
+        """Whether the states are known to be draws from the model."""
+        return self.equilibrium_beta is not None
 
     @property
     def reliable(self) -> bool:

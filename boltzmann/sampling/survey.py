@@ -10,7 +10,7 @@ from boltzmann.bits import Bits
 from boltzmann.model import BoltzmannMachine
 from boltzmann.noise import Purpose
 from boltzmann.sampling.annealing import Schedule
-from boltzmann.sampling.basins import Probes, find_basins
+from boltzmann.sampling.basins import MOST_BASINS, Probes, find_basins
 from boltzmann.sampling.engine import Setting, cool
 from boltzmann.sampling.origins import ALONG, COOLED, QUENCHED
 from boltzmann.sampling.start import random_states
@@ -18,10 +18,11 @@ from boltzmann.sampling.weighing import Mixture, Weighing
 
 #: The steps of a first run.
 FIRST_TEMPERATURES = 200
-#: The most weight that may lie in basins which only one random start found.
-MOST_UNSEEN = 0.1
+#: The weight in basins that only one random start found, to accept and to aim for.
+MOST_UNSEEN, _FEW_UNSEEN = 0.1, 0.03
 _FEWEST_SETTLING_SWEEPS, _MOST_SETTLING_SWEEPS = 100, 200
 _FIRST_COOLING_SWEEPS, _SLOWER, _COOLING_SHARE = 100, 4, 0.5
+_STEPS_FOR_MORE_BASINS, _MOST_TIMES = 10**6, 8
 # Above this variance of the log weights, the basins' shares are mostly noise.
 _NOISY = 1.0
 
@@ -32,6 +33,8 @@ class Survey(NamedTuple):
     probes: Probes
     priorities: Floats
     kinds: NDArray[Any]
+    #: See `unseen_share`.
+    unseen: float = 0.0
 
 
 def survey(
@@ -41,6 +44,7 @@ def survey(
     """Find and rank the basins, for a run that can afford so many chains and temperatures."""
     n_sweeps = min(_MOST_SETTLING_SWEEPS, _FEWEST_SETTLING_SWEEPS + n_temperatures // 20)
     n_cooled, length = len(origins[QUENCHED]), _FIRST_COOLING_SWEEPS
+    most = MOST_BASINS * min(1 + n_chains * n_temperatures // _STEPS_FOR_MORE_BASINS, _MOST_TIMES)
     origins = origins | {COOLED: given[:0]}
     while True:
         stream = setting.stream(Purpose.PROBES).round(length)
@@ -49,7 +53,7 @@ def survey(
         origins[COOLED] = np.concatenate([cooled, origins[COOLED]])
         states = np.concatenate(list(origins.values()))
         kinds = np.repeat(list(origins), [len(each) for each in origins.values()])
-        probes = find_basins(model, given, free, states, n_sweeps, stream, setting.device)
+        probes = find_basins(model, given, free, states, n_sweeps, stream, setting.device, most)
         priorities = probes.is_leader.astype(np.float64)
         if priorities.sum() == 1:
             return Survey(probes, priorities, kinds)
@@ -61,8 +65,8 @@ def survey(
             return Survey(_coarsened(probes), np.ones_like(priorities), kinds)
         length *= _SLOWER
         can_go_on = n_cooled * length <= _COOLING_SHARE * n_chains * n_temperatures
-        if unseen_share(pilot, kinds) <= MOST_UNSEEN or not can_go_on:
-            return Survey(pilot.merged(), pilot.priorities(), kinds)
+        if (unseen := unseen_share(pilot, kinds)) <= _FEW_UNSEEN or not can_go_on:
+            return Survey(pilot.merged(), pilot.priorities(), kinds, unseen)
 
 
 def _coarsened(probes: Probes) -> Probes:
@@ -83,8 +87,5 @@ def unseen_share(weighing: Weighing, kinds: NDArray[Any]) -> float:
 
     That is the rule of Good and Turing. In a glass it is nearly all of the weight.
     """
-    probes = weighing.mixture.probes
-    members = (weighing.mixture.members & (probes.is_near | probes.is_leader)[:, None])[0]
-    by_chance = np.isin(kinds, [QUENCHED, ALONG, COOLED])
-    is_lucky = (members.sum(axis=1) == 1) & (members & by_chance).any(axis=1)
-    return float(weighing.shares[0] @ is_lucky) if weighing.log_variances[0] < _NOISY else 0.0
+    share = weighing.lone_shares(np.isin(kinds, [QUENCHED, ALONG, COOLED]))[0]
+    return float(share) if weighing.log_variances[0] < _NOISY else 0.0

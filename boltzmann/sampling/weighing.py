@@ -26,8 +26,6 @@ from boltzmann.sampling.engine import Setting
 _LEAST_CHANCE = 0.003
 # A basin gets at least so many chains, which is enough to see its weights vary.
 _FEWEST_CHAINS = 2
-# A basin that keeps more of its chains than this is apart, wherever the others go.
-_APART = 0.75
 _CELLS_AT_ONCE = 2**22
 
 
@@ -183,6 +181,13 @@ class Weighing:
         """The log of the share of its chains that each basin kept, plus half a chain."""
         return np.log((self._sums(self._claims) + 0.5) / (self._counts + 0.5))
 
+    def lone_shares(self, is_counted: NDArray[np.bool_] | bool = True) -> Floats:
+        """Add up the shares of the basins that just one probe found, if that one is counted."""
+        probes = self.mixture.probes
+        members = self.mixture.members & (probes.is_near | probes.is_leader)[:, None]
+        is_lone = (members.sum(axis=2) == 1) & (members & is_counted).any(axis=2)
+        return (self.shares * is_lone).sum(axis=1)
+
     def segment_variances(self) -> Floats:
         """Compute each segment's part in `log_variances`, averaged over the problems."""
         parts = ((self.shares * self._variances(each)).sum(axis=1) for each in self._by_segment)
@@ -196,11 +201,14 @@ class Weighing:
         members = self.mixture.members
         return np.einsum("rk,rkp->rp", wanted / np.maximum(members.sum(axis=2), 1), members)
 
-    def merged(self) -> Probes:
-        """Join the basins between which chains go to and fro, since r(k | x) wastes those."""
+    def merged(self, least_kept: float = 0.3) -> Probes:
+        """Join basins that trade chains, and keep less than `least_kept` of their own.
+
+        r(k | x) wastes the chains that leave. But one base reaches several basins less evenly.
+        """
         mixture, (n_problems, n_basins) = self.mixture, self._counts.shape
         reaches = np.tile(np.eye(n_basins, dtype=np.float32), (n_problems, 1, 1))
-        problems, chains = np.nonzero(self.of_source(self.log_stays) < np.log(_APART))
+        problems, chains = np.nonzero(self.of_source(self.log_stays) < np.log(least_kept))
         reaches[problems, self.sources[problems, chains], self._landings[problems, chains]] = 1
         for _ in range((n_basins - 1).bit_length()):
             reaches = np.minimum(reaches @ reaches, 1)
