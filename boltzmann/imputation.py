@@ -101,6 +101,7 @@ def _probabilities(
                 free[rows].repeat(weights.shape[1], 0),
             )
             stream = setting.stream(Purpose.GIBBS).round(int(rows[0]))
+            out[rows] = 0
             for first in range(0, _LOOKS * _SWEEPS_PER_LOOK, _SWEEPS_PER_LOOK):
                 bits = settle(
                     model.on_bits, bits, movable, _SWEEPS_PER_LOOK, stream, setting.device, first
@@ -110,5 +111,5 @@ def _probabilities(
                     "rc,rci->ri", weights / _LOOKS, chances.reshape(*weights.shape, n)
                 )
             doubts.add(part)
-            bar.update(len(rows))
+            bar.update(np.count_nonzero(doubts.ess) - bar.n)
     return out[which].clip(0, 1), doubts.problems

@@ -142,7 +142,7 @@ def _judge(
     ess = min(weighing.ess[0], 1 / max(weighing.errors[0] ** 2, 1 / n))
     spread, problems = math.sqrt(weighing.log_variances[0]), []
     # What happens to one chain in n may not have shown.
-    stderr = math.hypot(weighing.errors[0], 1 / n) + _ROUNDING * (1 + abs(value))
+    stderr = math.hypot(weighing.errors[0], 1 / n) + _ROUNDING * (1 + abs(float(value)))
     enough = max(_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE_SHARE * effort.n_chains)
     if ess < enough or spread > _WIDEST_SPREAD:
         problems.append(

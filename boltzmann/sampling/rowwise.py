@@ -22,6 +22,8 @@ from boltzmann.sampling.weighing import Mixture, Weighing
 _FEWEST_CHAINS, _MOST_CHAINS, _CHAINS_IN_ALL = 8, 512, 4096
 # A row has few chains to lose, so its basins are joined readily.
 _LEAST_KEPT = 0.75
+# A row whose error is so many times the aim is run again, with so many times the chains.
+_TIMES_THE_AIM, _MORE_CHAINS = 1.5, 4
 _CHECKED_ROWS, _CELLS_AT_ONCE = 100, 2**23
 _FIRST_TEMPERATURES, _FEWEST_IN_BUDGET, _MOST_TEMPERATURES = 25, 50, 25_600
 _SETTLING_SWEEPS, _SURVEY_CHAINS = 36, 128
@@ -86,6 +88,7 @@ def weigh_rows(
 
     A forward estimate is biased low on every row, and the bias does not average out. The first
     rows are also run in reverse, which is biased high. They set the length for the others.
+    A few rows that fall far short come again, with more chains, in a part that overrides theirs.
     """
     free, stream = np.broadcast_to(free, given.shape), setting.stream(Purpose.ROWS)
     origins, unseen = _origins(model, work_budget, setting)
@@ -118,7 +121,18 @@ def weigh_rows(
         n_temperatures = min(budget, int(schedule.n_temperatures * min(max(2, shortfall), 8)))
         schedule = schedule.refined(weighing.segment_variances(), n_temperatures)
         probes, priorities = weighing.merged(_LEAST_KEPT), weighing.priorities()
-    yield Part(checked, weighing, gap, schedule.n_temperatures, unseen)
+
+    def parts(rows: Indices, weighing: Weighing, stream: Stream) -> Iterator[Part]:
+        yield Part(rows, weighing, gap, schedule.n_temperatures, unseen)
+        is_poor = weighing.errors > _TIMES_THE_AIM * precision
+        if 0 < is_poor.mean() <= 1 / _MORE_CHAINS:
+            probes = Probes._make(each[is_poor] for each in weighing.merged(_LEAST_KEPT))
+            priorities = weighing.priorities()[is_poor]
+            mixture = Mixture(model, probes, priorities, _MORE_CHAINS * n_chains, setting)
+            again = mixture.forward(schedule, stream.round(2**32))
+            yield Part(rows[is_poor], again, gap, schedule.n_temperatures, unseen)
+
+    yield from parts(checked, weighing, stream)
 
     # An origin that led none of those rows to a basin of its own is not tried again.
     origins, others = origins[useful], by_freedom[~np.isin(by_freedom, checked)]
@@ -127,7 +141,7 @@ def weigh_rows(
         rows, own = others[first : first + n_at_once], stream.round(2**16 + first)
         probes, priorities = _piloted(model, probed(rows, own), n_chains, own, setting)
         weighing = Mixture(model, probes, priorities, n_chains, setting).forward(schedule, own)
-        yield Part(rows, weighing, gap, schedule.n_temperatures, unseen)
+        yield from parts(rows, weighing, own)
 
 
 def _origins(model: BoltzmannMachine, work_budget: float, setting: Setting) -> tuple[Bits, float]:

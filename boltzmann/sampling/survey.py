@@ -42,7 +42,7 @@ def survey(
     n_temperatures: int, setting: Setting,
 ) -> Survey:  # fmt: skip
     """Find and rank the basins, for a run that can afford so many chains and temperatures."""
-    n_sweeps = min(_MOST_SETTLING_SWEEPS, _FEWEST_SETTLING_SWEEPS + n_temperatures // 20)
+    n_sweeps = min(_MOST_SETTLING_SWEEPS, _FEWEST_SETTLING_SWEEPS + n_temperatures // 100)
     n_cooled, length = len(origins[QUENCHED]), _FIRST_COOLING_SWEEPS
     most = MOST_BASINS * min(1 + n_chains * n_temperatures // _STEPS_FOR_MORE_BASINS, _MOST_TIMES)
     origins = origins | {COOLED: given[:0]}
