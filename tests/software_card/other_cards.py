@@ -11,7 +11,7 @@ import numpy as np
 import software_card
 
 import boltzmann as bz
-from boltzmann.backends.cuda import dense, tensor_cores
+from boltzmann.backends.cuda import blocks, dense, tensor_cores
 from boltzmann.backends.cuda.launching import Kernel
 
 OPTIONS = {"device": "cuda", "seed": 0}
@@ -31,13 +31,15 @@ warnings.simplefilter("ignore", bz.ReliabilityWarning)
 for scale in (0.1, 1e4):  # float32 and float64
     use(bz.Graph.lattice(3, 3), scale)
     use(bz.Graph.semi_restricted(3, 3), scale)
+# Annealing only draws, so its own shapes never store fields.
+idle = [blocks.kernels_for(*shape)[1] for shape in {*dense.ANNEALING_SHAPES} - {*dense.SHAPES}]
 for shapes in zip(dense.SHAPES, dense.ANNEALING_SHAPES, strict=True):
     dense.SHAPES, dense.ANNEALING_SHAPES = ([shape] for shape in shapes)
     use(bz.Graph.semi_restricted(3, 3))
 oldest, tensor_cores.OLDEST_CARD = tensor_cores.OLDEST_CARD, 10**6
 use(bz.Graph.semi_restricted(3, 3))
 
-for kernel in [each for each in gc.get_objects() if type(each) is Kernel]:
+for kernel in [each for each in gc.get_objects() if type(each) is Kernel and each not in idle]:
     name, registers = kernel.name, {}
     assert kernel.dispatchers, f"{name} was never used"
     for compiled in kernel.dispatchers[0].overloads.values():
