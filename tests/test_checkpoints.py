@@ -137,3 +137,11 @@ def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
     assert (fit.seed, fit.history["update"].tolist()) == (3, [4, 8, 12, 16, 20])
     # What the version that wrote the file got without an interruption.
     assert fit.model.biases[:3] == pytest.approx([0.19385, 0.05767, 0.07324], abs=1e-4)
+
+
+def test_a_checkpoint_of_0_2_0_keeps_its_weaker_penalty(tmp_path):
+    path = shutil.copy(Path(__file__).with_name("formats") / "many_rows.checkpoint", tmp_path)
+    data = (np.arange(20_000)[:, None] >> np.arange(4)) & 1
+    for _ in range(2):  # the second time, from the file that the first one wrote
+        fit = bz.train(bz.RBM(4, 2), data, epochs=2, checkpoint=path)
+        assert (fit.recipe.penalty.weight_decay, fit.history["update"][-1]) == (2 / 20_000, 158)

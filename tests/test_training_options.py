@@ -201,3 +201,21 @@ def test_chains_that_have_stopped_mixing_are_reported():
         bz.train(
             stiff, data, method=bz.PCD(10), optimizer=bz.SGD(1e-4), epochs=20, batch_size=50, seed=0
         )
+
+
+@pytest.mark.filterwarnings("ignore::boltzmann.ReliabilityWarning")
+@pytest.mark.parametrize(("hidden_bias", "is_heavy"), [(-115, True), (-140, False)])
+def test_a_mode_far_from_the_data_is_reported_if_it_holds_the_probability(hidden_bias, is_heavy):
+    # With the hidden unit on, log Z is the bias plus 131.3. With it off, it is 4.9.
+    biases = {"visible_biases": np.full(100, -3.0), "hidden_biases": [hidden_bias]}
+    model = bz.RBM.from_weights(np.full((100, 1), 4.0), **biases)
+    data = np.random.default_rng(0).random((300, 100)) < 0.05
+    fit = bz.train(model, data, method=bz.PCD(1, 8), optimizer=bz.SGD(1e-7), seed=0)
+    assert any("far from the data" in problem for problem in fit.problems) == is_heavy
+
+
+@pytest.mark.parametrize(("model", "n_counted"), [(bz.RBM(4, 2), 10_000), (bz.FullBM(4), 40_000)])
+def test_many_rows_do_not_weaken_the_fixed_penalty_of_hidden_units(model, n_counted):
+    data = np.random.default_rng(0).integers(2, size=(40_000, 4))
+    fit = bz.train(model, data, epochs=0.5, seed=0)
+    assert fit.recipe.penalty.weight_decay == 2 / n_counted

@@ -32,6 +32,9 @@ _OVERHEADS_PER_UPDATE = 12
 _TRIAL_SHARE, _SHORTEST_TRIAL, _LONGEST_TRIAL, _TRIAL_ITERATIONS = 1 / 3, 600, 1500, 150
 # With no validation rows, this many make the usual penalty safe; too few cannot be split.
 _PLENTY_OF_ROWS, _FEWEST_TO_SPLIT = 20_000, 20
+#: More rows than this do not weaken the fixed penalty of a sampled machine with hidden units.
+#: Under a weaker one, modes grow far from the data, where no chain goes to remove them.
+MOST_PRIOR_ROWS = 10_000
 
 
 class Wishes(NamedTuple):
@@ -76,6 +79,8 @@ class Recipe:
         For a full machine with hidden units: the recipe of the one without, which it starts from.
     pace : Pace
         The speed of the device for which the lengths were chosen.
+    most_prior_rows : float
+        The most rows that counted towards a fixed default penalty.
     """
 
     method: Any
@@ -89,6 +94,7 @@ class Recipe:
     may_temper: bool = False
     visible_first: "Recipe | None" = None
     pace: Pace = field(default_factory=Pace, repr=False, compare=False)
+    most_prior_rows: float = field(default=MOST_PRIOR_ROWS, repr=False, compare=False)
 
     def shortened(self) -> "Recipe":
         """Make the recipe of a trial run."""
@@ -154,6 +160,7 @@ def make_recipe(
     device: str,
     usual: Any = None,
     pace: Pace | None = None,
+    most_prior_rows: float = MOST_PRIOR_ROWS,
 ) -> Recipe:
     """Check the arguments of `train`, and choose the others, by default for the device's pace."""
     method, optimizer, penalty, epochs, batch_size, shuffle = wishes
@@ -169,7 +176,10 @@ def make_recipe(
         has_validation or (can_split and epochs is None and not model.is_trained)
     )
     if penalty is None:
-        penalty = penalty_for(examples.n_effective, model.coding.scale) if is_free else Penalty()
+        n_rows = examples.n_effective
+        if model.n_hidden and not chooses and isinstance(method, SampledMethod):
+            n_rows = min(n_rows, most_prior_rows)
+        penalty = penalty_for(n_rows, model.coding.scale) if is_free else Penalty()
     if isinstance(method, DeterministicMethod):
         if wishes.need_batches or device != "cpu":
             raise ValueError(
@@ -184,7 +194,7 @@ def make_recipe(
     highest = _CAREFUL_RATE if model.graph.count_edges_among(model.graph.visible) else _BOLD_RATE
     optimizer = optimizer or _usual_optimizer(model, highest)
     recipe = Recipe(method, optimizer, penalty, 1, batch_size, shuffle, chooses, epochs is not None)
-    recipe = replace(recipe, pace=pace or get_backend(device).pace)
+    recipe = replace(recipe, pace=pace or get_backend(device).pace, most_prior_rows=most_prior_rows)
     if chooses and wishes.method is None and model.n_units <= _MOST_UNITS_TO_TEMPER:
         recipe = replace(recipe, may_temper=True)
     if epochs is None:

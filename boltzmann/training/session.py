@@ -194,6 +194,7 @@ class Session:
         notes = {
             "seed": self._setting.seed,
             "pace": self._recipe.pace,
+            "most_prior_rows": self._recipe.most_prior_rows,
             "trials": [trial[1:] for trial in self._trials[: self._stage]],
             "records": course.records,
             "guide": course.guide,

@@ -1,5 +1,6 @@
 """The public call that trains a model."""
 
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -40,8 +41,9 @@ def train(
 ) -> Fit:
     """Fit a model's biases and couplings to data by penalised maximum likelihood.
 
-    `ReliabilityWarning` says if the model is worse than independent units, or if the chains have
-    stopped mixing. Ctrl-C raises `Interrupted`, which holds the fit so far.
+    `ReliabilityWarning` says if the model is worse than independent units, if its draws are
+    unlike all of the data, or if the chains have stopped mixing. Ctrl-C raises `Interrupted`,
+    which holds the fit so far.
 
     Parameters
     ----------
@@ -98,9 +100,13 @@ def train(
     if validation is not None:
         held_out = read_examples(model, "validation", validation, grey_seed=grey_seed)
     wishes = Wishes(method, optimizer, penalty, epochs, batch_size, bool(shuffle))
-    # A run that is resumed on another device keeps its length.
-    pace = Pace(*keeper.found.notes.get("pace", ())) if keeper and keeper.found else None
-    recipe = make_recipe(model, examples, held_out is not None, wishes, device, pace=pace)
+    kept: dict[str, Any] = {}
+    if keeper and keeper.found:
+        # A run keeps its length and its penalty, on any device and in any later release.
+        notes = keeper.found.notes
+        kept["pace"] = Pace(*notes.get("pace", ()))
+        kept["most_prior_rows"] = notes.get("most_prior_rows", sys.maxsize)
+    recipe = make_recipe(model, examples, held_out is not None, wishes, device, **kept)
     if keeper:
         digests = [each.digest() for each in (examples, held_out) if each]
         keeper.belongs_to(

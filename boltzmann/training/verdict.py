@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from boltzmann.sampling.engine import Setting
+from boltzmann.bits import Bits, all_units, pack, unpack
+from boltzmann.model import BoltzmannMachine
+from boltzmann.noise import Purpose
+from boltzmann.sampling.engine import Setting, settle
+from boltzmann.sampling.equilibrium import WORK_BUDGET, can_be_weighed, draw_equilibrium
+from boltzmann.sampling.origins import origins_of
 from boltzmann.training.course import JUDGING_SHARE, Course
 from boltzmann.training.examples import Examples
 from boltzmann.training.history import Fit
@@ -12,13 +17,17 @@ from boltzmann.training.monitor import Judge
 _MARGIN, _RELATIVE_MARGIN = 0.05, 0.01
 _FREE_WORK, _FEW_ROWS = 1e8, 50
 _STUCK_OVERLAP, _ENOUGH_SWEEPS = 0.8, 30
+_RANKED_ROWS, _SWEEPS, _NEARLY_ALL = 2000, 50, 0.9
 
 
 def problems_of(
     fit: Fit, course: Course, examples: Examples, validation: Examples | None, setting: Setting
 ) -> tuple[str, ...]:
     """List what is wrong with a fit, each with its cure."""
-    found = _worse_than_independent(fit, course, examples, validation, setting), _stuck(course)
+    found = [_worse_than_independent(fit, course, examples, validation, setting), _stuck(course)]
+    # Weighing modes can take seconds, which would be out of proportion to a few quick epochs.
+    if course.recipe.optimizer and (not course.recipe.is_in_epochs or course.work > WORK_BUDGET):
+        found.append(stray_mode(fit.model, examples, setting))
     return tuple(problem for problem in found if problem)
 
 
@@ -43,6 +52,30 @@ def _worse_than_independent(
     return (
         f"The model is worse than independent units: its {name} {kind} is {score:.2f} against "
         f"{baseline:.2f}. Lower the learning rate, raise the penalty, or use the defaults."
+    )
+
+
+def stray_mode(model: BoltzmannMachine, examples: Examples, setting: Setting) -> str | None:
+    """Look for a mode far from the data, which the training chains never met, that outweighs it."""
+    rows = examples.typical(_RANKED_ROWS).complete()
+    if len(rows.on) < _FEW_ROWS or not can_be_weighed(model, setting):
+        return None
+    strangest = examples.independent_scores(rows).min()
+
+    def share_of_strays(bits: Bits) -> float:
+        visible = rows._replace(on=pack(unpack(bits, model.n_visible)), missing=None)
+        return float((examples.independent_scores(visible) < strangest).mean())
+
+    free, stream = all_units(model.n_units), setting.stream(Purpose.PROBES)
+    scouts = np.concatenate(list(origins_of(model, None, setting).values()))
+    if not share_of_strays(settle(model.on_bits, scouts, free, _SWEEPS, stream, setting.device)):
+        return None
+    draws = draw_equilibrium(model, np.zeros_like(scouts), free, setting, rows=rows)
+    if (share := share_of_strays(draws.bits)) < _NEARLY_ALL:
+        return None
+    return (
+        f"The model has a mode far from the data: {share:.0%} of its draws are stranger than all "
+        f"of {len(rows.on):,} training rows. Raise the penalty, or pass validation rows."
     )
 
 
