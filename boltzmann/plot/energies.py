@@ -1,6 +1,5 @@
 """Pictures of where a model puts its probability."""
 
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -153,10 +152,7 @@ def ais_weights(estimate: Estimate, *, ax: Axes | None = None) -> Axes:
             markersize=4,
             alpha=0.6,
         )
-    names = [
-        textwrap.fill(f"reverse, from {name}", 16) if row else name
-        for row, name in enumerate(log_z.per_chain)
-    ]
+    names = [f"back from {name}" if row else name for row, name in enumerate(log_z.per_chain)]
     ax.axvline(log_z.value, color="black", linewidth=1)
     ax.set_yticks(range(len(names)), names, fontsize=8)
     ax.set(xlabel=f"log Z by chain; the line is {log_z:.2f}", ylim=(len(names) - 0.5, -0.5))

@@ -67,10 +67,8 @@ def weigh_and_check(
         weighing = Mixture(model, probes, priorities, n_chains, setting).forward(schedule, stream)
         more_steps, more_chains = _shortfalls(weighing, precision)
         # No longer run finds a basin that the survey missed.
-        unseen, left = (
-            unseen_share(weighing, kinds),
-            budget * effort.n_chains / (steps * weighing.weights.shape[1]),
-        )
+        unseen = unseen_share(weighing, kinds)
+        left = budget * effort.n_chains / (steps * weighing.weights.shape[1])
         is_precise = max(more_steps, more_chains) <= 1
         is_last = left < _LEAST_GROWTH or (is_precise and unseen > MOST_UNSEEN)
         probes, priorities = weighing.merged(), weighing.priorities()

@@ -59,10 +59,8 @@ def draw_equilibrium(
     most_terms = terms_per_row(model, len(clamps), direct.CHEAP_TERMS)
     for members, plan in cheap_groups(model, free, len(bits), most_terms):
         own = stream.round(int(members[0]))
-        bits[members], is_left[members] = (
-            direct.draw_exactly(plan, bits[members], own, setting.device),
-            False,
-        )
+        bits[members] = direct.draw_exactly(plan, bits[members], own, setting.device)
+        is_left[members] = False
 
     # Clamps that are repeated about equally often are annealed together.
     counts = np.bincount(which[is_left], minlength=len(clamps))
@@ -128,10 +126,8 @@ def _annealed(
         result = checked.weigh_and_check(model, given, free, origins, effort, setting)
         return Draws(result.weighing.draws(n_draws, stream.generator()), result.problems)
 
-    bits, n_chains = (
-        np.empty((len(given), n_draws, given.shape[1]), np.uint64),
-        max(rowwise.chains_for(len(given), _CHAINS_PER_ROW), n_draws),
-    )
+    bits = np.empty((len(given), n_draws, given.shape[1]), np.uint64)
+    n_chains = max(rowwise.chains_for(len(given), _CHAINS_PER_ROW), n_draws)
     doubts, generator = rowwise.Doubts(len(given)), stream.generator()
     for part in rowwise.weigh_rows(
         model, given, free, n_chains, _SPREAD / n_chains**0.5, WORK_BUDGET, setting
