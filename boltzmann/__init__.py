@@ -3,27 +3,27 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from boltzmann.backends.cpu.threads import get_num_threads, set_num_threads
-from boltzmann.comparison.result import Comparison
-from boltzmann.comparison.running import compare
-from boltzmann.diagnostics.mixing import Mixing, diagnose
-from boltzmann.diagnostics.statistics import Check, check
-from boltzmann.elimination import TooLargeError
-from boltzmann.exchange import from_dimod, from_networkx, from_sklearn, to_dimod
-from boltzmann.graph import Graph
-from boltzmann.imputation import impute
-from boltzmann.likelihood.ais import AIS
-from boltzmann.likelihood.estimate import Estimate
-from boltzmann.likelihood.mean_field import mean_field_bound
-from boltzmann.likelihood.pseudo import effective_couplings, pseudo_likelihood
-from boltzmann.likelihood.scores import log_likelihood, log_partition
-from boltzmann.machines import RBM, FullBM
-from boltzmann.model import BoltzmannMachine
-from boltzmann.reliability import ReliabilityWarning
+from boltzmann.backends.cpu.toolkit.threads import get_num_threads, set_num_threads
+from boltzmann.evaluation.check import Check, check
+from boltzmann.evaluation.compare import compare
+from boltzmann.evaluation.comparison import Comparison
+from boltzmann.inference.ais import AIS
+from boltzmann.inference.estimate import Estimate
+from boltzmann.inference.imputation import impute
+from boltzmann.inference.likelihood import log_likelihood, log_partition
+from boltzmann.inference.mean_field import mean_field_bound
+from boltzmann.inference.pseudo import effective_couplings, pseudo_likelihood
+from boltzmann.models.elimination import TooLargeError
+from boltzmann.models.exchange import from_dimod, from_networkx, from_sklearn, to_dimod
+from boltzmann.models.machines import RBM, FullBM
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.models.storage import ModelFileError, load, save
 from boltzmann.sampling.gibbs import sample
+from boltzmann.sampling.mixing import Mixing, diagnose
 from boltzmann.sampling.run import Moments, Run
 from boltzmann.sampling.tempering import ParallelTempering, Replicas
-from boltzmann.storage import ModelFileError, load, save
+from boltzmann.structure.graph import Graph
+from boltzmann.support.reliability import ReliabilityWarning
 from boltzmann.tables.reading import read_table
 from boltzmann.training.checkpoint import Checkpoint
 from boltzmann.training.gradient import Gradient, gradient
@@ -36,7 +36,7 @@ from boltzmann.training.spectrum import record_singular_values
 from boltzmann.training.train import train
 
 if TYPE_CHECKING:
-    from boltzmann.reporting import report
+    from boltzmann.plot.report import report
 
 __all__ = [
     "AIS",
@@ -99,5 +99,5 @@ def __getattr__(name: str) -> Any:
     if name in ("plot", "sklearn"):
         return importlib.import_module(f"{__name__}.{name}")
     if name == "report":
-        return importlib.import_module(f"{__name__}.reporting").report
+        return importlib.import_module(f"{__name__}.plot.report").report
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -8,16 +8,16 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from boltzmann.arguments import Floats, is_sparse, unmasked
-from boltzmann.data import as_array, column_names
-from boltzmann.graph import Graph
-from boltzmann.likelihood.estimate import Estimate
-from boltzmann.likelihood.mean_field import mean_field
-from boltzmann.likelihood.scores import log_likelihood, log_partition
-from boltzmann.machines import RBM, FullBM
-from boltzmann.model import BoltzmannMachine
-from boltzmann.model_arguments import read_visible
+from boltzmann.inference.estimate import Estimate
+from boltzmann.inference.likelihood import log_likelihood, log_partition
+from boltzmann.inference.mean_field import mean_field
+from boltzmann.models.arguments import read_visible
+from boltzmann.models.machines import RBM, FullBM
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
+from boltzmann.structure.frames import as_array, column_names
+from boltzmann.structure.graph import Graph
+from boltzmann.support.arguments import Floats, is_sparse, unmasked
 from boltzmann.training.examples import draw_grey, read_examples, require_grey
 from boltzmann.training.history import Fit
 from boltzmann.training.methods import CD

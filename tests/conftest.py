@@ -77,7 +77,7 @@ def device(request):
 def threads(monkeypatch):
     """Set the thread count, with every request split however small it is."""
     for name in ("_WORK_PER_THREAD", "_WORK_PER_MEMBER"):
-        monkeypatch.setattr(f"boltzmann.backends.cpu.threads.{name}", 1)
+        monkeypatch.setattr(f"boltzmann.backends.cpu.toolkit.threads.{name}", 1)
     before = bz.get_num_threads()
     yield bz.set_num_threads
     bz.set_num_threads(before)
@@ -100,5 +100,5 @@ def kernel(request, monkeypatch):
         monkeypatch.setattr("boltzmann.backends.cpu.backend.MOST_EDGES_IN_LANES", -1)
         cost = 0.0 if request.param == "tables" else 1000.0
         for name in ("LOOK_UP_COST", "TABLE_COST"):
-            monkeypatch.setattr(f"boltzmann.backends.cpu.nibble_sums.{name}", cost)
+            monkeypatch.setattr(f"boltzmann.backends.cpu.dense.nibble_sums.{name}", cost)
     return "cpu"

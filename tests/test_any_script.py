@@ -21,7 +21,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import boltzmann as bz
-from boltzmann.progress import progress_bar
+from boltzmann.support.progress import progress_bar
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses fork, signals or affinity")
 
@@ -142,7 +142,7 @@ def in_copy(installed, code, **environment):
 
 
 SIGMOID = (
-    "from boltzmann.backends.cpu.enumeration import apply_sigmoid\n"
+    "from boltzmann.backends.cpu.exact.enumeration import apply_sigmoid\n"
     "x = np.full(16, -1.0); apply_sigmoid(x)\n"
     "print(x[0].round(4), len(apply_sigmoid.stats.cache_hits))"
 )
@@ -172,8 +172,8 @@ def test_an_upgrade_of_a_callee_never_runs_the_stale_kernel(installed):
 def test_with_bounds_checks_a_vector_overrun_fails_even_on_a_helper(overrun):
     code = (
         "import numba, numpy as np\n"
-        "from boltzmann.backends.cpu.simd import load, store\n"
-        "from boltzmann.backends.cpu.team import new_board, shared\n"
+        "from boltzmann.backends.cpu.toolkit.simd import load, store\n"
+        "from boltzmann.backends.cpu.toolkit.team import new_board, shared\n"
         f"@shared\ndef task(share, n_shares, x, n):\n    if share:\n        {overrun}\n"
         "run = numba.njit(lambda board, x, n: task(board, (x, n)))\n"
         "run(new_board(2), np.zeros(20), 4)\n"

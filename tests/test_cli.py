@@ -114,7 +114,7 @@ def test_each_split_of_one_archive_has_its_own_key(capsys):
 def test_a_quiet_report_shows_no_bar(capsys, monkeypatch):
     bz.save(pair(("full", 4, 0))[0], "m.bm")
     bars, options = [], "votes.csv --drop Class --on aye --off nay --quiet"
-    monkeypatch.setattr("boltzmann.progress.tqdm", lambda **o: bars.append(o) or tqdm(**o))
+    monkeypatch.setattr("boltzmann.support.progress.tqdm", lambda **o: bars.append(o) or tqdm(**o))
     run(capsys, f"report m.bm {options}")
     assert {bar["disable"] for bar in bars} == {True}
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import boltzmann as bz
-from boltzmann.comparison.entries import Entry, Outcome
+from boltzmann.evaluation.entries import Entry, Outcome
 
 TRUTH, TRAIN, TEST = planted(("full", 6, 0), 500)
 
@@ -125,6 +125,6 @@ def test_all_models_are_scored_on_the_same_rows(gaps):
 
 @pytest.mark.parametrize(("estimator", "error"), [("ais", TypeError), ("exact", bz.TooLargeError)])
 def test_a_bad_estimator_is_refused_before_any_training(estimator, error, monkeypatch):
-    monkeypatch.delattr("boltzmann.comparison.running.Session")
+    monkeypatch.delattr("boltzmann.evaluation.compare.Session")
     with pytest.raises(error, match="estimator"):
         bz.compare({"full": bz.FullBM(60)}, np.eye(60), np.eye(60), estimator=estimator)

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import logistic_of, philox
 
 from boltzmann.backends.cpu import thresholds as noise
-from boltzmann.backends.cpu.simd import load, splat, store
-from boltzmann.backends.cpu.vector_math import exp32, exp64, log_ratio32
+from boltzmann.backends.cpu.toolkit.simd import load, splat, store
+from boltzmann.backends.cpu.toolkit.vector_math import exp32, exp64, log_ratio32
 
 
 def lane_by_lane(function, values, dtype=None):

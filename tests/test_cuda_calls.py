@@ -169,7 +169,7 @@ def test_gaps_are_sampled_out_of_the_gradient(shape):
 
 
 def test_draws_and_imputation_weigh_the_modes(annealed, monkeypatch):
-    monkeypatch.setattr("boltzmann.patterns.CHEAP_TERMS", 0)
+    monkeypatch.setattr("boltzmann.models.patterns.CHEAP_TERMS", 0)
     monkeypatch.setattr("boltzmann.sampling.equilibrium._USUAL_CHAINS", 128)
     monkeypatch.setattr("boltzmann.sampling.rowwise._MOST_CHAINS", 32)
     W, b = np.full((12, 1), 10.0), np.full(12, -5.0)
@@ -209,8 +209,8 @@ def test_default_lengths_follow_the_device_and_a_checkpoint_keeps_its_own(tmp_pa
 
 
 def test_the_budget_of_ais_follows_the_device(monkeypatch):
-    monkeypatch.setattr("boltzmann.likelihood.ais.WORK_BUDGET", 1e7)
-    monkeypatch.setattr("boltzmann.likelihood.ais._FEWEST_IN_BUDGET", 1)
+    monkeypatch.setattr("boltzmann.inference.ais.WORK_BUDGET", 1e7)
+    monkeypatch.setattr("boltzmann.inference.ais._FEWEST_IN_BUDGET", 1)
     model, method = pair(("rbm", 60, 60))[0], bz.AIS(2)
     on_cpu, on_card = (
         bz.log_partition(model, method=method, seed=0, device=device) for device in ("cpu", "cuda")

@@ -9,8 +9,8 @@ from reference import logistic_of, philox
 import boltzmann as bz
 from boltzmann.backends import get_backend
 from boltzmann.backends.interface import Annealing, Sweeps
-from boltzmann.bits import pack, unpack
-from boltzmann.noise import Purpose, Stream
+from boltzmann.structure.bits import pack, unpack
+from boltzmann.support.noise import Purpose, Stream
 
 pytestmark = [pytest.mark.gpu, pytest.mark.small, pytest.mark.usefixtures("cuda", "short_search")]
 CUDA = "boltzmann.backends.cuda"

@@ -11,8 +11,8 @@ from cases import pair
 from numpy.testing import assert_allclose, assert_array_equal
 
 import boltzmann as bz
-from boltzmann.data import as_array, labelled_like
 from boltzmann.sklearn import BoltzmannTransformer
+from boltzmann.structure.frames import as_array, labelled_like
 
 NAMES, MIXED = list("abc"), list("cab")
 FRAME = pd.DataFrame((np.random.default_rng(0).random((40, 3)) < [0.2, 0.5, 0.8]) * 1, None, NAMES)

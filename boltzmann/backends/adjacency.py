@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.backends.cpu.compiler import kernel
-from boltzmann.graph import Graph, kept_per_graph
-from boltzmann.links import Indices
+from boltzmann.backends.cpu.toolkit.compiler import kernel
+from boltzmann.structure.graph import Graph, kept_per_graph
+from boltzmann.structure.links import Indices
 
 
 class Adjacency(NamedTuple):

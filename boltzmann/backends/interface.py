@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from boltzmann.graph import Graph
-from boltzmann.noise import Stream
+from boltzmann.structure.graph import Graph
+from boltzmann.support.noise import Stream
 
 # A NumPy or CuPy array, on the back end's device.
 Array = Any

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann import storage
-from boltzmann.arguments import whole_number
 from boltzmann.cli import files
 from boltzmann.cli.outputs import require_writable
-from boltzmann.comparison.running import compare as compare_models
-from boltzmann.files import MODEL, PAGE, TABLE, replacing, replacing_in
-from boltzmann.graph import Graph
-from boltzmann.imputation import impute as impute_rows
-from boltzmann.likelihood.scores import log_likelihood
-from boltzmann.machines import RBM, FullBM
-from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import resolve_seed
+from boltzmann.evaluation.compare import compare as compare_models
+from boltzmann.inference.imputation import impute as impute_rows
+from boltzmann.inference.likelihood import log_likelihood
+from boltzmann.models import storage
+from boltzmann.models.machines import RBM, FullBM
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.gibbs import sample as sample_model
+from boltzmann.structure.graph import Graph
+from boltzmann.support.arguments import whole_number
+from boltzmann.support.files import MODEL, PAGE, TABLE, replacing, replacing_in
+from boltzmann.support.noise import resolve_seed
 from boltzmann.tables.formats import write_table
 from boltzmann.tables.writing import csv_text, to_coding, with_dropped
 from boltzmann.training.checkpoint import Checkpoint
@@ -34,7 +34,7 @@ _COMPARED = {"full.bm": MODEL, "rbm.bm": MODEL, "comparison.csv": TABLE, "report
 
 def compare(arguments: Namespace) -> Answer:
     """Split, train a full and a size-matched restricted machine, and score them."""
-    from boltzmann.reporting import page_of
+    from boltzmann.plot.report import page_of
 
     outputs = {arguments.out / name: kind for name, kind in _COMPARED.items() if arguments.out}
     require_writable(arguments, outputs)
@@ -143,7 +143,7 @@ def impute(arguments: Namespace) -> Answer:
 
 def report(arguments: Namespace) -> Answer:
     """Write a model's report."""
-    from boltzmann.reporting import page_of
+    from boltzmann.plot.report import page_of
 
     _require_out(arguments, PAGE)
     model, notes = files.open_model(arguments.model)

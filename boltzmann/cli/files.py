@@ -4,9 +4,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from boltzmann import storage
 from boltzmann.cli.parser import TABLE_OPTIONS
-from boltzmann.model import BoltzmannMachine
+from boltzmann.models import storage
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.tables.reading import Table, load_table
 
 

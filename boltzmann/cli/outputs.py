@@ -6,8 +6,8 @@ import zipfile
 from argparse import Namespace
 from pathlib import Path
 
-from boltzmann import storage
-from boltzmann.files import MODEL, PAGE, TABLE, check_ending
+from boltzmann.models import storage
+from boltzmann.support.files import MODEL, PAGE, TABLE, check_ending
 
 _INPUTS = ("table", "model", "test", "validation", "checkpoint")
 _BYTES_LOOKED_AT = 2**16

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from boltzmann.arguments import whole_number
-from boltzmann.bits import unit_values
-from boltzmann.model import BoltzmannMachine
-from boltzmann.model_arguments import read_visible
+from boltzmann.models.arguments import read_visible
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.plot import canvas
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.gibbs import sample
 from boltzmann.sampling.origins import states_at
 from boltzmann.sampling.run import Run
+from boltzmann.structure.bits import unit_values
+from boltzmann.support.arguments import whole_number
 
 _CHAINS, _SWEEPS, _MOST_POINTS = 100, 1000, 80
 

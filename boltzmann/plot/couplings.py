@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
-from boltzmann import couplings
-from boltzmann.arguments import Floats, real_number, whole_number
-from boltzmann.model import BoltzmannMachine
-from boltzmann.model_arguments import require_model
+from boltzmann.models import couplings
+from boltzmann.models.arguments import require_model
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.plot import canvas
+from boltzmann.support.arguments import Floats, real_number, whole_number
 
 _KINDS = ("auto", "matrix", "filters")
 _MOST_SQUARES = 64

@@ -6,20 +6,20 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from boltzmann.bits import n_words
-from boltzmann.data import Rows
-from boltzmann.diagnostics.typical import typical_run, visible_rows
-from boltzmann.likelihood.estimate import Estimate
-from boltzmann.likelihood.scores import log_sums
-from boltzmann.model import BoltzmannMachine
-from boltzmann.model_arguments import read_visible, require_model
-from boltzmann.noise import Purpose
-from boltzmann.patterns import CHEAP_TERMS
+from boltzmann.inference.estimate import Estimate
+from boltzmann.inference.likelihood import log_sums
+from boltzmann.models.arguments import read_visible, require_model
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.models.patterns import CHEAP_TERMS
 from boltzmann.plot import canvas
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.equilibrium import warn_of_draws
 from boltzmann.sampling.run import Run
 from boltzmann.sampling.start import random_states
+from boltzmann.sampling.typical import typical_run, visible_rows
+from boltzmann.structure.bits import n_words
+from boltzmann.structure.rows import Rows
+from boltzmann.support.noise import Purpose
 
 _MOST_ROWS, _SAMPLES = 2000, 500
 #: The most visible units whose states `landscape` lists.

@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from boltzmann.arguments import Floats, finite_array, whole_number
-from boltzmann.graph import Graph
-from boltzmann.model import BoltzmannMachine
-from boltzmann.model_arguments import require_model
+from boltzmann.models.arguments import require_model
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.plot import canvas
 from boltzmann.plot.couplings import coupling_label, signed_scale, unit_names
+from boltzmann.structure.graph import Graph
+from boltzmann.support.arguments import Floats, finite_array, whole_number
 
 _MOST_NAMES = 40
 

@@ -7,14 +7,14 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from boltzmann.arguments import whole_number
-from boltzmann.data import as_array, column_names
-from boltzmann.imputation import impute
-from boltzmann.likelihood.mean_field import mean_field
-from boltzmann.model import BoltzmannMachine
-from boltzmann.model_arguments import read_visible, require_model
+from boltzmann.inference.imputation import impute
+from boltzmann.inference.mean_field import mean_field
+from boltzmann.models.arguments import read_visible, require_model
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.plot import canvas
 from boltzmann.sampling.run import Run
+from boltzmann.structure.frames import as_array, column_names
+from boltzmann.support.arguments import whole_number
 
 
 def samples(

@@ -4,8 +4,8 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from boltzmann.comparison.result import BASELINE, Comparison
-from boltzmann.diagnostics.statistics import Check
+from boltzmann.evaluation.check import Check
+from boltzmann.evaluation.comparison import BASELINE, Comparison
 from boltzmann.plot import canvas
 
 _LABELS = {"means": "mean", "pairs": "covariance", "triplets": "third central moment"}

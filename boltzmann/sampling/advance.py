@@ -7,11 +7,11 @@ import numpy as np
 
 from boltzmann.backends import get_backend
 from boltzmann.backends.interface import Backend, Chains, Machine, Sweeps
-from boltzmann.bits import Bits
-from boltzmann.model import BoltzmannMachine
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.recorder import Recorder, Wanted
 from boltzmann.sampling.run import Record
 from boltzmann.sampling.tempering import Replicas, Tempered
+from boltzmann.structure.bits import Bits
 
 
 class Job(NamedTuple):

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boltzmann.arguments import Floats
 from boltzmann.backends import get_backend
 from boltzmann.backends.interface import Annealing, Sweeps
-from boltzmann.bits import Bits
-from boltzmann.links import Indices
-from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Stream
-from boltzmann.progress import progress_bar
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting, sweeps_per_call
-from boltzmann.workers import chain_pieces, run_jobs
+from boltzmann.structure.bits import Bits
+from boltzmann.structure.links import Indices
+from boltzmann.support.arguments import Floats
+from boltzmann.support.jobs import chain_pieces, run_jobs
+from boltzmann.support.noise import Stream
+from boltzmann.support.progress import progress_bar
 
 _SEGMENTS, _FEWEST_IN_SEGMENT = 24, 6
 _MOST_STEPS_PER_CALL = 4096

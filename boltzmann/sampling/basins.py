@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann import exact
-from boltzmann.arguments import Floats
-from boltzmann.bits import Bits, unpack
-from boltzmann.links import Indices
-from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Stream
+from boltzmann.models import exact
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import settle
+from boltzmann.structure.bits import Bits, unpack
+from boltzmann.structure.links import Indices
+from boltzmann.support.arguments import Floats
+from boltzmann.support.noise import Stream
 
 #: How many basins are told apart, unless a run can afford more.
 MOST_BASINS = 64

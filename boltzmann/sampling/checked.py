@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boltzmann.arguments import Floats
-from boltzmann.bits import Bits
-from boltzmann.links import Indices
-from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Purpose, Stream
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.annealing import Schedule, log_mean_exp, log_sum_exp
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.survey import FIRST_TEMPERATURES, MOST_UNSEEN, survey, unseen_share
 from boltzmann.sampling.weighing import Mixture, Weighing
+from boltzmann.structure.bits import Bits
+from boltzmann.structure.links import Indices
+from boltzmann.support.arguments import Floats
+from boltzmann.support.noise import Purpose, Stream
 
 #: The most steps of any default run.
 MOST_TEMPERATURES = 100_000

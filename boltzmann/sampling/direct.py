@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from boltzmann.bit_model import BitModel
-from boltzmann.bits import Bits, distinct_rows, pack
-from boltzmann.elimination import Elimination
-from boltzmann.links import Indices
-from boltzmann.noise import Stream
+from boltzmann.models.bit_model import BitModel
+from boltzmann.models.elimination import Elimination
 from boltzmann.sampling.engine import settle
+from boltzmann.structure.bits import Bits, distinct_rows, pack
+from boltzmann.structure.links import Indices
+from boltzmann.support.noise import Stream
 
 #: Draws are exact if the sums behind them take up to this many terms: under a second.
 CHEAP_TERMS = 2**28

@@ -8,10 +8,10 @@ import numpy as np
 
 from boltzmann.backends import get_backend
 from boltzmann.backends.interface import Backend, Chains, Machine, Pace, Sweeps
-from boltzmann.bit_model import BitModel
-from boltzmann.bits import Bits
-from boltzmann.graph import Graph
-from boltzmann.noise import Purpose, Stream, resolve_seed
+from boltzmann.models.bit_model import BitModel
+from boltzmann.structure.bits import Bits
+from boltzmann.structure.graph import Graph
+from boltzmann.support.noise import Purpose, Stream, resolve_seed
 
 # In couplings added: under a tenth of a second, and what a sweep costs around its kernel.
 _WORK_PER_CALL, _LEAST_WORK = 2e9, 5e3

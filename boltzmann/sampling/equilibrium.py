@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boltzmann.bit_model import MAX_FIELD
-from boltzmann.bits import Bits, distinct_rows
-from boltzmann.data import Rows
-from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Purpose
-from boltzmann.patterns import cheap_groups, terms_per_row
-from boltzmann.reliability import ReliabilityWarning
+from boltzmann.models.bit_model import MAX_FIELD
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.models.patterns import cheap_groups, terms_per_row
 from boltzmann.sampling import checked, direct, rowwise
 from boltzmann.sampling.engine import Setting, cool, settle
 from boltzmann.sampling.origins import origins_of
 from boltzmann.sampling.start import random_states
 from boltzmann.sampling.survey import FIRST_TEMPERATURES
+from boltzmann.structure.bits import Bits, distinct_rows
+from boltzmann.structure.rows import Rows
+from boltzmann.support.noise import Purpose
+from boltzmann.support.reliability import ReliabilityWarning
 
 #: The work of the longest run, in couplings added: about ten seconds on two cores.
 WORK_BUDGET = 4e11

@@ -6,14 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from boltzmann.arguments import finite_array, require_chains, whole_number
 from boltzmann.backends import get_backend
 from boltzmann.backends.interface import Chains, Sweeps
-from boltzmann.bits import mask_of
-from boltzmann.model import BoltzmannMachine
-from boltzmann.model_arguments import require_model
-from boltzmann.noise import Purpose
-from boltzmann.progress import progress_bar
+from boltzmann.models.arguments import require_model
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.advance import Job, advance
 from boltzmann.sampling.engine import Setting, settle, sweeps_per_call
 from boltzmann.sampling.equilibrium import draw_equilibrium, warn_of_draws
@@ -21,7 +17,11 @@ from boltzmann.sampling.recorder import Wanted
 from boltzmann.sampling.run import Resumable, Run, joined
 from boltzmann.sampling.start import CLAMPED_SWEEPS, Start, starting_point
 from boltzmann.sampling.tempering import ParallelTempering, Replicas, Tempered
-from boltzmann.workers import chain_pieces, run_jobs
+from boltzmann.structure.bits import mask_of
+from boltzmann.support.arguments import finite_array, require_chains, whole_number
+from boltzmann.support.jobs import chain_pieces, run_jobs
+from boltzmann.support.noise import Purpose
+from boltzmann.support.progress import progress_bar
 
 _MAX_SWEEPS = 2**48
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from boltzmann.arguments import Floats
 from boltzmann.backends import rules
 from boltzmann.backends.interface import Array, Backend, Chains, Machine
-from boltzmann.noise import Stream
+from boltzmann.support.arguments import Floats
+from boltzmann.support.noise import Stream
 
 _NOISE_AT_ONCE = 2**16
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann import couplings, exact
-from boltzmann.bits import Bits, all_units, distinct_rows, mask_of, pack
-from boltzmann.data import Rows, unknown_units
-from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Purpose
+from boltzmann.models import couplings, exact
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.basins import Probes, find_basins
 from boltzmann.sampling.engine import Setting, settle
 from boltzmann.sampling.start import CLAMPED_SWEEPS, random_states
+from boltzmann.structure.bits import Bits, all_units, distinct_rows, mask_of, pack
+from boltzmann.structure.rows import Rows, unknown_units
+from boltzmann.support.noise import Purpose
 
 _FROM_ROWS, _FROM_LIKELIEST, _FROM_CORNER, _FROM_COINS, _ALONG_COUPLINGS = 40, 16, 8, 24, 8
 _TEMPERATURES_PER_TIME, _MOST_TIMES = 8000, 8

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boltzmann.arguments import require_memory, whole_number
-from boltzmann.backends.cpu.pair_counts import count_pairs
+from boltzmann.backends.cpu.exact.pair_counts import count_pairs
 from boltzmann.backends.interface import Array, Backend, Machine
-from boltzmann.bits import n_words
-from boltzmann.couplings import MAX_DENSE_UNITS
-from boltzmann.model import BoltzmannMachine
+from boltzmann.models.couplings import MAX_DENSE_UNITS
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.run import Moments, Record
+from boltzmann.structure.bits import n_words
+from boltzmann.support.arguments import require_memory, whole_number
 
 _WORDS_PER_CALL = 2**20
 

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boltzmann.arguments import Floats
-from boltzmann.bits import Bits, all_units
-from boltzmann.data import evenly_spaced
-from boltzmann.links import Indices
-from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Purpose, Stream
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.annealing import Schedule, log_sum_exp
 from boltzmann.sampling.basins import MOST_BASINS, Probes, find_basins
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.origins import origins_of
 from boltzmann.sampling.survey import MOST_UNSEEN, survey
 from boltzmann.sampling.weighing import Mixture, Weighing
+from boltzmann.structure.bits import Bits, all_units
+from boltzmann.structure.links import Indices
+from boltzmann.structure.rows import evenly_spaced
+from boltzmann.support.arguments import Floats
+from boltzmann.support.noise import Purpose, Stream
 
 _FEWEST_CHAINS, _MOST_CHAINS, _CHAINS_IN_ALL = 8, 512, 4096
 # A row has few chains to lose, so its basins are joined readily.

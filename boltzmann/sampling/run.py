@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.arguments import Floats
-from boltzmann.bits import Bits, unit_values
-from boltzmann.model import BoltzmannMachine
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.tempering import Replicas
+from boltzmann.structure.bits import Bits, unit_values
+from boltzmann.support.arguments import Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boltzmann.arguments import require_chains, whole_number
-from boltzmann.bits import Bits, all_units, mask_of, n_words, widen
-from boltzmann.data import Rows, read_rows
-from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Purpose, Stream
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.run import Run
+from boltzmann.structure.bits import Bits, all_units, mask_of, n_words, widen
+from boltzmann.structure.rows import Rows, read_rows
+from boltzmann.support.arguments import require_chains, whole_number
+from boltzmann.support.noise import Purpose, Stream
 
 DEFAULT_CHAINS = 100
 #: Sweeps that draw hidden units which share edges, given the visible ones.

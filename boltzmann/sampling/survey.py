@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.arguments import Floats
-from boltzmann.bits import Bits
-from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Purpose
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.annealing import Schedule
 from boltzmann.sampling.basins import MOST_BASINS, Probes, find_basins
 from boltzmann.sampling.engine import Setting, cool
 from boltzmann.sampling.origins import ALONG, COOLED, QUENCHED
 from boltzmann.sampling.start import random_states
 from boltzmann.sampling.weighing import Mixture, Weighing
+from boltzmann.structure.bits import Bits
+from boltzmann.support.arguments import Floats
+from boltzmann.support.noise import Purpose
 
 #: The steps of a first run.
 FIRST_TEMPERATURES = 200

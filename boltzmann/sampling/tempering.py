@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from boltzmann.arguments import Floats, finite_array, whole_number
 from boltzmann.backends import rules
 from boltzmann.backends.interface import Array, Backend, Chains, Machine, Sweeps
-from boltzmann.bits import Bits
-from boltzmann.noise import Purpose, Stream
 from boltzmann.sampling.ladder import Ladder, mean_chances
+from boltzmann.structure.bits import Bits
+from boltzmann.support.arguments import Floats, finite_array, whole_number
+from boltzmann.support.noise import Purpose, Stream
 
 _FIRST_ROUND = 8
 

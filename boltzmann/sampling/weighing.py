@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.arguments import Floats
-from boltzmann.bits import WORD, Bits, pack, unpack
-from boltzmann.links import Indices
-from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Stream
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.annealing import Schedule, anneal, log_sum_exp
 from boltzmann.sampling.basins import Probes
 from boltzmann.sampling.engine import Setting
+from boltzmann.structure.bits import WORD, Bits, pack, unpack
+from boltzmann.structure.links import Indices
+from boltzmann.support.arguments import Floats
+from boltzmann.support.noise import Stream
 
 # A unit that no probe saw change must still be able to.
 _LEAST_CHANCE = 0.003

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boltzmann.support.wording import listed, quoted
 from boltzmann.tables.cells import Cells
 from boltzmann.tables.pairs import Spelling, allowed_pairs, pair_of
 from boltzmann.tables.spelling import Value
-from boltzmann.wording import listed, quoted
 
 #: No more of a column's texts are looked at, since by then it is plainly not binary.
 MOST_TEXTS = 1000

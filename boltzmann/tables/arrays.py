@@ -11,9 +11,9 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from boltzmann.support.wording import listed
 from boltzmann.tables.cells import Cells, Vocabulary, check_bytes, check_size
 from boltzmann.tables.spelling import text_of
-from boltzmann.wording import listed
 
 _CELLS_AT_ONCE = 2**20
 

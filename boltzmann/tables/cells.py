@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.arguments import require_memory
+from boltzmann.support.arguments import require_memory
 
 MAX_BYTES = 16 * 10**9
 MAX_CELLS = 10**9

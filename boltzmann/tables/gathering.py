@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.backends.cpu.cell_codes import translate
+from boltzmann.support.wording import listed
 from boltzmann.tables.cells import Block, Cells, Row, Vocabulary, check_size
 from boltzmann.tables.delimited import Records
 from boltzmann.tables.layout import Head, find_layout, n_filled
 from boltzmann.tables.spelling import Lexicon
-from boltzmann.wording import listed
 
 # The layout is judged on this many rows, or on fewer if they hold this many cells.
 _SAMPLE_ROWS = 200

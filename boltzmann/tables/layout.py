@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from boltzmann.support.wording import listed
 from boltzmann.tables.spelling import Lexicon, Value, unescape
-from boltzmann.wording import listed
 
 #: The first rows of a table, each with its line number.
 Head = list[tuple[int, list[str]]]

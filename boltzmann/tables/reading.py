@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from boltzmann.arguments import whole_number
+from boltzmann.support.arguments import whole_number
+from boltzmann.support.wording import listed
 from boltzmann.tables.advice import Column
 from boltzmann.tables.arrays import npy_cells, npz_cells
 from boltzmann.tables.cells import Cells, check_bytes
@@ -28,7 +29,6 @@ from boltzmann.tables.pairs import (
 )
 from boltzmann.tables.spelling import Lexicon, unescape
 from boltzmann.tables.workbook import workbook_cells
-from boltzmann.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
+from boltzmann.support.wording import listed
 from boltzmann.tables.cells import Cells, Row, check_bytes
 from boltzmann.tables.gathering import gather
 from boltzmann.tables.spelling import Lexicon
-from boltzmann.wording import listed
 
 # A workbook is parsed cell by cell in Python, so its limits are lower than those of other files.
 MAX_UNPACKED = 2 * 10**9

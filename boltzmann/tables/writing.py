@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from boltzmann.support.wording import listed
 from boltzmann.tables.pairs import FileCoding, checked_coding, match_columns
 from boltzmann.tables.reading import Table
 from boltzmann.tables.spelling import Lexicon, escape, text_of, value_of
-from boltzmann.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd

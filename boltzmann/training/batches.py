@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.backends.interface import Array, Backend
-from boltzmann.noise import Purpose, Stream
+from boltzmann.support.noise import Purpose, Stream
 from boltzmann.training.examples import Examples, draw_grey
 
 # Batches are gathered a slab at a time, so that a device sees few transfers.

@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from boltzmann import storage
-from boltzmann.arguments import real_number
-from boltzmann.files import MODEL, PathLike, check_ending
+from boltzmann.models import storage
+from boltzmann.support.arguments import real_number
+from boltzmann.support.files import MODEL, PathLike, check_ending
 
 
 class Checkpoint:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.model import BoltzmannMachine
-from boltzmann.progress import progress_bar
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
+from boltzmann.support.progress import progress_bar
 from boltzmann.training.examples import Examples
 from boltzmann.training.history import Fit, History
 from boltzmann.training.interrupts import Shield

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.arguments import Floats, is_sparse
-from boltzmann.backends.cpu.pair_counts import count_set
-from boltzmann.bits import WORD, pack, unpack
-from boltzmann.data import Rows, as_array, check_shape
-from boltzmann.data.frames import one_per_row
-from boltzmann.model import BoltzmannMachine
-from boltzmann.model_arguments import read_visible
-from boltzmann.noise import Purpose, Stream
+from boltzmann.backends.cpu.exact.pair_counts import count_set
+from boltzmann.models.arguments import read_visible
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.structure.bits import WORD, pack, unpack
+from boltzmann.structure.frames import as_array, one_per_row
+from boltzmann.structure.rows import Rows, check_shape
+from boltzmann.support.arguments import Floats, is_sparse
+from boltzmann.support.noise import Purpose, Stream
 
 _CELLS_AT_ONCE = 2**20
 # Whole-number weights are written out as repeated rows, up to this many.

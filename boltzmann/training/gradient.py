@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann import couplings
-from boltzmann.arguments import Floats
 from boltzmann.backends import get_backend
-from boltzmann.graph import Graph
-from boltzmann.model import BoltzmannMachine
-from boltzmann.model_arguments import require_model
-from boltzmann.noise import resolve_seed
-from boltzmann.progress import progress_bar
+from boltzmann.models import couplings
+from boltzmann.models.arguments import require_model
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.structure.graph import Graph
+from boltzmann.support.arguments import Floats
+from boltzmann.support.noise import resolve_seed
+from boltzmann.support.progress import progress_bar
 from boltzmann.training.batches import Batches
 from boltzmann.training.examples import read_examples
 from boltzmann.training.methods import PCD

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.model import BoltzmannMachine
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.training.recipe import Recipe
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann import couplings
-from boltzmann.arguments import Floats
-from boltzmann.model import BoltzmannMachine
+from boltzmann.models import couplings
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.support.arguments import Floats
 from boltzmann.training.blas import one_blas_thread
 from boltzmann.training.examples import Examples
 from boltzmann.training.interrupts import Shield

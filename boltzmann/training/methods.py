@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from boltzmann.arguments import whole_number
 from boltzmann.backends.interface import Chains
-from boltzmann.noise import Purpose
 from boltzmann.sampling.ladder import Ladder
+from boltzmann.support.arguments import whole_number
+from boltzmann.support.noise import Purpose
 from boltzmann.training.phases import Phases, SampledMethod
 
 

@@ -1,15 +1,15 @@
 """Scores taken during training, at a cost that is small beside the training's own."""
 
-from boltzmann.backends.cpu.state_sums import TABLE_WORK
+from boltzmann.backends.cpu.exact.state_sums import TABLE_WORK
 from boltzmann.backends.interface import Pace
-from boltzmann.bits import widen
-from boltzmann.elimination import Elimination
-from boltzmann.likelihood.ais import AIS
-from boltzmann.likelihood.estimate import Estimate
-from boltzmann.likelihood.pseudo import pseudo_likelihoods
-from boltzmann.likelihood.scores import log_sums, normalised, partition
-from boltzmann.model import BoltzmannMachine
+from boltzmann.inference.ais import AIS
+from boltzmann.inference.estimate import Estimate
+from boltzmann.inference.likelihood import log_sums, normalised, partition
+from boltzmann.inference.pseudo import pseudo_likelihoods
+from boltzmann.models.elimination import Elimination
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
+from boltzmann.structure.bits import widen
 from boltzmann.training.examples import Examples
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_JUDGED_ROWS, _MOST_ANNEALED_ROWS = 2000, 8, 10_000, 1000

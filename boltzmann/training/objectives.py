@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boltzmann import couplings, exact
-from boltzmann.arguments import Floats, real_number, whole_number
-from boltzmann.backends.cpu.enumeration import apply_sigmoid, sum_softplus
-from boltzmann.backends.cpu.threads import get_num_threads, in_order
-from boltzmann.bits import Bits, distinct_rows, unit_values, unpack
-from boltzmann.data import unknown_units
-from boltzmann.elimination import Elimination
-from boltzmann.links import Indices
-from boltzmann.model import BoltzmannMachine
-from boltzmann.patterns import cheap_groups
+from boltzmann.backends.cpu.exact.enumeration import apply_sigmoid, sum_softplus
+from boltzmann.backends.cpu.toolkit.threads import get_num_threads, in_order
+from boltzmann.models import couplings, exact
+from boltzmann.models.elimination import Elimination
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.models.patterns import cheap_groups
+from boltzmann.structure.bits import Bits, distinct_rows, unit_values, unpack
+from boltzmann.structure.links import Indices
+from boltzmann.structure.rows import unknown_units
+from boltzmann.support.arguments import Floats, real_number, whole_number
 from boltzmann.training.examples import Examples
 
 #: Maps a model to the mean over rows, and its gradient in the order of the parameters.

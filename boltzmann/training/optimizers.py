@@ -7,8 +7,8 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from boltzmann.arguments import real_number
 from boltzmann.backends.interface import Step
+from boltzmann.support.arguments import real_number
 from boltzmann.training.penalty import Penalty
 
 RateSchedule = str | Callable[[float], float]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from boltzmann.arguments import real_number
+from boltzmann.support.arguments import real_number
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,14 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from boltzmann.arguments import require_chains, whole_number
 from boltzmann.backends import rules
 from boltzmann.backends.interface import Array, Backend, Chains, Machine, Phase, Sweeps
-from boltzmann.bits import all_units, mask_of, n_words, pack
-from boltzmann.noise import Purpose, Stream
 from boltzmann.sampling.engine import sweep_in_short_calls
 from boltzmann.sampling.ladder import Ladder
 from boltzmann.sampling.start import CLAMPED_SWEEPS
+from boltzmann.structure.bits import all_units, mask_of, n_words, pack
+from boltzmann.support.arguments import require_chains, whole_number
+from boltzmann.support.noise import Purpose, Stream
 from boltzmann.training.batches import Batch, Batches
 
 _MOST_GUESSES = 1024

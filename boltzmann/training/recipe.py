@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from boltzmann.arguments import real_number, whole_number
 from boltzmann.backends import get_backend
-from boltzmann.backends.cpu.state_sums import TERM_WORK
+from boltzmann.backends.cpu.exact.state_sums import TERM_WORK
 from boltzmann.backends.interface import Pace
-from boltzmann.model import BoltzmannMachine
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.support.arguments import real_number, whole_number
 from boltzmann.training.examples import Examples
 from boltzmann.training.methods import PCD, Tempering
 from boltzmann.training.objectives import DeterministicMethod, Exact

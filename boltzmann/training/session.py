@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.elimination import Elimination
-from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Purpose
+from boltzmann.models.elimination import Elimination
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.models.storage import Contents
 from boltzmann.sampling import direct
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.equilibrium import can_be_weighed
 from boltzmann.sampling.origins import basins_of
-from boltzmann.storage import Contents
+from boltzmann.support.noise import Purpose
 from boltzmann.training.checkpoint import Keeper
 from boltzmann.training.course import Callback, Course
 from boltzmann.training.examples import Examples

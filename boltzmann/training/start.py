@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from boltzmann import couplings
-from boltzmann.arguments import Floats
 from boltzmann.backends.interface import Frame
-from boltzmann.graph import Graph
-from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Purpose, Stream
+from boltzmann.models import couplings
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.structure.graph import Graph
+from boltzmann.support.arguments import Floats
+from boltzmann.support.noise import Purpose, Stream
 from boltzmann.training.examples import Examples
 
 _WEIGHT_SIZE = 0.05

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann import couplings
-from boltzmann.arguments import Floats
 from boltzmann.backends import get_backend
-from boltzmann.backends.cpu.pair_counts import count_set
+from boltzmann.backends.cpu.exact.pair_counts import count_set
 from boltzmann.backends.interface import Array, Ascent, Frame, Machine
-from boltzmann.model import BoltzmannMachine
+from boltzmann.models import couplings
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
+from boltzmann.support.arguments import Floats
 from boltzmann.training.batches import Batches
 from boltzmann.training.examples import Examples
 from boltzmann.training.interrupts import Shield

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from boltzmann.backends.interface import Pace
-from boltzmann.files import PathLike
-from boltzmann.model import BoltzmannMachine
-from boltzmann.model_arguments import named_after, require_model
-from boltzmann.reliability import ReliabilityWarning
+from boltzmann.models.arguments import named_after, require_model
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
+from boltzmann.support.files import PathLike
+from boltzmann.support.reliability import ReliabilityWarning
 from boltzmann.training.checkpoint import Checkpoint, Keeper
 from boltzmann.training.examples import read_examples
 from boltzmann.training.history import Fit

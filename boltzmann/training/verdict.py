@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from boltzmann.bits import Bits, all_units, pack, unpack
-from boltzmann.model import BoltzmannMachine
-from boltzmann.noise import Purpose
+from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting, settle
 from boltzmann.sampling.equilibrium import WORK_BUDGET, can_be_weighed, draw_equilibrium
 from boltzmann.sampling.origins import origins_of
+from boltzmann.structure.bits import Bits, all_units, pack, unpack
+from boltzmann.support.noise import Purpose
 from boltzmann.training.course import JUDGING_SHARE, Course
 from boltzmann.training.examples import Examples
 from boltzmann.training.history import Fit

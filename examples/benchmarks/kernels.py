@@ -7,7 +7,10 @@ from races import random_rbm, sampling, spin_glass
 from timing import Race
 
 import boltzmann as bz
-from boltzmann.backends.cpu import backend, nibble_sums, sparse, tiled
+from boltzmann.backends.cpu import backend
+from boltzmann.backends.cpu.dense import machine as tiled
+from boltzmann.backends.cpu.dense import nibble_sums
+from boltzmann.backends.cpu.sparse import machine as sparse
 
 DENSE, TINY = partial(random_rbm, 784, 500), partial(random_rbm, 16, 8)
 GRID = partial(spin_glass, 64)

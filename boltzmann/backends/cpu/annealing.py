@@ -4,10 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boltzmann.backends.cpu.compiler import inline, kernel
-from boltzmann.backends.cpu.simd import convert, load, lowest_one, maximum, select, splat, total
 from boltzmann.backends.cpu.thresholds import LANES
-from boltzmann.backends.cpu.vector_math import exp32, log_ratio32, minus_abs
+from boltzmann.backends.cpu.toolkit.compiler import inline, kernel
+from boltzmann.backends.cpu.toolkit.simd import (
+    convert,
+    load,
+    lowest_one,
+    maximum,
+    select,
+    splat,
+    total,
+)
+from boltzmann.backends.cpu.toolkit.vector_math import exp32, log_ratio32, minus_abs
 
 
 class Ledger(NamedTuple):

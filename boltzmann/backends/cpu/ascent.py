@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.backends.cpu.compiler import inline
-from boltzmann.backends.cpu.simd import prefetch
+from boltzmann.backends.cpu.toolkit.compiler import inline
+from boltzmann.backends.cpu.toolkit.simd import prefetch
 from boltzmann.backends.interface import Ascent
 from boltzmann.backends.rules import update_parameter
 

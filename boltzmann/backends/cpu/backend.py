@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from boltzmann.backends.cpu.compiler import kernel
-from boltzmann.backends.cpu.sparse import SparseMachine
+from boltzmann.backends.cpu.dense.machine import TiledMachine
+from boltzmann.backends.cpu.sparse.machine import SparseMachine
 from boltzmann.backends.cpu.thresholds import LANES
-from boltzmann.backends.cpu.tiled import TiledMachine
+from boltzmann.backends.cpu.toolkit.compiler import kernel
 from boltzmann.backends.interface import Backend, Frame, Pace
-from boltzmann.graph import Graph
+from boltzmann.structure.graph import Graph
 
 #: A graph this small leaves most of a tile empty, so many chains do better across the lanes.
 MOST_EDGES_IN_LANES = 600

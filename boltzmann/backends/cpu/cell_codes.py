@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boltzmann.backends.cpu.compiler import inline, keep_apart, kernel, routine
-from boltzmann.backends.cpu.simd import load, lowest_one
-from boltzmann.backends.cpu.words import NONE, ONE
+from boltzmann.backends.cpu.toolkit.compiler import inline, keep_apart, kernel, routine
+from boltzmann.backends.cpu.toolkit.simd import load, lowest_one
+from boltzmann.backends.cpu.toolkit.words import NONE, ONE
 
 #: Bytes that are searched at once. So many zeros must follow a text.
 SPAN = 64

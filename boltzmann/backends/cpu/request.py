@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boltzmann.backends.cpu.compiler import inline
+from boltzmann.backends.cpu.toolkit.compiler import inline
 from boltzmann.backends.interface import Sweeps
 
 _NO_DRAWS = np.empty((0, 0, 0), np.uint64)

@@ -4,9 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.backends.cpu.compiler import inline, keep_apart, routine
-from boltzmann.backends.cpu.simd import convert, lane_numbers, load, reinterpret, splat, store
-from boltzmann.backends.cpu.vector_math import log_ratio32
+from boltzmann.backends.cpu.toolkit.compiler import inline, keep_apart, routine
+from boltzmann.backends.cpu.toolkit.simd import (
+    convert,
+    lane_numbers,
+    load,
+    reinterpret,
+    splat,
+    store,
+)
+from boltzmann.backends.cpu.toolkit.vector_math import log_ratio32
 from boltzmann.backends.philox import LOW, philox, sweep_words
 
 #: Lanes in the vectors that do arithmetic: a quarter of a tile.

@@ -13,7 +13,7 @@ from boltzmann.backends.cuda.machine import CudaMachine
 from boltzmann.backends.cuda.sparse import SparseWiring
 from boltzmann.backends.cuda.toolchain import cupy
 from boltzmann.backends.interface import Array, Backend, Frame, Pace
-from boltzmann.graph import Graph
+from boltzmann.structure.graph import Graph
 
 # From an H100, against the two CPU cores that `Graph.sweep_work` describes. Block sweeps do four
 # times better, but a budget must also hold for sequential and sparse ones.

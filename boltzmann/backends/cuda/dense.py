@@ -13,9 +13,9 @@ from boltzmann.backends.cuda.launching import WARP, Kernel, Work
 from boltzmann.backends.cuda.toolchain import cuda, cupy
 from boltzmann.backends.cuda.wiring import Source, Wiring
 from boltzmann.backends.interface import Array
-from boltzmann.bits import WORD, n_words
-from boltzmann.graph import Graph, kept_per_graph
-from boltzmann.links import Between, as_slice
+from boltzmann.structure.bits import WORD, n_words
+from boltzmann.structure.graph import Graph, kept_per_graph
+from boltzmann.structure.links import Between, as_slice
 
 #: Larger shapes load less for each product, and smaller ones keep more of the card busy.
 SHAPES = blocks.Shape(1, 2, 3, 1), blocks.Shape(1, 3, 1, 4), blocks.Shape(2, 4, 1, 3)

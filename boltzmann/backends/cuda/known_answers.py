@@ -13,9 +13,9 @@ from boltzmann.backends.cuda.sparse import SparseWiring
 from boltzmann.backends.cuda.toolchain import cupy, describe_card
 from boltzmann.backends.interface import Annealing, Ascent, Chains, Frame, Phase, Step, Sweeps
 from boltzmann.backends.philox import LOW, philox, sweep_words
-from boltzmann.bits import all_units, pack, unpack
-from boltzmann.graph import Graph
-from boltzmann.noise import Stream
+from boltzmann.structure.bits import all_units, pack, unpack
+from boltzmann.structure.graph import Graph
+from boltzmann.support.noise import Stream
 
 _CHAINS, _VISIBLE, _HIDDEN = 19, 37, 30
 _STREAM, _SWEEP, _BETAS = Stream(0x0123456789ABCDEF, 1), 5, np.array([[0.5], [0.75]])

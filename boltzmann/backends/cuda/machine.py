@@ -15,8 +15,8 @@ from boltzmann.backends.cuda.looping import for_each
 from boltzmann.backends.cuda.toolchain import cupy
 from boltzmann.backends.cuda.wiring import Source, Wiring
 from boltzmann.backends.interface import Array, Ascent, Chains, Frame, Machine, Phase, Sweeps
-from boltzmann.bits import WORD, n_words
-from boltzmann.graph import Graph
+from boltzmann.structure.bits import WORD, n_words
+from boltzmann.structure.graph import Graph
 
 #: Chains are taken this many cells at a time, so that the scratch memory of any number fits.
 CELLS_AT_ONCE = 2**27

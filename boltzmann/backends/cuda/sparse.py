@@ -13,7 +13,7 @@ from boltzmann.backends.cuda.launching import THREADS, WARP, Kernel, Work, inlin
 from boltzmann.backends.cuda.toolchain import cuda, cupy
 from boltzmann.backends.cuda.wiring import Source, Wiring
 from boltzmann.backends.interface import Array
-from boltzmann.graph import Graph
+from boltzmann.structure.graph import Graph
 
 _LANES_PER_EDGE = 4
 

@@ -1,0 +1,1 @@
+"""Kernels for dense graphs, on tiles of 64 units."""

@@ -1,0 +1,148 @@
+"""The CPU machine for dense graphs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from boltzmann.backends.cpu.annealing import Ledger, subtract_bases
+from boltzmann.backends.cpu.dense import blocks, evaluation, gibbs, nibble_sums, outer_sums
+from boltzmann.backends.cpu.dense.field_sums import TOGETHER, room_for
+from boltzmann.backends.cpu.dense.tiling import TILE, Tiles, cut
+from boltzmann.backends.cpu.request import request_for
+from boltzmann.backends.cpu.toolkit.scratch import aligned_empty, reused
+from boltzmann.backends.cpu.toolkit.threads import WORK_PER_PIECE, for_ranges, team_for
+from boltzmann.backends.interface import Ascent, Chains, Frame, Machine, Phase, Sweeps
+from boltzmann.structure.bits import Bits, mask_of
+from boltzmann.structure.graph import Graph
+
+# Work, in couplings added: a quarter of a block's rows, and a tile's noise.
+_BLOCK_WORK, _TILE_WORK = TILE * TILE // 4, 2500
+# Above this, a call is long enough to give each thread its own chains and leave it alone.
+_LONG_CALL = 1e9
+
+
+class TiledMachine(Machine):
+    """Couplings as 64 x 64 blocks, in both directions."""
+
+    def __init__(self, graph: Graph, frame: Frame, dtype: DTypeLike, n_chains: int) -> None:
+        super().__init__(graph, frame, dtype)
+        tiles, patches = cut(graph)
+        tiles, self._for_many = (_priced(tiles, n) for n in (n_chains, TOGETHER // 2))
+        self._n_tiles, n_blocks = len(tiles.inner_block), len(tiles.sources)
+        self._is_unit = np.arange(TILE) < np.diff(tiles.starts)[:, None]
+        self._layout = blocks.Layout(
+            aligned_empty((n_blocks, TILE, TILE), dtype),
+            self._by_tile(0.0),
+            np.empty((n_blocks if frame.centres.any() else 0, TILE), dtype),
+            tiles,
+            patches,
+            float(frame.scale),
+            self._by_tile(frame.centres),
+        )
+        self._weights = self._layout.blocks, self._layout.biases, tiles
+        self._summed = mask_of(
+            graph.hidden if graph.hidden_are_independent else range(0), graph.n_units
+        )
+        self._work = n_blocks * _BLOCK_WORK + self._n_tiles * _TILE_WORK
+        self._tally: outer_sums.Tally | None = None
+
+    def load(self, parameters: NDArray[Any], ascent: Ascent | None = None) -> None:
+        """Take new parameters."""
+        board = team_for(len(self._layout.blocks) * 2 * TILE * TILE)
+        blocks.fill(board, self._layout, _spares(len(board), self.dtype)[0], parameters, ascent)
+
+    def chains(self, bits: Bits) -> Chains:
+        """Wrap packed states with room for their fields and latest flips."""
+        fields = aligned_empty((len(bits), int(self._layout.tiles.columns[-1])), self.dtype)
+        return Chains(bits, (fields, np.zeros((len(bits), self._n_tiles), np.uint64)))
+
+    def sweep(self, chains: Chains, sweeps: Sweeps) -> None:
+        """Run Gibbs sweeps."""
+        if annealing := sweeps.annealing:
+            bases, scores = self._by_tile(annealing.bases), self.scores(chains.bits)
+            subtract_bases(scores, chains.bits, annealing.bases, annealing.which)
+            first_summed = int(self._layout.tiles.starts.searchsorted(self.graph.last_block.start))
+
+        def run(start: int, stop: int) -> None:
+            rows, n, ledger = slice(start, stop), stop - start, None
+            part = chains if n == n_chains else chains.rows(rows)
+            request = request_for(sweeps if n == n_chains else sweeps.rows(rows))
+            if annealing:
+                _, which, log_weights = annealing.rows(rows)
+                ledger = Ledger(bases, which, first_summed, scores[rows], log_weights)
+            board = team_for(n * self._work / len(self.graph.groups))
+            space = gibbs.space_for(len(board), n, self._n_tiles, self.dtype)
+            gibbs.run_sweeps(board, *part, *self._weights, space, request, ledger)
+
+        n_chains, work = len(chains.bits), self._work * sweeps.n_sweeps
+        if n_chains * work < _LONG_CALL and n_chains <= 8 * TOGETHER:
+            run(0, n_chains)
+        else:
+            # Callers keep a call short, so chains need not be parted to hear Ctrl-C.
+            for_ranges(run, n_chains, min(work, WORK_PER_PIECE / TOGETHER), TOGETHER)
+
+    def scores(self, bits: Bits) -> NDArray[np.float64]:
+        """Compute the score of each packed state."""
+        out, work = np.empty(len(bits)), self._work / 2
+
+        def run(start: int, stop: int) -> None:
+            board = team_for((stop - start) * work)
+            room = room_for(len(board), min(stop - start, TOGETHER), self._n_tiles, self.dtype)
+            evaluation.compute_scores(
+                board, out[start:stop], bits[start:stop], *self._weights, room
+            )
+
+        if len(bits) * work < _LONG_CALL / 8:
+            run(0, len(bits))
+        else:
+            for_ranges(run, len(bits), work)
+        return out
+
+    def fields(self, bits: Bits, units: range, out: NDArray[Any], is_many: bool = False) -> None:
+        """Write b + J x for some units, on the calling thread. Many rows can share tables."""
+        blocks, biases, tiles = self._weights
+        space = evaluation.space_for(len(bits), self._n_tiles, self.dtype)
+        tiles = self._for_many if is_many else tiles
+        evaluation.compute_fields(out, units.start, bits, blocks, biases, tiles, space)
+
+    def moments(self, phases: Sequence[Phase], out: NDArray[Any]) -> None:
+        """Write the weighted moments of the phases."""
+        arrays = tuple([(chains.bits, chains.cache[0], weight) for chains, weight in phases])
+        n_bundles = sum([-(-len(bits) // 64) for bits, _, _ in arrays])
+        board = team_for(n_bundles * 8 * self._work)
+        tally, spares = self._tally_for(n_bundles), _spares(len(board), np.float32)
+        outer_sums.write_moments(board, out, arrays, self._summed, tally, spares, self._layout)
+
+    def _tally_for(self, n_bundles: int) -> outer_sums.Tally:
+        # Kept between updates, since fresh pages cost as much as filling them.
+        if self._tally is None or self._tally.histories.shape[1] != n_bundles:
+            heights = np.diff(self._layout.tiles.starts)
+            self._tally = outer_sums.Tally(
+                np.empty((self._n_tiles, n_bundles, 64), np.uint64),
+                aligned_empty((self._n_tiles, n_bundles, 64, TILE), np.float32),
+                np.empty((self._n_tiles, TILE)),
+                np.arange(n_bundles),
+                np.empty(self._n_tiles, np.int64),
+                n_bundles * heights * nibble_sums.cost_per_block(heights),
+            )
+        return self._tally
+
+    def _by_tile(self, values: NDArray[np.float64] | float) -> NDArray[Any]:
+        spread = np.zeros((*np.shape(values)[:-1], self._n_tiles, TILE), self.dtype)
+        spread[..., self._is_unit] = values
+        return spread
+
+
+@reused
+def _spares(n_threads: int, dtype: DTypeLike) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Allocate a block and a look-up table for each thread."""
+    shapes = (n_threads, TILE, TILE), (n_threads, nibble_sums.TABLE_SIZE)
+    return aligned_empty(shapes[0], dtype), aligned_empty(shapes[1], dtype)
+
+
+def _priced(tiles: Tiles, n_chains: int) -> Tiles:
+    """Say what each tile's fields cost by table, if so many chains share the tables."""
+    cost = nibble_sums.cost_per_block(min(n_chains, TOGETHER))
+    return tiles._replace(table_costs=cost * np.diff(tiles.first_block))

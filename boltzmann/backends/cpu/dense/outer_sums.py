@@ -1,0 +1,124 @@
+"""Weighted sums of x_i x_j over chains.
+
+This is a row sum with the roles turned round: for unit i, add the rows of weighted means that
+belong to the chains in which i is on. Chains come in bundles of 64, so a unit's states in a
+bundle are one word.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boltzmann.backends.cpu.dense.blocks import Layout, compress_row
+from boltzmann.backends.cpu.dense.nibble_sums import add_blocks_by_table
+from boltzmann.backends.cpu.dense.row_sums import add_blocks
+from boltzmann.backends.cpu.dense.tiling import TILE
+from boltzmann.backends.cpu.thresholds import LANES
+from boltzmann.backends.cpu.toolkit.compiler import inline, kernel
+from boltzmann.backends.cpu.toolkit.simd import convert, count_ones, load, select, splat, store
+from boltzmann.backends.cpu.toolkit.team import part_of, shared
+from boltzmann.backends.cpu.toolkit.vector_math import sigmoid32
+from boltzmann.backends.cpu.toolkit.words import NONE, read_word, transpose_words
+
+
+class Tally(NamedTuple):
+    """The chains of all phases, rearranged tile by tile."""
+
+    histories: Any  # (tiles, bundles, 64): bit c of a word is the unit's state in chain c
+    means: Any  # (tiles, bundles, 64, 64): weight times a unit's state or probability
+    totals: Any  # (tiles, 64), float64: the sum of `means` over chains
+    bundles: Any  # 0, 1, 2, ...
+    n_on: Any  # (tiles,): the set bits of `histories`
+    table_costs: Any  # (tiles,): how many of those would cost as much as tables
+
+
+@inline
+def _fill_means(
+    means: Any, totals: Any, states: Any, fields: Any, column: int, soft: Any, chain_weight: float
+) -> None:
+    weight = splat(np.float32(chain_weight), LANES)
+    for at in range(0, TILE, LANES):
+        subtotal, is_soft = splat(np.float32(0), LANES), soft >> np.uint64(at)
+        for c in range(len(means)):
+            mean = select(states[c] >> np.uint64(at), weight, 0.0)
+            if is_soft:
+                field = convert(load(fields, (c, column + at), LANES), np.float32)
+                mean = select(is_soft, sigmoid32(field) * weight, mean)
+            store(means, (c, at), mean)
+            subtotal += mean
+        store(totals, (at,), load(totals, (at,), LANES) + convert(subtotal, np.float64))
+
+
+@shared
+def _tally_group(
+    share: int, n_shares: int, group: int, tally: Tally, phases: Any, summed: Any, layout: Layout
+) -> None:
+    """Fill the tally for some tiles. `summed` flags the units that enter as probabilities."""
+    tiles, first_patch = layout.tiles, layout.patches.first_patch
+    first, last = part_of(tiles.groups[group], tiles.groups[group + 1], share, n_shares)
+    for t in range(first, last):
+        start, size = tiles.starts[t], tiles.starts[t + 1] - tiles.starts[t]
+        soft = read_word(summed, 0, start, size)
+        needs_means = soft != NONE or first_patch[t] < first_patch[t + 1]
+        totals = tally.totals[t]
+        store(totals, (0,), splat(0.0, TILE))
+        bundle = n_on = 0
+        for bits, fields, weight in phases:
+            for base in range(0, len(bits), 64):
+                history, n_chains = tally.histories[t, bundle], min(64, len(bits) - base)
+                for c in range(64):
+                    history[c] = read_word(bits, base + c, start, size) if c < n_chains else NONE
+                if needs_means:
+                    means = tally.means[t, bundle, :n_chains]
+                    _fill_means(
+                        means, totals, history, fields[base:], tiles.columns[t], soft, weight
+                    )
+                transpose_words(history)
+                for r in range(TILE):
+                    n_on += count_ones(history[r])
+                    if not needs_means:
+                        totals[r] += weight * count_ones(history[r])
+                bundle += 1
+        tally.n_on[t] = n_on
+
+
+@shared
+def _write_patches(
+    share: int, n_shares: int, out: Any, tally: Tally, spares: Any, layout: Layout
+) -> None:
+    """Write the moments of some patches' edges to `out`, in the layout's frame."""
+    _, _, _, tiles, patches, scale, centres = layout
+    span, sums, table = (0, len(tally.bundles)), spares[0][share], spares[1][share]
+    first, last = part_of(0, len(patches.block), share, n_shares)
+    for p in range(first, last):
+        s, t = tiles.sources[patches.block[p]], tiles.sources[patches.mirror[p]]
+        target_totals = convert(load(tally.totals, (t, 0), TILE), np.float32)
+        target_centres = convert(load(centres, (t, 0), TILE), np.float32)
+        for r in range(TILE):
+            store(
+                sums, (r, 0), target_totals * -centres[s, r] - target_centres * tally.totals[s, r]
+            )
+        height, width = tiles.starts[s + 1] - tiles.starts[s], tiles.starts[t + 1] - tiles.starts[t]
+        means, histories = tally.means[t], tally.histories[s]
+        if tally.n_on[s] > tally.table_costs[s]:
+            add_blocks_by_table(sums[:height], width, means, span, tally.bundles, histories, table)
+        else:
+            add_blocks(sums[:height], 0, means, span, tally.bundles, histories, None)
+        for r in range(TILE):
+            if patches.masks[p, r]:
+                row = load(sums, (r, 0), TILE) * (scale * scale)
+                compress_row(out, patches.offsets[p, r], patches.masks[p, r], row, sums[r])
+
+
+@kernel
+def write_moments(
+    board: Any, out: Any, phases: Any, summed: Any, tally: Tally, spares: Any, layout: Layout
+) -> None:
+    """Write the phases' weighted moments to `out`."""
+    starts = layout.tiles.starts
+    for group in range(len(layout.tiles.groups) - 1):
+        _tally_group(board, (group, tally, phases, summed, layout))
+    _write_patches(board, (out, tally, spares, layout))
+    for t in range(len(starts) - 1):
+        for r in range(starts[t + 1] - starts[t]):
+            out[starts[t] + r] = tally.totals[t, r] * layout.scale

@@ -1,0 +1,1 @@
+"""Kernels for exact sums and counts."""

@@ -1,0 +1,1 @@
+"""Kernels for sparse or tiny graphs, on neighbour lists."""

@@ -1,0 +1,1 @@
+"""What CPU kernels are built from: the compiler, vectors, threads and memory."""

@@ -1,1 +1,0 @@
-"""Compare models on held-out data."""

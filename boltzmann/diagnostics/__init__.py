@@ -1,1 +1,0 @@
-"""Whether chains have mixed, and whether a model matches the data."""

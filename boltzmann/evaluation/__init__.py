@@ -1,0 +1,1 @@
+"""Models against data, and against each other."""

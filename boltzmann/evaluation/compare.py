@@ -1,0 +1,224 @@
+"""Train and score the models of a comparison."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import Any
+
+from boltzmann.evaluation.comparison import BASELINE, Comparison
+from boltzmann.evaluation.entries import Entry, Outcome
+from boltzmann.inference.ais import AIS
+from boltzmann.inference.estimate import Estimate
+from boltzmann.inference.likelihood import exact_plan, log_sums, normalised, partition
+from boltzmann.models.arguments import named_after, require_model
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.models.patterns import CHEAP_TERMS
+from boltzmann.sampling.engine import Setting
+from boltzmann.structure.graph import Graph
+from boltzmann.structure.rows import Rows
+from boltzmann.support.arguments import whole_number
+from boltzmann.support.jobs import run_jobs
+from boltzmann.support.noise import Purpose
+from boltzmann.support.progress import progress_bar
+from boltzmann.support.reliability import ReliabilityWarning
+from boltzmann.training.examples import Examples, read_examples
+from boltzmann.training.objectives import DeterministicMethod
+from boltzmann.training.recipe import Recipe, Wishes, check_method, make_recipe, usual_method
+from boltzmann.training.session import Session
+
+# Where each row needs a long sum, the train and validation scores use this many rows.
+_MOST_COSTLY_ROWS = 2000
+
+
+def compare(
+    models: Mapping[Any, BoltzmannMachine],
+    train: Any,
+    test: Any,
+    *,
+    validation: Any = None,
+    seeds: int = 3,
+    reference: Hashable | None = None,
+    estimator: AIS | str | None = None,
+    seed: int | None = None,
+    device: str = "cpu",
+    progress: bool | None = None,
+    executor: Executor | None = None,
+    **training: Any,
+) -> Comparison:
+    """Find out which model gives held-out rows the highest likelihood.
+
+    Untrained models are all trained by one method, once per seed. Trained ones are only scored.
+
+    Parameters
+    ----------
+    models : dict of BoltzmannMachine
+        By name. They must have the same visible units.
+    train, test : array_like or DataFrame, shape (n_rows, n_visible)
+        In the first model's coding. The test rows are used for no choice.
+    validation : array_like or DataFrame, optional
+        Used by `train`, and to choose the reference.
+    seeds : int
+        Fits per untrained model.
+    reference : str, optional
+        The model from which differences are taken. By default the reliable one with the best
+        validation score, or with no `validation` the first reliable one.
+    estimator : AIS or "exact", optional
+        The `method` of `log_partition`.
+    seed : int, optional
+    device : {"cpu", "cuda"}
+    progress : bool, optional
+    executor : concurrent.futures.Executor, optional
+        Spreads the fits over its workers. The scores are the same.
+    **training
+        ``method``, ``optimizer``, ``penalty``, ``epochs``, ``batch_size`` and ``shuffle``, as for
+        `train`. The default method is `Exact` if that is cheap for all models, and else `PCD`,
+        or `Tempering` if the chains of any get stuck in a trial run.
+
+    Returns
+    -------
+    Comparison
+    """
+    setting, seeds = Setting.checked(seed, device, False), whole_number("seeds", seeds)
+    if unknown := set(training) - set(Wishes._fields):
+        raise TypeError(f"compare has no option {', '.join(sorted(unknown))}.")
+    models = _alike(models, train, reference)
+    for model in models.values():
+        exact_plan(model, estimator, "estimator")
+    first = next(iter(models.values()))
+    tables = {"train": train, "validation": validation, "test": test}
+    sets = {
+        name: read_examples(first, name, rows) for name, rows in tables.items() if rows is not None
+    }
+    if len(sets["test"]) < 2:
+        raise ValueError("test needs at least two rows, so that their error can be estimated.")
+    recipes = _recipes(models, sets, Wishes(**training), setting)
+
+    scored = _scored_rows(models, sets)
+    stream, names = setting.stream(Purpose.REPEATS), []
+    jobs: list[tuple[Any, ...]] = []
+    for name, model in models.items():
+        for _ in range(seeds if name in recipes else 1):
+            own = replace(setting, seed=stream.round(len(jobs)).key >> 1)
+            jobs.append((model, sets, scored, recipes.get(name), estimator, own))
+            names.append(name)
+    with progress_bar(progress, "comparing") as bar:
+        outcomes = run_jobs(_train_and_score, jobs, executor, bar)
+    entries: dict[Hashable, Entry] = {
+        name: Entry(tuple(o for o, whose in zip(outcomes, names, strict=True) if whose == name))
+        for name in models
+    }
+    if unreliable := [str(name) for name, entry in entries.items() if entry.problems]:
+        warnings.warn(
+            f"The scores of {', '.join(unreliable)} are unreliable, so they are not ranked. Allow "
+            "longer runs with estimator=bz.AIS(max_temperatures=...).",
+            ReliabilityWarning,
+            stacklevel=2,
+        )
+    choice = (reference, "as asked") if reference is not None else _reference(entries)
+    entries[BASELINE] = Entry((_baseline(first, sets["train"], scored),))
+    method = next((recipe.method for recipe in recipes.values()), None)
+    return Comparison(entries, *choice, method, setting.seed)
+
+
+def _alike(models: Any, train: Any, reference: Any) -> dict[Hashable, BoltzmannMachine]:
+    if not isinstance(models, Mapping) or not models:
+        raise TypeError('models must be a dict by name, such as {"full": ..., "rbm": ...}.')
+    if BASELINE in models:
+        raise ValueError(f"The name {BASELINE!r} is the baseline's. Choose another.")
+    if reference is not None and reference not in [*models, BASELINE]:
+        raise ValueError(f"reference must be one of {list(models)}, not {reference!r}.")
+    named = {name: named_after(require_model(model), train) for name, model in models.items()}
+    names = {model.names for model in named.values()} - {None}
+    if len(names) > 1:
+        raise ValueError(f"The models must name the same visible units in one order, not {names}.")
+    if len({model.n_visible for model in named.values()}) > 1:
+        raise ValueError(f"The models must have the same visible units, but they are {named}.")
+    return {name: model.with_names(next(iter(names), None)) for name, model in named.items()}
+
+
+def _recipes(
+    models: dict[Hashable, BoltzmannMachine],
+    sets: dict[str, Examples],
+    wishes: Wishes,
+    setting: Setting,
+) -> dict[Hashable, Recipe]:
+    """Choose one method for all untrained models, and refuse now what would fail later."""
+    untrained, examples = {name: m for name, m in models.items() if not m.is_trained}, sets["train"]
+    method, device = check_method(wishes.method), setting.device
+    if method is None and untrained:
+        usual = [usual_method(model, examples, wishes, device) for model in untrained.values()]
+        method = min(usual, key=lambda each: isinstance(each, DeterministicMethod))
+    elif isinstance(method, DeterministicMethod):
+        for model in untrained.values():
+            method.objective(model, examples)
+    recipes = {
+        name: make_recipe(model, examples, "validation" in sets, wishes, device, method)
+        for name, model in untrained.items()
+    }
+    if all(recipe.may_temper for recipe in recipes.values()) and any(
+        Session(
+            untrained[name], examples, sets.get("validation"), recipe, setting
+        ).needs_tempering()
+        for name, recipe in recipes.items()
+    ):
+        return {name: recipe.tempered(untrained[name]) for name, recipe in recipes.items()}
+    return {name: replace(recipe, may_temper=False) for name, recipe in recipes.items()}
+
+
+def _scored_rows(
+    models: dict[Hashable, BoltzmannMachine], sets: dict[str, Examples]
+) -> dict[str, Rows]:
+    """Pick the same rows for all models, so that each column of the table can be compared."""
+    n_terms, scored = max(model.hidden_sum.n_terms for model in models.values()), {}
+    for name, examples in sets.items():
+        is_costly = n_terms * len(examples) > CHEAP_TERMS or examples.rows.missing is not None
+        is_cut = is_costly and name != "test"
+        scored[name] = examples.typical(_MOST_COSTLY_ROWS) if is_cut else examples.rows
+    return scored
+
+
+def _train_and_score(
+    model: BoltzmannMachine,
+    sets: dict[str, Examples],
+    scored: dict[str, Rows],
+    recipe: Recipe | None,
+    estimator: Any,
+    setting: Setting,
+    report: Callable[[float], None],
+) -> Outcome:
+    fit, seconds, started = None, math.nan, time.perf_counter()
+    if recipe:
+        fit = Session(model, sets["train"], sets.get("validation"), recipe, setting).run()
+        model, seconds = fit.model, time.perf_counter() - started
+    report(0.75)
+    log_z, scores = partition(model, sets["train"].rows, estimator, setting), {}
+    for name, rows in scored.items():
+        scores[name] = normalised(model, rows, log_sums(model, rows, setting, CHEAP_TERMS), log_z)
+    report(0.25)
+    return Outcome(model, fit, seconds, scores["train"], scores.get("validation"), scores["test"])
+
+
+def _baseline(like: BoltzmannMachine, train: Examples, scored: dict[str, Rows]) -> Outcome:
+    means, scores = train.means, {}
+    model = BoltzmannMachine(Graph.from_edges([], like.n_visible), units=like.units)
+    model = model.with_parameters(like.coding.bias_for(means))
+    for name, rows in scored.items():
+        per_row = train.independent_scores(rows)
+        scores[name] = Estimate(float(per_row.mean()), "exact", per_row=per_row)
+    return Outcome(model, None, math.nan, scores["train"], scores.get("validation"), scores["test"])
+
+
+def _reference(entries: dict[Hashable, Entry]) -> tuple[Hashable, str]:
+    trusted = [
+        name
+        for name, entry in entries.items()
+        if all((each.validation or each.train).reliable for each in entry.outcomes)
+    ]
+    if not trusted:
+        return BASELINE, "no model has a reliable score"
+    if entries[trusted[0]].outcomes[0].validation is None:
+        return trusted[0], "the first with a reliable score"
+    return max(trusted, key=lambda name: entries[name].mean("validation")), "best on validation"

@@ -1,0 +1,1 @@
+"""Questions put to one model: log Z, likelihoods, mean fields and missing cells."""

@@ -1,0 +1,81 @@
+"""log Z by annealed importance sampling, checked in reverse and lengthened until it holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from boltzmann.inference.estimate import Estimate
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.sampling.checked import MOST_TEMPERATURES, Effort, weigh_and_check
+from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.origins import origins_of
+from boltzmann.structure.bits import all_units
+from boltzmann.structure.rows import Rows
+from boltzmann.support.arguments import real_number, require_chains, whole_number
+
+#: The work of the longest default run, in couplings added: about half a minute on two cores.
+WORK_BUDGET = 1.2e12
+_FEWEST_IN_BUDGET = 2000
+# What a run costs with its search for basins and its reverse chains, against its forward ones.
+_WITH_CHECKS = 1.55
+
+
+@dataclass(frozen=True)
+class AIS:
+    """Annealed importance sampling (Neal 2001) to each of the model's basins.
+
+    Each basin is reached from independent units that have its means.
+
+    Parameters
+    ----------
+    n_chains : int
+        Forward chains. A model with many basins may get more, and reverse runs add 30 or more.
+    n_temperatures : int, optional
+        Equal steps from β = 0 to 1, one sweep each. By default the run is lengthened, and its
+        steps are moved to where they are needed, until the checks pass and `precision` is
+        reached, or the budget is spent.
+    max_temperatures : int, optional
+        The budget, which more chains also draw on. By default 100,000, or fewer for large
+        models: about 22,000 for an RBM of 784 × 500, and never under 2,000.
+    precision : float
+        The standard error to aim for, in nats.
+    """
+
+    n_chains: int = 128
+    n_temperatures: int | None = None
+    max_temperatures: int | None = None
+    precision: float = 0.03
+
+    def __post_init__(self) -> None:
+        whole_number("n_chains", self.n_chains, minimum=2)
+        real_number("precision", self.precision, at_least=1e-9)
+        for name in ("n_temperatures", "max_temperatures"):
+            if getattr(self, name) is not None:
+                whole_number(name, getattr(self, name), maximum=2**40)
+
+
+def estimate_log_total(
+    model: BoltzmannMachine, rows: Rows | None, method: AIS, setting: Setting
+) -> Estimate:
+    """Estimate log Σ exp(score), which is log Z plus the energy of the all-off state."""
+    require_chains(method.n_chains, model.n_units)
+    affordable = int(WORK_BUDGET / setting.pace.work(model.graph, AIS.n_chains, _WITH_CHECKS))
+    budget = min(max(affordable, _FEWEST_IN_BUDGET), MOST_TEMPERATURES)
+    budget = method.n_temperatures or method.max_temperatures or budget
+    effort = Effort(method.n_chains, method.precision, budget, bool(method.n_temperatures))
+    free, origins = all_units(model.n_units), origins_of(model, rows, setting, budget)
+    result = weigh_and_check(model, np.zeros_like(free), free, origins, effort, setting)
+    half_width = (1.96 + 2.4 / (method.n_chains - 1)) * result.stderr
+    return Estimate(
+        float(result.weighing.log_totals[0]),
+        "AIS",
+        stderr=result.stderr,
+        below=half_width,
+        # What was missed is itself only estimated, so it counts twice.
+        above=max(half_width + 2 * result.unseen, result.gap),
+        ess=float(result.weighing.ess[0]),
+        problems=result.problems,
+        seed=setting.seed,
+        n_temperatures=result.n_temperatures,
+        per_chain=result.per_chain,
+    )

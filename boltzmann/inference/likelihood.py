@@ -1,0 +1,221 @@
+"""The partition function and the log-likelihood: exact where that is cheap, else estimated."""
+
+import math
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from boltzmann.inference.ais import AIS, WORK_BUDGET, estimate_log_total
+from boltzmann.inference.clamped import estimate_log_sums
+from boltzmann.inference.estimate import Estimate, warned
+from boltzmann.models import patterns
+from boltzmann.models.arguments import read_visible, require_model
+from boltzmann.models.elimination import Elimination
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.sampling.annealing import log_sum_exp
+from boltzmann.sampling.engine import Setting
+from boltzmann.structure.bits import all_units, distinct_rows, widen
+from boltzmann.structure.rows import Rows, unknown_units
+from boltzmann.support.arguments import Floats
+
+
+def log_partition(
+    model: BoltzmannMachine,
+    data: Any = None,
+    *,
+    method: AIS | str | None = None,
+    seed: int | None = None,
+    device: str = "cpu",
+    progress: bool | None = None,
+    executor: Executor | None = None,
+) -> Estimate:
+    """Compute or estimate log Z = log Σ_x exp(-E(x)).
+
+    An estimate is checked by reverse runs. If a check fails, `ReliabilityWarning` says which.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine
+    data : array_like, shape (n_rows, n_visible), optional
+        Rows that the model should find likely. They guide AIS, and reverse runs start from them.
+    method : AIS or "exact", optional
+        By default exact if that takes at most 2^32 terms, and otherwise ``AIS()``. "exact" goes
+        up to 2^38 terms. It enumerates only what has no closed form: an RBM's smaller side.
+    seed : int, optional
+    device : {"cpu", "cuda"}
+        Where AIS runs. Exact sums use the CPU.
+    progress : bool, optional
+    executor : concurrent.futures.Executor, optional
+        Spreads the chains over its workers. The result is the same.
+
+    Returns
+    -------
+    Estimate
+    """
+    rows = None if data is None else read_visible(require_model(model), "data", data)
+    setting = Setting.checked(seed, device, progress, executor)
+    log_z = partition(require_model(model), rows, method, setting)
+    if rows is not None and log_z.method != "exact":
+        complete, plan = rows.complete(), model.hidden_sum
+        if len(complete.on) and plan.n_terms * len(complete.on) <= patterns.CHEAP_TERMS:
+            sums = plan.log_sums(widen(complete.on, model.n_units))
+            log_z = _covering(log_z, complete, sums - model.on_bits.constant, 0.0)
+    return warned(log_z, "log Z")
+
+
+def log_likelihood(
+    model: BoltzmannMachine,
+    data: Any,
+    *,
+    method: AIS | str | Estimate | None = None,
+    seed: int | None = None,
+    device: str = "cpu",
+    progress: bool | None = None,
+    executor: Executor | None = None,
+) -> Estimate:
+    """Compute or estimate the mean of log p(v) = -F(v) - log Z over rows, in nats.
+
+    Each row's sum over hidden units and missing cells is exact where that is cheap. Otherwise it
+    is estimated by AIS with the known cells clamped, and checked in reverse.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine
+    data : array_like, shape (n_rows, n_visible)
+        A row with NaN gets the likelihood of its observed cells.
+    method : AIS, "exact" or Estimate, optional
+        How to get log Z, as for `log_partition`; or this model's log Z from an earlier call.
+        With "exact" the rows' sums are exact too.
+    seed, device, progress, executor
+        As for `log_partition`.
+
+    Returns
+    -------
+    Estimate
+        With ``.per_row``, ``.row_stderr`` and ``.log_partition``.
+    """
+    rows = read_visible(require_model(model), "data", data)
+    setting = Setting.checked(seed, device, progress, executor)
+    most_terms = Elimination.MAX_TERMS if method == "exact" else patterns.CHEAP_TERMS
+    log_z = partition(model, rows, method, setting)
+    sums = log_sums(model, rows, setting, most_terms, must_be_exact=method == "exact")
+    return warned(normalised(model, rows, sums, log_z), "The log-likelihood")
+
+
+def exact_plan(model: BoltzmannMachine, method: Any, name: str = "method") -> Elimination | None:
+    """Check a way to get log Z. Returns the plan of the exact sum, if that is to be used."""
+    if isinstance(method, AIS):
+        return None
+    if method is not None and method != "exact":
+        raise TypeError(f'{name} must be bz.AIS(...), "exact" or None, not {method!r}.')
+    plan = Elimination.of_all(model.on_bits)
+    if method is None and plan.n_terms > patterns.CHEAP_TERMS:
+        return None
+    plan.require(1, "log Z", f"Use {name}=bz.AIS().")
+    return plan
+
+
+def partition(
+    model: BoltzmannMachine, rows: Rows | None, method: Any, setting: Setting
+) -> Estimate:
+    """Do the work of `log_partition`, without a warning."""
+    if isinstance(method, Estimate):
+        if method.of_model != model.fingerprint:
+            raise ValueError("method is not an estimate of this model's log Z.")
+        return method
+    if plan := exact_plan(model, method):
+        estimate = Estimate(plan.log_total(), "exact")
+    else:
+        estimate = estimate_log_total(model, rows, method or AIS(), setting)
+    shift = -model.on_bits.constant
+    per_chain = {name: values + shift for name, values in estimate.per_chain.items()}
+    return replace(
+        estimate, value=estimate.value + shift, per_chain=per_chain, of_model=model.fingerprint
+    )
+
+
+def log_sums(
+    model: BoltzmannMachine,
+    rows: Rows,
+    setting: Setting,
+    most_terms: float,
+    *,
+    must_be_exact: bool = False,
+    work_budget: float = WORK_BUDGET,
+) -> Estimate:
+    """Compute or estimate log Σ exp(score) over each row's unknown units; NaN for empty rows."""
+    given, free = unknown_units(rows, model.n_units)
+    per_row, which = np.full(len(given), np.nan), np.arange(len(given))
+    if rows.missing is None and model.hidden_sum.n_enumerated:
+        given, which = distinct_rows(given)
+    sums = per_row[: len(given)]
+    per_row_terms = patterns.terms_per_row(model, len(given), most_terms)
+    for members, plan in patterns.cheap_groups(model, free, len(given), per_row_terms):
+        sums[members] = plan.log_sums(given[members])
+    is_empty = (free == all_units(model.n_units)).all(axis=1)
+    left = np.flatnonzero(np.isnan(sums) & ~is_empty)
+    result = Estimate(0.0, "exact")
+    if len(left):
+        free = free if len(free) == 1 else free[left]
+        if must_be_exact:
+            raise Elimination.too_large(
+                "each row's sum over its unknown units", "Leave method out."
+            )
+        result = estimate_log_sums(model, given[left], free, setting, work_budget)
+        sums[left] = result.per_row
+        # Repeated rows repeat their errors.
+        counts = np.bincount(which)[left]
+        share = counts.sum() / len(which)
+        noise = math.sqrt(len(left) * (counts @ counts)) / len(which)
+        bias = result.above - result.below
+        result = replace(
+            result,
+            stderr=result.stderr * noise,
+            below=result.below * noise,
+            above=result.below * noise + bias * share,
+            seed=setting.seed,
+        )
+    return replace(result, per_row=np.where(is_empty, np.nan, sums)[which])
+
+
+def _covering(log_z: Estimate, rows: Rows, log_sums: Floats, their_error: float) -> Estimate:
+    """Hold an estimate to the fact that distinct complete rows add up to at most Z.
+
+    Within its interval it is raised to their sum, and beyond that it is also unreliable.
+    """
+    is_complete = np.ones(len(rows.on), bool) if rows.missing is None else ~rows.missing.any(axis=1)
+    if log_z.method == "exact" or log_sum_exp(log_sums[is_complete]) <= log_z.value:
+        return log_z
+    distinct, which = distinct_rows(rows.on[is_complete])
+    once = np.empty(len(distinct))
+    once[which] = log_sums[is_complete]
+    excess = max(float(log_sum_exp(once)) - log_z.value, 0.0)
+    problem = (
+        f"The probabilities of the distinct rows added up to exp({excess:.3g}), which is over 1, "
+        "so the annealing missed a mode."
+    )
+    problems = (*log_z.problems, *[problem] * (excess > log_z.above + their_error))
+    return replace(log_z, value=log_z.value + excess, problems=problems)
+
+
+def normalised(model: BoltzmannMachine, rows: Rows, sums: Estimate, log_z: Estimate) -> Estimate:
+    """Turn the rows' sums into likelihoods. A row with nothing observed has probability 1."""
+    assert sums.per_row is not None
+    log_z = _covering(log_z, rows, sums.per_row - model.on_bits.constant, sums.below)
+    per_row = np.nan_to_num(sums.per_row - log_z.value - model.on_bits.constant, nan=0.0)
+    methods = dict.fromkeys(each.method for each in (sums, log_z) if each.method != "exact")
+    return Estimate(
+        float(per_row.mean()),
+        " and ".join(methods) or "exact",
+        stderr=math.hypot(sums.stderr, log_z.stderr),
+        below=math.hypot(sums.below, log_z.above),
+        above=math.hypot(sums.below, log_z.below) + sums.above - sums.below,
+        ess=log_z.ess if math.isfinite(log_z.ess) else sums.ess,
+        problems=log_z.problems + sums.problems,
+        per_row=per_row,
+        seed=log_z.seed if sums.seed is None else sums.seed,
+        n_temperatures=log_z.n_temperatures or sums.n_temperatures,
+        log_partition=log_z,
+    )

@@ -1,0 +1,127 @@
+"""What follows from flipping one visible unit: pseudo-likelihood and effective couplings."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from boltzmann.backends.cpu.exact.enumeration import sum_softplus
+from boltzmann.backends.cpu.exact.state_sums import TABLE_WORK, flipped_sums
+from boltzmann.inference.estimate import Estimate
+from boltzmann.models import exact
+from boltzmann.models.arguments import read_visible, require_model
+from boltzmann.models.couplings import block, require_dense
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.structure.bits import Bits, distinct_rows, pack, unpack, widen
+from boltzmann.support.arguments import Floats
+from boltzmann.support.progress import progress_bar
+
+_BIASES_AT_ONCE, _GAINS_AT_ONCE = 2**16, 2**22
+
+
+def pseudo_likelihood(model: BoltzmannMachine, data: Any) -> Estimate:
+    """Compute the mean of Σ_i log p(v_i | all other visible units), with hidden units summed out.
+
+    It is exact and needs no Z, but it is not the log-likelihood and cannot be compared with one.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine
+    data : array_like, shape (n_rows, n_visible)
+
+    Returns
+    -------
+    Estimate
+        In nats per row, with ``.per_row``.
+    """
+    needs = "Pseudo-likelihood needs complete rows; bz.log_likelihood does not."
+    rows = read_visible(require_model(model), "data", data, no_missing=needs)
+    cure = "Use bz.log_likelihood, which estimates the sum over hidden units."
+    model.hidden_sum.require(len(rows.on) * model.n_visible, "the pseudo-likelihood", cure)
+    per_row = pseudo_likelihoods(model, widen(rows.on, model.n_units))
+    return Estimate(float(per_row.mean()), "exact pseudo-likelihood", per_row=per_row)
+
+
+def pseudo_likelihoods(model: BoltzmannMachine, bits: Bits) -> Floats:
+    """Compute -Σ_i softplus(F(v) - F(v with unit i flipped)) for whole states with h off."""
+    out = np.empty(len(bits))
+    flip_gains(model)(bits, lambda rows, gains: sum_softplus(out[rows], gains))
+    return -out
+
+
+def effective_couplings(
+    model: BoltzmannMachine, data: Any, *, progress: bool | None = None
+) -> Floats:
+    """Compute the pairwise couplings that a model's visible units feel, to set beside a J.
+
+    For each pair that is -[F(1, 1) - F(1, 0) - F(0, 1) + F(0, 0)], with the other units as in a
+    row, averaged over the rows, and divided by 4 for spins. With no hidden units it equals
+    ``model.couplings``.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine
+    data : array_like, shape (n_rows, n_visible)
+        Complete rows. Each costs n_visible² · n_hidden terms.
+    progress : bool, optional
+
+    Returns
+    -------
+    ndarray, shape (n_visible, n_visible)
+    """
+    needs = "Effective couplings need complete rows: fill them with bz.impute(..., n_draws=1)."
+    rows = read_visible(require_model(model), "data", data, no_missing=needs)
+    if not model.n_hidden:
+        return model.couplings.copy()
+    n, (bits, which) = model.n_visible, distinct_rows(widen(rows.on, model.n_units))
+    require_dense(n)
+    model.hidden_sum.require(len(bits) * n * n, "the effective couplings", "Pass fewer rows.")
+    shares, for_gains = np.bincount(which) / len(which), flip_gains(model)
+    # Variant i has unit i flipped, and the last is the row itself.
+    flips, total = pack(np.eye(n + 1, model.n_units, dtype=bool)), np.zeros((n, n))
+    flips[n] = 0
+    step = max(1, _GAINS_AT_ONCE // n**2)
+    with progress_bar(progress, "effective couplings", len(bits), "row") as bar:
+        for first in range(0, len(bits), step):
+            part = bits[first : first + step]
+            gains: Floats = np.empty((len(part) * (n + 1), n))
+            for_gains((part[:, None] ^ flips).reshape(len(gains), -1), gains.__setitem__)
+            gains, signs = gains.reshape(-1, n + 1, n), 1.0 - 2.0 * unpack(part, n)
+            weighted = signs * shares[first : first + step, None]
+            total += np.einsum("ri,rk,rik->ik", weighted, signs, gains[:, :n] - gains[:, n:])
+            bar.update(len(part))
+    np.fill_diagonal(total, 0)
+    return (total + total.T) / (2 * model.coding.scale**2)
+
+
+def flip_gains(model: BoltzmannMachine) -> Callable[[Bits, Callable[[slice, Floats], None]], None]:
+    """Make a function that hands F(v) - F(v with unit i flipped) to a callback, range by range."""
+    plan, n_visible = model.hidden_sum, model.n_visible
+    if model.n_hidden:
+        to_hidden = block(model.graph, model.parameters, model.graph.visible, model.graph.hidden)
+        to_hidden = model.coding.scale**2 * to_hidden.take(plan.units - n_visible, axis=1)
+        tabulated = None if plan.n_enumerated else flipped_sums(to_hidden)
+
+    def one_by_one(signs: Floats, biases: Floats) -> Floats:
+        totals, step = np.empty(signs.shape), max(1, _BIASES_AT_ONCE // biases.size)
+        for first in range(0, n_visible, step):
+            units = slice(first, first + step)
+            flipped = signs[:, units, None] * to_hidden[units] + biases[:, None]
+            flipped = plan.sums.log_totals(flipped.reshape(-1, model.n_hidden))
+            totals[:, units] = flipped.reshape(len(biases), -1)
+        return totals
+
+    def for_gains(bits: Bits, use: Callable[[slice, Floats], None]) -> None:
+        def from_fields(rows: slice, fields: Floats) -> None:
+            signs = 1.0 - 2.0 * unpack(bits[rows], n_visible)
+            gains = signs * fields[:, :n_visible]
+            if model.n_hidden:
+                biases = fields.take(plan.units, axis=1)
+                gains -= plan.sums.log_totals(biases)[:, None]
+                gains += tabulated(bits[rows], biases) if tabulated else one_by_one(signs, biases)
+            use(rows, gains)
+
+        work = n_visible * plan.n_terms * TABLE_WORK
+        exact.for_fields(model.on_bits, bits, range(model.n_units), from_fields, work)
+
+    return for_gains

@@ -1,1 +1,0 @@
-"""Partition functions and likelihoods."""

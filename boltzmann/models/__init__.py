@@ -1,0 +1,1 @@
+"""Models, their exact sums, their files and their forms in other libraries."""

@@ -1,0 +1,36 @@
+"""Checks on the model that a public call is given, and on rows for it."""
+
+from typing import Any
+
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.structure.frames import column_names
+from boltzmann.structure.rows import Rows, read_rows
+
+
+def read_visible(
+    model: BoltzmannMachine, name: str, table: Any, *, no_missing: str | None = None
+) -> Rows:
+    """Validate and pack rows of a model's visible units."""
+    return read_rows(
+        name, table, [model.n_visible], model.coding, model.names, no_missing=no_missing
+    )
+
+
+def require_model(model: Any) -> BoltzmannMachine:
+    """Check the `model` argument of a public call."""
+    if not isinstance(model, BoltzmannMachine):
+        cure = (
+            "Pass fit.model." if hasattr(model, "model") else "Make one with bz.RBM or bz.FullBM."
+        )
+        raise TypeError(f"model must be a Boltzmann machine, not {type(model).__name__}. {cure}")
+    return model
+
+
+def named_after(model: BoltzmannMachine, data: Any) -> BoltzmannMachine:
+    """Give a model with no names those of a frame's columns, if their number is right."""
+    names = column_names(data)
+    if model.is_trained and set(names or ()) == set(model.graph.visible):
+        return model  # its units are numbered already
+    if model.names or len(names or ()) != model.n_visible:
+        return model
+    return model.with_names(names)

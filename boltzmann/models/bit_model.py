@@ -1,0 +1,88 @@
+"""A model restated over bits, and loaded onto devices."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from boltzmann.backends.interface import Backend, Frame, Machine
+from boltzmann.models import couplings
+from boltzmann.structure.graph import Graph
+from boltzmann.structure.units import Coding
+
+# Where β · field can exceed this, float32 sums could lose what decides a unit's probability.
+_FLOAT32_FIELD = 4096.0
+#: The same bound for float64, beyond which a model is refused.
+MAX_FIELD = 1e12
+_TOO_SMALL_TO_PRUNE = 64
+_SIZES = (1, 16, 96, 256)
+
+
+class BitModel:
+    """A model's energy as ``constant - score(bits)``; see `backends.interface`."""
+
+    def __init__(
+        self, graph: Graph, parameters: NDArray[np.float64], coding: Coding, offset: float
+    ) -> None:
+        self.graph, self.parameters, self.coding = graph, parameters, coding
+        self.frame = Frame(coding.scale, np.full(graph.n_units, coding.centre))
+        biases, edges = parameters[: graph.n_units], parameters[graph.n_units :]
+        #: The energy of the state with every unit off.
+        self.constant = float(offset - coding.off**2 * edges.sum() - coding.off * biases.sum())
+        self._machines: dict[Any, tuple[int, Machine]] = {}
+
+    @cached_property
+    def largest_field(self) -> float:
+        """A bound on the size of any unit's field on bits."""
+        sizes, n = np.abs(self.parameters), self.graph.n_units
+        scale = self.coding.scale
+        reach = couplings.weighted_sums(self.graph, sizes, np.full(n, float(scale)))
+        return float(scale * (reach + sizes[:n]).max())
+
+    def sampling_dtype(self, beta: float) -> type[np.floating[Any]]:
+        """Choose the narrowest float type that can sample at inverse temperatures up to `beta`."""
+        if self.largest_field > MAX_FIELD:
+            raise ValueError(
+                f"A unit's couplings and bias add up to {self.largest_field:.3g}, and the limit "
+                f"for sampling is {MAX_FIELD:g}. Scale them down: 1,000 is already a hard "
+                "constraint, and `clamp` fixes a unit."
+            )
+        small = max(beta, 1.0) * self.largest_field <= _FLOAT32_FIELD
+        return np.float32 if small else np.float64
+
+    @cached_property
+    def _pruned(self) -> "BitModel | None":
+        """The same model without its zero couplings, if that is faster to sweep."""
+        graph, is_edge = self.graph, self.parameters[self.graph.n_units :] != 0
+        if graph.n_units <= _TOO_SMALL_TO_PRUNE or np.count_nonzero(is_edge) >= 0.6 * graph.n_edges:
+            return None
+        lower, higher = (ends[is_edge] for ends in graph.edges())
+        pruned = Graph.from_edges(np.column_stack([lower, higher]), graph.n_visible, graph.n_hidden)
+        if not (pruned.is_sparse or graph.is_full):
+            return None
+        values = couplings.in_order_of(
+            pruned, lower, higher, self.parameters[graph.n_units :][is_edge]
+        )
+        return BitModel(pruned, np.r_[self.parameters[: graph.n_units], values], self.coding, 0.0)
+
+    @property
+    def swept_graph(self) -> Graph:
+        """The graph that `sampler` works on."""
+        return (self._pruned or self).graph
+
+    def sampler(self, backend: Backend, dtype: DTypeLike, n_chains: int) -> Machine:
+        """Return a machine for sweeps and scores alone, which may leave out zero couplings."""
+        return (self._pruned or self).machine(backend, dtype, n_chains)
+
+    def machine(self, backend: Backend, dtype: DTypeLike, n_chains: int = 1) -> Machine:
+        """Return the model's machine on a device, which is built once."""
+        # A few sizes stand for all, and only the latest machine of a kind is kept.
+        key = backend, np.dtype(dtype), n_chains > 1
+        size = max(each for each in _SIZES if each <= n_chains)
+        found = self._machines.get(key)
+        if found is None or found[0] != size:
+            found = size, backend.machine(self.graph, self.frame, dtype, size)
+            found[1].load(backend.to_device(self.parameters.astype(dtype)))
+            self._machines[key] = found
+        return found[1]

@@ -1,0 +1,214 @@
+"""Couplings as matrices: checking the user's, and converting to and from a parameter vector."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from boltzmann.structure.graph import Graph, edge_keys
+from boltzmann.structure.links import Indices, Listed, as_slice, overlap
+from boltzmann.structure.units import Coding
+from boltzmann.support.arguments import Floats, finite_array, is_sparse
+
+#: The most units for which an (n, n) matrix is built: 3.2 GB.
+MAX_DENSE_UNITS = 20_000
+# Asymmetry this far below the largest entry is rounding error.
+_ROUNDING = 1e-12
+_CELLS_AT_ONCE = 2**17
+
+
+def symmetric_matrix(name: str, values: Any) -> Any:
+    """Check for a finite, symmetric matrix with a zero diagonal: float64, dense or CSR."""
+    if is_sparse(values):
+        from scipy import sparse
+
+        matrix = sparse.csr_array(values, copy=True)
+        matrix.sum_duplicates()
+        matrix.data = finite_array(f"{name}.data", matrix.data, None)
+    else:
+        matrix = finite_array(name, values, None)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
+        raise ValueError(
+            f"{name} must be a square (n, n) matrix, not of shape {matrix.shape}. "
+            "For a (visible, hidden) matrix use RBM.from_weights."
+        )
+    if matrix.diagonal().any():
+        i = int(np.flatnonzero(matrix.diagonal())[0])
+        raise ValueError(
+            f"{name} must have a zero diagonal, but {name}[{i}, {i}] = {matrix[i, i]:g}. "
+            f"A unit's own term belongs in its bias; clear it with np.fill_diagonal({name}, 0)."
+        )
+    asymmetry = abs(matrix - matrix.T)
+    worst = asymmetry.max()
+    if worst > _ROUNDING * abs(matrix).max():
+        i, j = sorted(divmod(int(asymmetry.argmax()), matrix.shape[0]))
+        raise ValueError(
+            f"{name} must be symmetric, but {name}[{i}, {j}] = {float(matrix[i, j])} and "
+            f"{name}[{j}, {i}] = {float(matrix[j, i])}. Use ({name} + {name}.T) / 2 to average "
+            f"the two, or {name} + {name}.T if only one triangle is filled."
+        )
+    return (matrix + matrix.T) / 2 if worst else matrix
+
+
+def graph_of(matrix: Any, n_hidden: int) -> Graph:
+    """Make the graph whose edges are the non-zero entries of a symmetric matrix."""
+    n = matrix.shape[0]
+    if (matrix != 0).sum() == n * (n - 1):
+        return Graph.full(n - n_hidden, n_hidden)
+    rows, columns = matrix.nonzero()
+    edges = np.column_stack([rows, columns])[rows < columns]
+    return Graph.from_edges(edges, n - n_hidden, n_hidden)
+
+
+def on_edges(graph: Graph, matrix: Any) -> Floats:
+    """Read a symmetric matrix's entry for each edge. Entries off the graph must be zero."""
+    if is_sparse(matrix):
+        values = np.asarray(matrix[graph.edges()]).ravel() if graph.n_edges else np.empty(0)
+    else:
+        parts = (k.entries(matrix[as_slice(k.source), as_slice(k.target)]) for k in graph.links)
+        values = np.concatenate(list(parts))
+    if 2 * np.count_nonzero(values) != (matrix != 0).sum():
+        stray = abs(matrix - sparse_matrix(graph, np.r_[np.zeros(graph.n_units), values]))
+        i, j = sorted(divmod(int(stray.argmax()), graph.n_units))
+        raise ValueError(
+            f"The coupling [{i}, {j}] is {matrix[i, j]:g}, but {graph} has no such edge. "
+            "Set it to zero, or use a graph that has the edge."
+        )
+    return values
+
+
+def in_order_of(graph: Graph, first: Indices, second: Indices, values: Floats) -> Floats:
+    """Sort the values of edges, written in any direction and order, as the graph has them."""
+    n, (lower, higher) = graph.n_units, graph.edges()
+    keys = edge_keys(np.column_stack([first, second]), n)
+    order = np.argsort(keys, kind="stable")
+    keys, values = keys[order], values[order]
+    if len(clashes := np.flatnonzero((np.diff(keys) == 0) & (np.diff(values) != 0))):
+        at, labels = clashes[0], graph.labels or range(n)
+        raise ValueError(
+            f"The edge {tuple(labels[end] for end in divmod(int(keys[at]), n))} is given twice, as "
+            f"{values[at]:g} and as {values[at + 1]:g}. Give it one value."
+        )
+    return values[keys.searchsorted(lower.astype(np.int64) * n + higher)]
+
+
+def require_dense(n: int) -> None:
+    """Refuse an (n, n) matrix that is too large."""
+    if n > MAX_DENSE_UNITS:
+        raise MemoryError(
+            f"A dense matrix for {n:,} units would take {8 * n * n / 1e9:,.1f} GB, and the limit "
+            f"is {MAX_DENSE_UNITS:,} units. A model's .sparse_couplings has no such limit."
+        )
+
+
+def dense_matrix(graph: Graph, parameters: Floats) -> Floats:
+    """Build the symmetric (n, n) matrix J."""
+    require_dense(graph.n_units)
+    return block(graph, parameters, range(graph.n_units), range(graph.n_units))
+
+
+def sparse_matrix(graph: Graph, parameters: Floats) -> Any:
+    """Build the symmetric matrix J in CSR form, with an entry for every edge, even a zero."""
+    from scipy import sparse
+
+    lower, higher = graph.edges()
+    values = np.tile(parameters[graph.n_units :], 2)
+    ends = np.concatenate([lower, higher]), np.concatenate([higher, lower])
+    return sparse.csr_array((values, ends), shape=(graph.n_units, graph.n_units))
+
+
+def block(graph: Graph, parameters: Floats, rows: range, columns: range) -> Floats:
+    """Build the part of J between two ranges of units."""
+    out = np.zeros((len(rows), len(columns)))
+    for down, across, part in _parts(graph, parameters, rows, columns):
+        out[down, across] = part.toarray() if is_sparse(part) else part
+    return out
+
+
+def multiplier(
+    graph: Graph, parameters: Floats, rows: range, columns: range
+) -> Callable[[Floats, Floats], Floats]:
+    """Make the function of (x, out) that adds ``x @ J[rows, columns]`` to `out` and returns it."""
+    parts = list(_parts(graph, parameters, rows, columns))
+
+    def add_product(x: Floats, out: Floats) -> Floats:
+        for down, across, part in parts:
+            out[:, across] += x[:, down] @ part
+        return out
+
+    return add_product
+
+
+def edge_products(graph: Graph, left: Floats, right: Floats) -> Floats:
+    """Compute Σ over rows of left_i · right_j + right_i · left_j for each edge (i, j)."""
+    parts = []
+    for link in graph.links:
+        source, target = as_slice(link.source), as_slice(link.target)
+        if graph.is_sparse:
+            (lower, higher), a, b = link.edges(), left.T.copy(), right.T.copy()
+            step = max(1, _CELLS_AT_ONCE // len(left))
+            for first in range(0, max(1, len(lower)), step):
+                i, j = lower[first : first + step], higher[first : first + step]
+                parts.append(np.einsum("er,er->e", a[i], b[j]) + np.einsum("er,er->e", b[i], a[j]))
+            continue
+        products = left[:, source].T @ right[:, target]
+        mirrored = products.T if source == target else right[:, source].T @ left[:, target]
+        parts.append(link.entries(products + mirrored))
+    return np.concatenate(parts)
+
+
+def weighted_sums(graph: Graph, parameters: Floats, weights: Floats) -> Floats:
+    """Compute ``J @ weights`` without BLAS, whose threads would spin against the kernels'."""
+    out = np.zeros(graph.n_units)
+    for link, where in zip(graph.links, graph.link_slices, strict=True):
+        source, target = as_slice(link.source), as_slice(link.target)
+        if is_sparse(part := link.matrix(parameters[where])):
+            out += part @ weights + weights @ part
+        else:
+            out[target] += np.einsum("i,ij->j", weights[source], part)
+            out[source] += np.einsum("ij,j->i", part, weights[target])
+    return out
+
+
+def recoded(graph: Graph, parameters: Floats, old: Coding, new: Coding) -> tuple[Floats, float]:
+    """Substitute old = stretch · new + shift in the energy. Returns parameters and a constant."""
+    stretch = old.scale / new.scale
+    shift, (biases, edges) = 1 - stretch, np.split(parameters, [graph.n_units])
+    pull = weighted_sums(graph, parameters, np.full(graph.n_units, shift))
+    constant = -(shift**2) * edges.sum() - shift * biases.sum()
+    return np.concatenate([stretch * (biases + pull), stretch**2 * edges]), float(constant)
+
+
+def digest(graph: Graph, parameters: Floats, *others: Any) -> str:
+    """Sum up which edges there are, their parameters and some plain values."""
+    links = [(type(link).__name__, link.source, link.target) for link in graph.links]
+    hashed = hashlib.sha256(repr((graph.n_visible, links, others)).encode())
+    for array in (parameters, *(graph.edges() if isinstance(graph.links[0], Listed) else ())):
+        hashed.update(array.data)
+    return hashed.hexdigest()
+
+
+def _parts(
+    graph: Graph, parameters: Floats, rows: range, columns: range
+) -> Iterator[tuple[slice, slice, Any]]:
+    """Yield each link's share of ``J[rows, columns]``, with where in that block it lies."""
+    for link, where in zip(graph.links, graph.link_slices, strict=True):
+        for source, target in dict.fromkeys(
+            [(link.source, link.target), (link.target, link.source)]
+        ):
+            down, across = overlap(source, rows), overlap(target, columns)
+            if down and across:
+                whole = link.matrix(parameters[where])
+                i, j = as_slice(down, source.start), as_slice(across, target.start)
+                if source == target:
+                    part = whole[i, j] + whole[j, i].T
+                else:
+                    part = whole[i, j] if source == link.source else whole[j, i].T
+                yield as_slice(down, rows.start), as_slice(across, columns.start), part
+
+
+def read_only(array: Floats) -> Floats:
+    """Lock an array that was built from a model, so that writing to it fails loudly."""
+    array.flags.writeable = False
+    return array

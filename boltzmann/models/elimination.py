@@ -1,0 +1,171 @@
+"""Exact float64 sums over some of a model's units, with the others given."""
+
+import copy
+from collections.abc import Callable
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boltzmann.backends.adjacency import edges_between
+from boltzmann.backends.cpu.exact.state_sums import TERM_WORK, StateSums
+from boltzmann.models.bit_model import BitModel
+from boltzmann.models.exact import conditionals, fields, for_fields, scores
+from boltzmann.structure.bits import Bits, n_words
+from boltzmann.structure.links import Indices
+from boltzmann.support.arguments import Floats
+
+_MAX_ENUMERATED = 36
+_LONG_SUM, _ROWS_OF_LONG_SUMS = 2**16, 256
+_NO_EDGES: tuple[Indices, ...] = (np.empty(0, np.intp),) * 3
+
+
+class TooLargeError(ValueError):
+    """An exact sum has too many terms to finish."""
+
+
+class Elimination:
+    """A plan for summing over the `free` units.
+
+    A set of them that shares no edge is summed in closed form, and only the rest is enumerated.
+    In every method, `bits` are whole states whose free units are off.
+    """
+
+    #: The most terms that an exact sum may have: a few minutes on two cores.
+    MAX_TERMS = 2**38
+
+    def __init__(self, model: BitModel, free: range | Indices) -> None:
+        self.model = model
+        free = np.arange(free.start, free.stop) if isinstance(free, range) else free
+        self._span = range(int(free[0]), int(free[-1]) + 1) if len(free) else range(0)
+        is_summed, edges = np.ones(len(free), bool), _NO_EDGES
+        n_edges = model.graph.count_edges_among(self._span)
+        if len(free) == len(self._span) and n_edges > _MAX_ENUMERATED * len(free):
+            is_summed[:] = False  # too dense for any small set to touch every edge
+        elif n_edges:
+            edges = edges_between(model.graph, free, free)
+            is_summed = _independent_set(len(free), *edges[:2])
+        order = np.argsort(is_summed, kind="stable")
+        #: The free units, enumerated ones first.
+        self.units = free[order]
+        self.n_enumerated = len(free) - int(np.count_nonzero(is_summed))
+        self._in_order = bool(len(free) == len(self._span) and (self.units == free).all())
+        #: Terms per row: infinite where that is beyond counting.
+        self.n_terms = np.inf
+        if self.n_enumerated <= _MAX_ENUMERATED:
+            self.n_terms = 2.0**self.n_enumerated * (len(free) - self.n_enumerated + 4)
+        position, kept = np.argsort(order), ~is_summed[edges[0]]
+        #: Edges from enumerated to free units: their ends' positions in `units`, and their places.
+        self.inner_edges = position[edges[0][kept]], position[edges[1][kept]], edges[2][kept]
+
+    @classmethod
+    def of_all(cls, model: BitModel) -> Self:
+        """Plan the sum over every unit."""
+        return cls(model, range(model.graph.n_units))
+
+    def for_model(self, model: BitModel) -> Self:
+        """Use the same plan for another model on the same graph."""
+        plan = copy.copy(self)
+        plan.model = model
+        plan.__dict__.pop("sums", None)
+        return plan
+
+    @cached_property
+    def sums(self) -> StateSums:
+        """The sums over the free units, as a function of their biases."""
+        couplings = np.zeros((self.n_enumerated, len(self.units)))
+        rows, columns, places = self.inner_edges
+        couplings[rows, columns] = self.model.parameters[places] * self.model.coding.scale**2
+        return StateSums(couplings)
+
+    def require(self, n_rows: float, what: str, cure: str) -> None:
+        """Raise unless the sum can be done for so many rows."""
+        if n_rows * self.n_terms > self.MAX_TERMS:
+            states = (
+                f"2^{self.n_enumerated}"
+                if np.isfinite(self.n_terms)
+                else f"over 2^{_MAX_ENUMERATED}"
+            )
+            rows = f" for each of {n_rows:,.0f} cases" if n_rows > 1 else ""
+            raise self.too_large(f"{what} ({states} states{rows})", cure)
+
+    @staticmethod
+    def too_large(what: str, cure: str, limit: float = MAX_TERMS) -> TooLargeError:
+        """Word the refusal of a sum."""
+        return TooLargeError(
+            f"The enumeration for {what} is too large to finish: the limit is "
+            f"2^{np.log2(limit):.0f} terms. {cure}"
+        )
+
+    def log_sums(self, bits: Bits) -> Floats:
+        """Compute log Σ exp(score) over the free units, for each row."""
+        out = scores(self.model, bits)
+
+        def use(rows: slice, biases: Floats) -> None:
+            out[rows] += self.sums.log_totals(biases)
+
+        self.for_biases(bits, use)
+        return out
+
+    def free_energies(self, bits: Bits) -> Floats:
+        """Compute -log Σ exp(-E) over the free units, for each row."""
+        return self.model.constant - self.log_sums(bits)
+
+    def log_total(self) -> float:
+        """Compute the same for the one state in which all given units are off."""
+        bits = np.zeros((1, n_words(self.model.graph.n_units)), np.uint64)
+        return float(self.log_sums(bits)[0])
+
+    def probabilities(self, bits: Bits) -> Floats:
+        """Compute each free unit's probability of being on, in ascending order of unit."""
+        if self._in_order and not self.n_enumerated:
+            return conditionals(self.model, bits, self._span)
+        out = np.empty((len(bits), len(self.units)))
+        ascending = slice(None) if self._in_order else np.argsort(self.units)
+
+        def use(rows: slice, biases: Floats) -> None:
+            out[rows] = self.sums.moments(biases, np.ones(len(biases)))[1][:, ascending]
+
+        self.for_biases(bits, use)
+        return out
+
+    def moments(self, bits: Bits, row_weights: Floats) -> tuple[Floats, Floats, Floats]:
+        """Compute `log_sums`, each row's means, and Σ row weight · ⟨x_e x_j⟩ for enumerated e.
+
+        The last two are in the order of `units`.
+        """
+        biases = np.empty((len(bits), len(self.units)))
+        self.for_biases(bits, biases.__setitem__)
+        log_totals, means, pairs = self.sums.moments(biases, row_weights, with_totals=True)
+        return scores(self.model, bits) + log_totals, means, pairs
+
+    def for_biases(self, bits: Bits, use: Callable[[slice, Floats], None]) -> None:
+        """Call ``use(rows, biases)`` with the fields that the given units put on `units`."""
+
+        def reorder(rows: slice, biases: Floats) -> None:
+            use(rows, biases if self._in_order else biases.take(self.units - self._span.start, 1))
+
+        if not len(self.units):
+            return
+        if self.n_terms < _LONG_SUM:
+            for_fields(self.model, bits, self._span, reorder, self.n_terms * TERM_WORK)
+            return
+        # Long sums are split inside a row instead, where Ctrl-C is heard between pieces.
+        for start in range(0, len(bits), _ROWS_OF_LONG_SUMS):
+            rows = slice(start, start + _ROWS_OF_LONG_SUMS)
+            reorder(rows, fields(self.model, bits[rows], self._span))
+
+
+def _independent_set(n: int, rows: Indices, columns: Indices) -> NDArray[np.bool_]:
+    """Pick units that share no edge, fewest neighbours first: the larger side of an RBM."""
+    degrees = np.bincount(rows, minlength=n)
+    chosen, ends = degrees == 0, degrees.cumsum()
+    barred: set[int] = set()
+    for unit in np.argsort(degrees, kind="stable")[np.count_nonzero(chosen) :].tolist():
+        if unit not in barred:
+            chosen[unit] = True
+            barred.update(columns[ends[unit] - degrees[unit] : ends[unit]].tolist())
+            if len(barred) > _MAX_ENUMERATED:
+                break
+    return chosen

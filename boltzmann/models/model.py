@@ -1,0 +1,446 @@
+"""The Boltzmann machine on any graph."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boltzmann.models import couplings, exact
+from boltzmann.models.bit_model import BitModel
+from boltzmann.models.elimination import Elimination
+from boltzmann.models.labelled import aligned, edge_values, numbered_edges, unit_names
+from boltzmann.structure.bits import Bits, widen
+from boltzmann.structure.frames import column_names
+from boltzmann.structure.graph import Graph
+from boltzmann.structure.labels import Names
+from boltzmann.structure.rows import Rows, read_rows
+from boltzmann.structure.units import BINARY, SPIN, Coding, coding_named
+from boltzmann.support.arguments import Floats, finite_array, require_memory, whole_number
+
+_STATE = ("graph", "parameters", "coding", "offset", "names", "is_trained")
+
+
+class BoltzmannMachine:
+    """An immutable model p(x) = exp(-E(x)) / Z on any graph.
+
+    E(x) = offset - Σ_edges J_ij x_i x_j - b·x, with each edge counted once. Visible units come
+    first. Methods take one row or an array of rows, and are exact or raise.
+
+    Parameters
+    ----------
+    graph : Graph
+        The units and edges. The model is untrained, with all parameters zero.
+    units : {"binary", "spin"}
+        Whether units are 0/1 or -1/+1.
+
+    Attributes
+    ----------
+    graph : Graph
+    parameters : ndarray, shape (n_parameters,)
+        The biases b, then J for each of ``graph.edges()``. Read-only float64.
+    offset : float
+        The constant in the energy.
+    names : tuple or None
+        The visible units' names, if the model was trained on a frame or made from labelled
+        parameters. Later frames are aligned by name.
+    is_trained : bool
+        False for a model made from sizes or a graph, which `train` starts from the data.
+    """
+
+    graph: Graph
+    parameters: Floats
+    coding: Coding
+    offset: float
+    names: Names | None
+    is_trained: bool
+    #: The options of `read_table` that the model's table needs, if it came from the command line.
+    #: Not part of the public interface, nor of equality.
+    table_options: dict[str, Any] | None = None
+    #: The means, shape (basin, unit), of the basins that training found: where to look for them
+    #: again. Not part of the public interface, nor of equality.
+    basins: Any = None
+
+    def __init__(self, graph: Graph, *, units: str = "binary") -> None:
+        if not isinstance(graph, Graph):
+            raise TypeError(
+                f"graph must be a bz.Graph, not {type(graph).__name__}. For a matrix use "
+                "BoltzmannMachine.from_couplings; for sizes use bz.RBM or bz.FullBM."
+            )
+        require_memory(f"The parameters of {graph}", 8 * graph.n_parameters, "Use fewer units.")
+        names = graph.labels and graph.labels[: graph.n_visible]
+        state = graph, np.zeros(graph.n_parameters), coding_named(units), 0.0, names, False
+        self.__setstate__(dict(zip(_STATE, state, strict=True)))
+
+    @classmethod
+    def from_couplings(
+        cls,
+        J: Any,
+        b: ArrayLike | None = None,
+        n_hidden: int = 0,
+        *,
+        units: str = "binary",
+        offset: float = 0.0,
+        graph: Graph | None = None,
+    ) -> Self:
+        """Make the model with E(x) = offset - ½ xᵀJx - b·x.
+
+        Labelled arguments, such as a DataFrame and a Series, are aligned and name the units. The
+        order is that of the graph's labels, or else of J's rows.
+
+        Parameters
+        ----------
+        J : array_like or SciPy sparse matrix, shape (n_units, n_units)
+            Symmetric, with a zero diagonal. This is twice the W of `FullBM.from_weights`.
+        b : array_like, shape (n_units,), optional
+            Biases; zero by default.
+        n_hidden : int
+            How many of the units, counted from the end, are hidden.
+        units : {"binary", "spin"}
+        offset : float
+        graph : Graph, optional
+            The edges. By default they are the non-zero entries of J.
+        """
+        return cls._from_matrix("J", J, 1, b, n_hidden, units, offset, graph)
+
+    @classmethod
+    def _from_matrix(
+        cls, name: str, values: Any, factor: int, b: Any, n_hidden: int, units: str, offset: float,
+        graph: Graph | None = None,
+    ) -> Self:  # fmt: skip
+        """Make the model whose J is `factor` times the argument called `name`."""
+        labels = graph.labels if graph else None
+        labels = labels or unit_names((name, values, 0), (name, values, 1), ("b", b, 0))
+        matrix = couplings.symmetric_matrix(name, aligned(name, values, labels, labels))
+        n = matrix.shape[0]
+        n_hidden = whole_number("n_hidden", n_hidden, minimum=0, maximum=n - 1)
+        if graph is not None and (graph.n_units != n or n_hidden not in (0, graph.n_hidden)):
+            raise ValueError(f"J has {n} units, {n_hidden} of them hidden, but graph is {graph}.")
+        n_hidden = n_hidden if graph is None else graph.n_hidden
+        graph = graph or cls._own_graph(n - n_hidden, n_hidden)
+        graph = graph or couplings.graph_of(matrix, n_hidden)
+        biases = np.zeros(n) if b is None else finite_array("b", aligned("b", b, labels), (n,))
+        parts = [biases, factor * couplings.on_edges(graph, matrix)]
+        return cls._assemble(graph, parts, units, offset, labels)
+
+    @staticmethod
+    def from_edges(
+        edges: ArrayLike, J: ArrayLike, b: ArrayLike, n_hidden: int = 0, *, units: str = "binary"
+    ) -> "BoltzmannMachine":
+        """Make the model with E(x) = -Σ J_e x_i x_j - b·x over a list of edges.
+
+        Parameters
+        ----------
+        edges : array_like, shape (n_edges, 2)
+            Units' numbers, or labels of `b`. Direction and order do not matter. An edge may be
+            repeated with the same value.
+        J : float or array_like of shape (n_edges,)
+            A Series is aligned with the index of `edges`, or with the edges if pairs label it.
+        b : array_like, shape (n_units,)
+            The labels of a Series name the units.
+        n_hidden : int
+        units : {"binary", "spin"}
+        """
+        labels = unit_names(("b", b, 0))
+        biases = finite_array("b", aligned("b", b, labels), (np.size(b),))
+        J, edges = edge_values(edges, J), numbered_edges(edges, labels)
+        graph = Graph.from_edges(edges, len(biases) - n_hidden, n_hidden)
+        first, second = np.asarray(edges).reshape(-1, 2).T
+        values = finite_array("J", J if np.ndim(J) else np.full(len(first), J), first.shape)
+        values = couplings.in_order_of(graph, first, second, values)
+        return BoltzmannMachine._assemble(graph, [biases, values], units, 0.0, labels)
+
+    @classmethod
+    def _own_graph(cls, n_visible: int, n_hidden: int) -> Graph | None:
+        """Return the graph that every model of this class has, if there is one."""
+        return None
+
+    @classmethod
+    def on_graph(cls, graph: Graph, units: str = "binary") -> Self:
+        """Make an untrained model of this class on a graph that the class allows."""
+        own = cls._own_graph(graph.n_visible, graph.n_hidden)
+        if own and own.links != graph.links:
+            raise ValueError(f"{graph} is not the graph of {cls.__name__}.")
+        model = cls.__new__(cls)
+        BoltzmannMachine.__init__(model, graph, units=units)
+        return model
+
+    @classmethod
+    def _assemble(
+        cls, graph: Graph, parts: list[Floats], units: str, offset: float, labels: Names | None
+    ) -> Self:
+        """Make a model whose `labels` name its visible units, or all of them."""
+        # Only the graph has room for the labels of hidden units.
+        if labels and len(labels) > graph.n_visible:
+            graph = graph.with_labels(labels)
+        model = cls.on_graph(graph, units).with_parameters(np.concatenate(parts), offset=offset)
+        return model.with_names(labels and labels[: graph.n_visible])
+
+    def with_parameters(self, parameters: ArrayLike, *, offset: float | None = None) -> Self:
+        """Make a model like this one with other biases and couplings, or also another `offset`."""
+        checked = finite_array("parameters", parameters, self.parameters.shape).copy()
+        offset = self.offset if offset is None else float(finite_array("offset", offset, ()))
+        return self._replace(parameters=checked, offset=offset, is_trained=True)
+
+    def with_names(self, names: Any) -> Self:
+        """Make a model like this one whose visible units have these names, or none."""
+        names = None if names is None else tuple(names)
+        if names is not None and not len(names) == len(set(names)) == self.n_visible:
+            raise ValueError(f"Give {self.n_visible} different names, one per visible unit.")
+        if options := self.table_options:
+            old, new = (list(map(str, each or self.graph.visible)) for each in (self.names, names))
+            coding = {to: options["coding"][key] for key, to in zip(old, new, strict=True)}
+            drop = [column for column in options.get("drop", ()) if column not in coding]
+            options = options | {"coding": coding} | ({"drop": drop} if "drop" in options else {})
+        return self._replace(names=names, table_options=options)
+
+    def with_table_options(self, options: dict[str, Any] | None) -> Self:
+        """Attach the coding of the model's table. Not part of the public interface."""
+        return self._replace(table_options=options)
+
+    def with_basins(self, basins: Any) -> Self:
+        """Attach the means of the model's basins. Not part of the public interface."""
+        return self._replace(basins=basins)
+
+    def as_untrained(self) -> Self:
+        """Mark the parameters as a mere start for `train`. Not part of the public interface."""
+        return self._replace(is_trained=False)
+
+    def _replace(self, **changes: Any) -> Self:
+        model = type(self).__new__(type(self))
+        model.__setstate__(self.__getstate__() | changes)
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in (*_STATE, "table_options", "basins")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state["parameters"].flags.writeable = False
+        # Unlike the array that owns the memory, a view cannot be made writeable again.
+        self.__dict__.update(state, parameters=state["parameters"][:])
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("Models are immutable. Use with_parameters or from_couplings.")
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, BoltzmannMachine)
+            and all(getattr(self, n) == getattr(other, n) for n in _STATE if n != "parameters")
+            and np.array_equal(self.parameters, other.parameters)
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.graph, self.coding, self.offset))
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}({self.n_visible} visible, {self.n_hidden} hidden, "
+            f"{self.graph.n_edges:,} edges, {self.units}{'' if self.is_trained else ', untrained'})"
+        )
+
+    @property
+    def n_visible(self) -> int:
+        """Number of visible units."""
+        return self.graph.n_visible
+
+    @property
+    def n_hidden(self) -> int:
+        """Number of hidden units."""
+        return self.graph.n_hidden
+
+    @property
+    def n_units(self) -> int:
+        """Number of units, visible and hidden."""
+        return self.graph.n_units
+
+    @property
+    def n_parameters(self) -> int:
+        """Number of biases plus number of edges."""
+        return self.graph.n_parameters
+
+    @property
+    def units(self) -> str:
+        """``"binary"`` for 0/1 units, ``"spin"`` for -1/+1."""
+        return self.coding.name
+
+    @property
+    def biases(self) -> Floats:
+        """The biases b, shape (n_units,)."""
+        return self.parameters[: self.n_units]
+
+    @property
+    def visible_biases(self) -> Floats:
+        """The visible units' biases, shape (n_visible,)."""
+        return self.biases[: self.n_visible]
+
+    @property
+    def hidden_biases(self) -> Floats:
+        """The hidden units' biases, shape (n_hidden,)."""
+        return self.biases[self.n_visible :]
+
+    @property
+    def couplings(self) -> Floats:
+        """The symmetric J of E = -½ xᵀJx - b·x, shape (n_units, n_units), built on each use."""
+        return couplings.read_only(couplings.dense_matrix(self.graph, self.parameters))
+
+    @property
+    def sparse_couplings(self) -> Any:
+        """J as a SciPy CSR array, with a stored entry for every edge in both directions."""
+        return couplings.sparse_matrix(self.graph, self.parameters)
+
+    @cached_property
+    def on_bits(self) -> BitModel:
+        """The form that kernels use. Not part of the public interface."""
+        return BitModel(self.graph, self.parameters, self.coding, self.offset)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the energy function. Not part of the public interface."""
+        return couplings.digest(self.graph, self.parameters, self.units, self.offset)
+
+    def to_spin(self) -> Self:
+        """Convert to -1/+1 units, so that s = 2x - 1 has exactly the energy that x had."""
+        return self._recoded(SPIN)
+
+    def to_binary(self) -> Self:
+        """Convert to 0/1 units, so that x = (s + 1) / 2 has exactly the energy that s had."""
+        return self._recoded(BINARY)
+
+    def _recoded(self, coding: Coding) -> Self:
+        parameters, shift = couplings.recoded(self.graph, self.parameters, self.coding, coding)
+        return self._replace(coding=coding, parameters=parameters, offset=self.offset + shift)
+
+    def energy(self, states: ArrayLike) -> Floats:
+        """Compute E(x) = offset - Σ_edges J_ij x_i x_j - b·x.
+
+        Parameters
+        ----------
+        states : array_like, shape (..., n_units)
+
+        Returns
+        -------
+        ndarray, shape (...)
+        """
+        rows = self._read_states(states)
+        return rows.shaped(exact.energies(self.on_bits, rows.on))
+
+    def free_energy(self, visible: ArrayLike) -> Floats:
+        """Compute F(v) = -log Σ_h exp(-E(v, h)), so that log p(v) = -F(v) - log Z.
+
+        Hidden units that share edges are enumerated, which raises if they are too many.
+
+        Parameters
+        ----------
+        visible : array_like, shape (..., n_visible)
+
+        Returns
+        -------
+        ndarray, shape (...)
+        """
+        rows, bits = self._read_visible(visible)
+        plan = self.hidden_sum
+        plan.require(len(bits), "the free energy", "Use bz.log_likelihood, which estimates it.")
+        return rows.shaped(plan.free_energies(bits))
+
+    def conditional_probabilities(self, states: ArrayLike) -> Floats:
+        """Compute p(x_i on | all other units): σ(J_i·x + b_i), or σ(2(J_i·s + b_i)) for spins.
+
+        Parameters
+        ----------
+        states : array_like, shape (..., n_units)
+
+        Returns
+        -------
+        ndarray, shape (..., n_units)
+        """
+        rows = self._read_states(states)
+        return rows.shaped(exact.conditionals(self.on_bits, rows.on, range(self.n_units)))
+
+    def hidden_probabilities(self, visible: ArrayLike) -> Floats:
+        """Compute the hidden features p(h_j on | v): σ(vᵀW + c) for a 0/1 RBM.
+
+        Hidden units that share edges are enumerated, which raises if they are too many.
+
+        Parameters
+        ----------
+        visible : array_like, shape (..., n_visible)
+
+        Returns
+        -------
+        ndarray, shape (..., n_hidden)
+        """
+        rows, bits = self._read_visible(visible)
+        return rows.shaped(self._marginals(self.hidden_sum, bits, "hidden"))
+
+    def visible_probabilities(self, hidden: ArrayLike) -> Floats:
+        """Compute p(v_i on | h): σ(W h + b) for a 0/1 RBM.
+
+        Visible units that share edges are enumerated, which raises if they are too many.
+
+        Parameters
+        ----------
+        hidden : array_like, shape (..., n_hidden)
+            States, not probabilities; `reconstruct` passes probabilities back.
+
+        Returns
+        -------
+        ndarray, shape (..., n_visible)
+        """
+        if not self.n_hidden:
+            raise ValueError(f"{self} has no hidden units. Use conditional_probabilities.")
+        rows = self._read("hidden", hidden, self.n_hidden, self._hidden_labels)
+        bits = widen(rows.on, self.n_units, first=self.n_visible)
+        return rows.shaped(self._marginals(self._visible_sum, bits, "visible"))
+
+    def reconstruct(self, visible: ArrayLike) -> Floats:
+        """Compute each visible unit's probability of being on, given the others and E[h | v].
+
+        For a 0/1 RBM that is σ(W σ(vᵀW + c) + b). With no hidden units it is p(v_i | the rest).
+
+        Parameters
+        ----------
+        visible : array_like, shape (..., n_visible)
+
+        Returns
+        -------
+        ndarray, shape (..., n_visible)
+        """
+        rows, bits = self._read_visible(visible)
+        hidden = self._marginals(self.hidden_sum, bits, "hidden")
+        return rows.shaped(exact.reconstruction(self.on_bits, bits, hidden))
+
+    @cached_property
+    def hidden_sum(self) -> Elimination:
+        """The plan for summing over the hidden units. Not part of the public interface."""
+        return Elimination(self.on_bits, self.graph.hidden)
+
+    @cached_property
+    def _visible_sum(self) -> Elimination:
+        return Elimination(self.on_bits, self.graph.visible)
+
+    def _marginals(self, plan: Elimination, bits: Bits, kind: str) -> Floats:
+        cure = "Estimate them by averaging the draws of bz.sample(model, clamp=...)."
+        plan.require(len(bits), f"the {kind} units' probabilities", cure)
+        return plan.probabilities(bits)
+
+    def _read(self, name: str, table: ArrayLike, width: int, names: Names | None) -> Rows:
+        cure = "This method needs complete rows."
+        return read_rows(name, table, [width], self.coding, names, no_missing=cure)
+
+    def _read_states(self, states: ArrayLike) -> Rows:
+        names = self.names
+        if names and self.n_hidden:
+            # Hidden units with no labels are the other columns: by number, or else in their order.
+            visible, numbers = set(names), tuple(self.graph.hidden)
+            others = tuple(name for name in column_names(states) or () if name not in visible)
+            are_named = len(others) == len(numbers) and set(others) != set(numbers)
+            names += self._hidden_labels or (others if are_named else numbers)
+        return self._read("states", states, self.n_units, names)
+
+    @property
+    def _hidden_labels(self) -> Names | None:
+        return self.graph.labels and self.graph.labels[self.n_visible :]
+
+    def _read_visible(self, visible: ArrayLike) -> tuple[Rows, Bits]:
+        rows = self._read("visible", visible, self.n_visible, self.names)
+        return rows, widen(rows.on, self.n_units)

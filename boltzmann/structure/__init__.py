@@ -1,0 +1,1 @@
+"""Graphs, unit types, states and rows: plain values with no parameters."""

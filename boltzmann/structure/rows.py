@@ -1,0 +1,146 @@
+"""Check users' rows of units and pack them as bits."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boltzmann.structure.bits import WORD, Bits, mask_of, n_words, pack, unpack, widen
+from boltzmann.structure.frames import as_array, column_names
+from boltzmann.structure.labels import Names
+from boltzmann.structure.units import CODINGS, Coding
+from boltzmann.support.arguments import is_sparse
+
+# An array is read this many cells at a time, so that it is never copied whole.
+_CELLS_AT_ONCE = 2**19
+
+
+class Rows(NamedTuple):
+    """Packed rows. A missing cell is clear in `on` and set in `missing`."""
+
+    on: Bits
+    missing: Bits | None
+    n_units: int
+    #: The shape of the input without its last axis: () for a single row.
+    shape: tuple[int, ...]
+
+    def shaped(self, results: NDArray[Any]) -> Any:
+        """Give results with one entry per row the leading shape of the input."""
+        return results.reshape(self.shape + results.shape[1:])[()]
+
+    def spread(self, most: int) -> "Rows":
+        """Pick at most `most` rows at even intervals, since data is often sorted."""
+        return self.take(evenly_spaced(len(self.on), most))
+
+    def complete(self) -> "Rows":
+        """Keep the rows with no missing cell."""
+        on = self.on if self.missing is None else self.on[~self.missing.any(axis=1)]
+        return Rows(on, None, self.n_units, (len(on),))
+
+    def levels(self) -> NDArray[np.float32]:
+        """Unpack to 0, 1 and NaN."""
+        levels = unpack(self.on, self.n_units).astype(np.float32)
+        if self.missing is not None:
+            levels[unpack(self.missing, self.n_units)] = np.nan
+        return levels
+
+    def take(self, picked: NDArray[np.intp]) -> "Rows":
+        """Pick rows by number."""
+        missing = None if self.missing is None else self.missing[picked]
+        return Rows(self.on[picked], missing, self.n_units, (len(picked),))
+
+
+def evenly_spaced(n: int, most: int) -> NDArray[np.intp]:
+    """Pick at most `most` of the numbers below n, the first and the last among them."""
+    return np.linspace(0, n - 1, min(most, n)).round().astype(np.intp)
+
+
+def unknown_units(rows: Rows, n_units: int) -> tuple[Bits, Bits]:
+    """Widen visible rows to whole states, and flag their hidden units and missing cells.
+
+    The flags have one row if no cell is missing.
+    """
+    free = mask_of(range(rows.n_units, n_units), n_units)
+    if rows.missing is not None:
+        free = free | widen(rows.missing, n_units)
+    return widen(rows.on, n_units), free
+
+
+def read_rows(
+    name: str,
+    table: Any,
+    widths: Sequence[int],
+    coding: Coding,
+    names: Names | None = None,
+    *,
+    no_missing: str | None = None,
+) -> Rows:
+    """Validate and pack rows of one of the allowed `widths`.
+
+    NaN marks a missing cell, unless `no_missing` says what to do about one instead.
+    """
+    array = as_array(name, table, names)
+    check_shape(name, array.shape, widths)
+    shape, width = array.shape[:-1], array.shape[-1]
+    array = array.reshape(-1, width) if array.ndim != 2 else array
+    n_rows = array.shape[0]
+    on = np.empty((n_rows, n_words(width)), np.uint64)
+    missing = None
+    step = max(1, _CELLS_AT_ONCE // max(width, WORD))
+    for start in range(0, n_rows, step):
+        part = array[start : start + step]
+        part = part.toarray() if is_sparse(part) else part
+        if part.dtype == np.uint8 and not coding.off and part.max() <= 1:
+            part = part.view(bool)
+        is_on = part if part.dtype == bool else part == 1
+        on[start : start + step] = pack(is_on)
+        if part.dtype == bool:
+            continue
+        known = is_on | (part == coding.off)
+        if known.all():
+            continue
+        faulty = ~known if no_missing else ~(known | np.isnan(part))
+        if faulty.any():
+            row, column = divmod(int(faulty.argmax()), width)
+            labels = names or column_names(table) or ()
+            label = labels[column] if column < len(labels) else column
+            where = f"{name} has {part[row, column]:g} in row {start + row}, column {label!r}"
+            if np.isnan(part[row, column]):
+                raise ValueError(f"{where}. {no_missing}")
+            raise ValueError(f"{where}, but the units are {coding.label}. {_cure(part, coding)}")
+        if missing is None:
+            missing = np.zeros_like(on)
+        missing[start : start + step] = pack(~known)
+    return Rows(on, missing, width, shape)
+
+
+def check_shape(name: str, shape: tuple[int, ...], widths: Sequence[int]) -> None:
+    """Check that there is at least one row, and one value per unit in each."""
+    if 0 in shape[:-1] or (shape == (0,) and 0 not in widths):
+        raise ValueError(f"{name} has no rows. Give at least one.")
+    if shape and shape[-1] in widths:
+        return
+    cure = "Give one row per example, with one column per unit."
+    if len(shape) == 2 and shape[0] in widths:
+        cure = "Transpose it: examples go in rows."
+    elif len(shape) > 2 and np.prod(shape[1:]) in widths:
+        cure = "Flatten each image with .reshape(len(x), -1)."
+    wanted = " or ".join(map(str, dict.fromkeys(widths)))
+    raise ValueError(f"{name} must have {wanted} columns, but its shape is {shape}. {cure}")
+
+
+def _cure(part: NDArray[Any], coding: Coding) -> str:
+    seen = np.unique(part[~np.isnan(part)])
+    for other in CODINGS.values():
+        if set(seen.tolist()) <= {other.off, 1}:
+            recode = "2 * x - 1" if coding.off else "(x + 1) / 2"
+            units = f'units="{other.name}"'
+            return f"For {other.label} data make the model with {units}, or pass {recode}."
+    if len(seen) <= 2:
+        return f"Say which value is on, as in x == {seen[-1]:g}."
+    if seen[0] >= 0 and seen[-1] <= 1:
+        return "Threshold grey levels, as in x > 0.5, or train with grey_levels=True."
+    if seen[0] >= 0 and 127 < seen[-1] <= 255:
+        return "Threshold 0-255 grey levels, as in x > 127."
+    return f"Its values run from {seen[0]:g} to {seen[-1]:g}: threshold them, as in x > t."

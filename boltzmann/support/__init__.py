@@ -1,0 +1,1 @@
+"""Argument checks, files, noise and jobs: nothing here knows what a model is."""
