@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from boltzmann.backends.cpu.toolkit.threads import get_num_threads, set_num_threads
+from boltzmann.backends.host import get_num_threads, set_num_threads
 from boltzmann.evaluation.check import Check, check
 from boltzmann.evaluation.compare import compare
 from boltzmann.evaluation.comparison import Comparison

@@ -35,7 +35,7 @@ def fitted(request):
 @pytest.fixture
 def annealed(monkeypatch):
     """Draw by annealing, however cheap exact draws would be."""
-    monkeypatch.setattr("boltzmann.sampling.direct.CHEAP_TERMS", 0)
+    monkeypatch.setattr("boltzmann.sampling.equilibrium.QUICK_TERMS", 0)
 
 
 @pytest.fixture

@@ -108,7 +108,7 @@ def test_clamped_ais_matches_enumeration(shape, kernel, monkeypatch):
     model, ref = pair(shape)
     rows = with_gaps(coin_rows(150, ref.n_visible), 0.3 * (shape[0] != "full"))
     log_z = bz.log_partition(model)
-    monkeypatch.setattr("boltzmann.models.patterns.CHEAP_TERMS", 0)
+    monkeypatch.setattr("boltzmann.backends.costs.CHEAP_TERMS", 0)
     got = bz.log_likelihood(model, rows, method=log_z, seed=0, device=kernel)
     errors = got.per_row - ref.log_likelihood(rows)
     assert (got.method, got.reliable) == ("clamped AIS", True)

@@ -30,7 +30,7 @@ def test_replayed_sweeps_equal_those_launched_one_by_one(shape, monkeypatch):
     options = {"beta": np.linspace(0.5, 1.5, 150), "draws": True, "thin": 70} | FROM_COINS
     replayed = bz.sample(pair(shape)[0], 3, 150, **options)
     monkeypatch.setattr(f"{CUDA}.launching.Script.run", lambda script, n=1: script._send(0, n))
-    monkeypatch.setattr(f"{CUDA}.machine._LAUNCHES_PER_GRAPH", 10**6)
+    monkeypatch.setattr(f"{CUDA}.kernels._LAUNCHES_PER_GRAPH", 10**6)
     launched = bz.sample(pair(shape)[0], 3, 150, **options)
     assert_array_equal(replayed.draws, launched.draws)
     assert_array_equal(replayed.states, launched.states)
@@ -57,11 +57,11 @@ def test_work_follows_the_current_stream():
 
 def test_a_model_is_loaded_on_each_device_that_is_current(monkeypatch):
     model, _ = pair(("rbm", 4, 3))
-    first = model.on_bits.machine(get_backend("cuda"), np.float32)
+    first = model.on_bits.kernels(get_backend("cuda"), np.float32)
     with monkeypatch.context() as patch:
         patch.setattr(f"{CUDA}.toolchain.current_card", lambda: 99)
-        assert model.on_bits.machine(get_backend("cuda"), np.float32) is not first
-    assert model.on_bits.machine(get_backend("cuda"), np.float32) is first
+        assert model.on_bits.kernels(get_backend("cuda"), np.float32) is not first
+    assert model.on_bits.kernels(get_backend("cuda"), np.float32) is first
 
 
 @pytest.mark.parametrize("kind", ["threads", "spawn"])
@@ -113,9 +113,9 @@ def test_asking_cupy_for_tf32_changes_nothing():
 @pytest.mark.parametrize(
     ("target", "what"),
     [
-        ("machine.for_each", "scores"),
-        ("machine.CudaMachine.sweep", "states"),
-        ("machine.CudaMachine.moments", "moments"),
+        ("kernels.for_each", "harmonies"),
+        ("kernels.CudaKernels.sweep", "states"),
+        ("kernels.CudaKernels.moments", "moments"),
     ],
 )
 @three_kinds
@@ -169,7 +169,7 @@ def test_gaps_are_sampled_out_of_the_gradient(shape):
 
 
 def test_draws_and_imputation_weigh_the_modes(annealed, monkeypatch):
-    monkeypatch.setattr("boltzmann.models.patterns.CHEAP_TERMS", 0)
+    monkeypatch.setattr("boltzmann.backends.costs.CHEAP_TERMS", 0)
     monkeypatch.setattr("boltzmann.sampling.equilibrium._USUAL_CHAINS", 128)
     monkeypatch.setattr("boltzmann.sampling.rowwise._MOST_CHAINS", 32)
     W, b = np.full((12, 1), 10.0), np.full(12, -5.0)

@@ -70,7 +70,7 @@ def test_each_update_is_the_reference_update_on_the_same_noise(
 ):
     force(way)
     model, ref = weakly_coupled(shape, units)
-    monkeypatch.setattr(f"{CUDA}.machine.CELLS_AT_ONCE", 20 * 64 * -(-ref.n // 64))
+    monkeypatch.setattr(f"{CUDA}.kernels.CELLS_AT_ONCE", 20 * 64 * -(-ref.n // 64))
     x, betas = coin_rows(23, ref.n, ref.off), [0.7, 1.3, 1.0]
     clamp = with_gaps(x, 0.8)
     options = {"clamp": clamp, "device": "cuda", "draws": True, "energies": True, "seed": 5}
@@ -90,13 +90,13 @@ def test_annealing_follows_its_definition(shape, way, force):
     x, is_free = coin_rows(35, ref.n), rng.random((35, ref.n)) < 0.8
     bases, which = rng.normal(size=(3, ref.n)), rng.integers(3, size=35)
     base = bases[which]
-    machine = model.on_bits.machine(backend, np.float32)
-    chains, free = machine.chains(backend.to_device(pack(x > 0))), backend.to_device(pack(is_free))
+    kernels = model.on_bits.kernels(backend, np.float32)
+    chains, free = kernels.chains(backend.to_device(pack(x > 0))), backend.to_device(pack(is_free))
     annealing = Annealing(
         backend.to_device(bases), backend.to_device(which), backend.xp.ones(len(x))
     )
     schedule = backend.to_device(betas[:, None])
-    machine.sweep(chains, Sweeps(STREAM, 7, 3, schedule, free, annealing=annealing))
+    kernels.sweep(chains, Sweeps(STREAM, 7, 3, schedule, free, annealing=annealing))
 
     order, last = np.argsort(visiting_order(model), kind="stable"), model.graph.last_block
     is_summed = is_free & (np.arange(ref.n) >= last.start)

@@ -47,7 +47,7 @@ def take_away_chance(monkeypatch):
 
 @pytest.fixture
 def sampled(annealed, monkeypatch):
-    monkeypatch.setattr("boltzmann.models.patterns.CHEAP_TERMS", 0)
+    monkeypatch.setattr("boltzmann.backends.costs.CHEAP_TERMS", 0)
 
 
 @every_topology

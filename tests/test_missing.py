@@ -44,7 +44,7 @@ def test_imputed_probabilities_are_exact_where_that_is_cheap(shape, units):
 
 @pytest.mark.parametrize("shape", [("rbm", 6, 4), ("full", 6, 3)], ids=str)
 def test_sampled_imputation_matches_enumeration(shape, device, monkeypatch):
-    monkeypatch.setattr("boltzmann.models.patterns.CHEAP_TERMS", 0)
+    monkeypatch.setattr("boltzmann.backends.costs.CHEAP_TERMS", 0)
     model, ref = pair(shape, "spin")
     rows = with_gaps(coin_rows(40, 6, -1), 0.5)
     errors = bz.impute(model, rows, seed=0, device=device) - expected_fill(ref, rows)

@@ -89,7 +89,7 @@ def test_adam_follows_its_formula(device):
 @pytest.mark.small
 def test_the_centred_gradient_follows_its_formula(units, device):
     model, data, gradient = pinned_problem(units)
-    off, (i, j) = model.coding.off, model.graph.edges()
+    off, (i, j) = model.unit_type.off, model.graph.edges()
     centre = off + (1 - off) * ((data == 1).sum(axis=0) + 1) / 42
     on_J = np.zeros((5, 5))
     on_J[i, j] = on_J[j, i] = gradient[5:] - centre[i] * gradient[j] - centre[j] * gradient[i]

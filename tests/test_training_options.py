@@ -11,7 +11,7 @@ from boltzmann.training.search import best_prior
 
 
 def reference_of(model):
-    return Reference(model.couplings, model.biases, model.n_visible, model.coding.off)
+    return Reference(model.couplings, model.biases, model.n_visible, model.unit_type.off)
 
 
 @every_topology

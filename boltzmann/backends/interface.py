@@ -1,8 +1,10 @@
 """What a back end offers. Samplers, stochastic trainers and AIS are written against it.
 
-A machine works on bits, whatever the model's units. With J and b the couplings and biases that
-give the same distribution over bits x, the *score* of a state is Σ J_ij x_i x_j + b·x: minus the
-energy, plus a constant that makes the score of the all-off state zero.
+Its other parts are `costs`, `host` and `rules`.
+
+Kernels work on bits, whatever the model's units. With J and b the couplings and biases that
+give the same distribution over bits x, the *harmony* of a state is Σ J_ij x_i x_j + b·x: minus the
+energy, plus a constant that makes the harmony of the all-off state zero.
 """
 
 from abc import ABC, abstractmethod
@@ -12,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from boltzmann.backends.costs import Pace
 from boltzmann.structure.graph import Graph
 from boltzmann.support.noise import Stream
 
@@ -19,7 +22,7 @@ from boltzmann.support.noise import Stream
 Array = Any
 
 
-class Frame(NamedTuple):
+class Centring(NamedTuple):
     """The variables that a parameter vector refers to: ``scale * (bit - centres)``."""
 
     scale: float
@@ -27,7 +30,7 @@ class Frame(NamedTuple):
 
 
 class Chains(NamedTuple):
-    """Packed states, and the arrays (one row per chain) that a machine keeps between sweeps."""
+    """Packed states, and the arrays (one row per chain) that the kernels keep between sweeps."""
 
     bits: Array
     cache: tuple[Array, ...]
@@ -40,9 +43,9 @@ class Chains(NamedTuple):
 class Annealing(NamedTuple):
     """Turns sweeps into steps of annealed importance sampling.
 
-    At inverse temperature β a chain's unnormalised log density is (1 - β) base·x + β · score.
+    At inverse temperature β a chain's unnormalised log density is (1 - β) base·x + β · harmony.
     Sweep s runs at ``betas[s]`` and then adds log f(betas[s + 1]) - log f(betas[s]) to its weight.
-    A machine may sum `Graph.last_block` out of f, and then draws it at ``betas[s + 1]``.
+    Kernels may sum `Graph.last_block` out of f, and then draw it at ``betas[s + 1]``.
     """
 
     bases: Array  # float64 (base, unit)
@@ -138,15 +141,15 @@ class Ascent(NamedTuple):
     step: Step
 
 
-class Machine(ABC):
+class Kernels(ABC):
     """A graph's parameters, laid out for one device's kernels."""
 
-    def __init__(self, graph: Graph, frame: Frame, dtype: DTypeLike) -> None:
-        self.graph, self.frame, self.dtype = graph, frame, np.dtype(dtype)
+    def __init__(self, graph: Graph, centring: Centring, dtype: DTypeLike) -> None:
+        self.graph, self.centring, self.dtype = graph, centring, np.dtype(dtype)
 
     @abstractmethod
     def load(self, parameters: Array, ascent: Ascent | None = None) -> None:
-        """Take new parameters: biases then couplings, in the machine's frame and dtype.
+        """Take new parameters: biases then couplings, in the kernels' centring and dtype.
 
         With `ascent`, they are first moved by one optimiser step, in place.
         """
@@ -160,35 +163,21 @@ class Machine(ABC):
         """Run Gibbs sweeps."""
 
     @abstractmethod
-    def scores(self, bits: Array) -> Array:
-        """Compute the float64 score of each packed state."""
+    def harmonies(self, bits: Array) -> Array:
+        """Compute the float64 harmony of each packed state."""
 
     @abstractmethod
     def moments(self, phases: Sequence[Phase], out: Array) -> None:
         """Write Σ weight · y_i and Σ weight · y_i y_j in the order of the parameters.
 
-        y is a unit's variable in the machine's frame. Hidden units that share no edge enter
+        y is a unit's variable in the kernels' centring. Hidden units that share no edge enter
         through their conditional mean. The weights of all phases must add up to zero, so
         that Σ w (x_i - m_i)(x_j - m_j) = Σ w x_i x_j - m_i Σ w x_j - m_j Σ w x_i.
         """
 
 
-class Pace(NamedTuple):
-    """How fast a device sweeps. Work is counted in the couplings that a CPU adds meanwhile."""
-
-    speedup: float = 1.0
-    #: What a sweep costs however few its chains are, and more for each unit that waits its turn.
-    overhead: float = 0.0
-    overhead_per_turn: float = 0.0
-
-    def work(self, graph: Graph, n_chains: float, n_sweeps: float = 1) -> float:
-        """Estimate the cost of some sweeps."""
-        fixed = self.overhead + self.overhead_per_turn * graph.n_sequential
-        return n_sweeps * (n_chains * graph.sweep_work / self.speedup + fixed)
-
-
 class Backend(ABC):
-    """A device: its arrays and its machines."""
+    """A device: its arrays and its kernels."""
 
     #: The array library, NumPy or CuPy.
     xp: Any
@@ -216,8 +205,10 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def machine(self, graph: Graph, frame: Frame, dtype: DTypeLike, n_chains: int = 1) -> Machine:
-        """Make a machine with no parameters loaded.
+    def kernels(
+        self, graph: Graph, centring: Centring, dtype: DTypeLike, n_chains: int = 1
+    ) -> Kernels:
+        """Make kernels with no parameters loaded.
 
         It may choose its kernels by `n_chains`, the size of the whole request, but never by the
         size of a part that it is handed.

@@ -71,14 +71,14 @@ def hold_known_units(
 
 @register_jitable
 def offer_swap(
-    pair: int, chain: int, parity: int, n_chains: int, gaps: Any, scores: Any, uniforms: Any,
+    pair: int, chain: int, parity: int, n_chains: int, gaps: Any, harmonies: Any, uniforms: Any,
     chances: Any, bits: Any, n_words: int, headings: Any,
 ) -> None:  # fmt: skip
     """Let a chain's states on the rung ``2 * pair + parity`` and on the next change places."""
     rung = 2 * pair + parity
     colder = rung * n_chains + chain
     hotter = colder + n_chains
-    chances[colder] = math.exp(min(gaps[rung] * (scores[hotter] - scores[colder]), 0.0))
+    chances[colder] = math.exp(min(gaps[rung] * (harmonies[hotter] - harmonies[colder]), 0.0))
     if uniforms[colder] < chances[colder]:
         for word in range(n_words):
             i, j = colder * n_words + word, hotter * n_words + word

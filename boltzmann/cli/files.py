@@ -40,7 +40,7 @@ def open_model(path: Path) -> tuple[BoltzmannMachine, dict[str, Any]]:
     """Read a model as one of 0/1 units, which is what tables hold, and its notes."""
     model, notes, _ = storage.read(path)
     if "table" not in notes:
-        spelling = {"on": "1", "off": str(model.coding.off)}
+        spelling = {"on": "1", "off": str(model.unit_type.off)}
         names = model.names or range(model.n_visible)
         notes = {"own coding": {str(name): spelling for name in names}}
     return model.to_binary(), notes

@@ -8,20 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.backends.cpu.exact.pair_counts import histories_of
+from boltzmann.backends.host import Columns
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.equilibrium import warn_of_draws
 from boltzmann.sampling.run import Run
 from boltzmann.sampling.typical import typical_run, visible_rows
-from boltzmann.structure.bits import all_units
 from boltzmann.structure.rows import Rows
 from boltzmann.support.arguments import Floats, whole_number
 from boltzmann.support.noise import Purpose
 
 _MOST_SETS = 20_000
-_WORDS_AT_ONCE = 2**15
 _BLOCKS, _FEWEST_IN_BLOCK = 10, 20
 # A scale is a problem if it is this far from 1, and this many standard errors.
 _SCALE_THAT_MATTERS, _SURE = 0.1, 3
@@ -151,19 +149,20 @@ def check(
     sets = [visible_rows(run), *data]
 
     generator, statistics = setting.stream(Purpose.SHUFFLE).generator(), {}
-    columns, problems = [_Columns(rows) for rows in sets], list(run.problems)
-    blocks, n_drawn = [_Columns(rows) for rows in _blocks_of(data)], len(sets[0].on)
+    columns, problems = [Columns(rows) for rows in sets], list(run.problems)
+    blocks, n_drawn = [Columns(rows) for rows in _blocks_of(data)], len(sets[0].on)
     # A run's rows go chain by chain, so its blocks are independent if the chains are.
     parts = np.array_split(np.arange(n_drawn), _BLOCKS) if n_drawn >= _FEWEST_IN_BLOCK else []
-    own_blocks = [_Columns(sets[0].take(part)) for part in parts]
+    own_blocks = [Columns(sets[0].take(part)) for part in parts]
     for order, name in enumerate(NAMES[: min(3, n)], start=1):
         index = _unit_sets(n, order, generator)
-        values = [model.coding.scale**order * each.central_moments(index) for each in columns]
-        values = [each + model.coding.off * (order == 1) for each in values]
+        values = [model.unit_type.scale**order * each.central_moments(index) for each in columns]
+        values = [each + model.unit_type.off * (order == 1) for each in values]
         scale = error = math.nan
         if order > 1 and blocks and own_blocks:
             own, theirs = (
-                model.coding.scale**order * np.array([each.central_moments(index) for each in side])
+                model.unit_type.scale**order
+                * np.array([each.central_moments(index) for each in side])
                 for side in (own_blocks, blocks)
             )
             scale, error = _slope(values[0], own, theirs)
@@ -204,38 +203,6 @@ def _slope(model: Floats, own_blocks: Floats, blocks: Floats) -> tuple[float, fl
     own = np.einsum("bi,i->b", own_blocks[:, is_known], blocks[:, is_known].mean(axis=0))
     variance = (n - 1) * slopes.var() + (own / squares.mean()).var(ddof=1) / len(own)
     return float(slopes.mean()), math.sqrt(variance)
-
-
-class _Columns:
-    """Rows turned round, so that a product over rows is an AND and a count of bits."""
-
-    def __init__(self, rows: Rows) -> None:
-        known = all_units(rows.n_units).repeat(len(rows.on), axis=0)
-        self._on = histories_of(rows.on)
-        self._known = histories_of(known if rows.missing is None else known & ~rows.missing)
-
-    def central_moments(self, index: NDArray[np.intp]) -> Floats:
-        """Compute the mean of each unit, or the central moment of each pair or triplet."""
-        step = max(1, _WORDS_AT_ONCE // (index.shape[1] * self._on.shape[1]))
-        return np.concatenate(
-            [self._part(index[at : at + step].T) for at in range(0, len(index), step)]
-        )
-
-    def _part(self, units: NDArray[np.intp]) -> Floats:
-        known = np.bitwise_and.reduce(self._known[units])
-        on, n_known = self._on[units] & known, np.bitwise_count(known).sum(axis=1)
-
-        def mean(*which: int) -> Floats:
-            counts = np.bitwise_count(np.bitwise_and.reduce(on[list(which)])).sum(axis=1)
-            return counts / np.where(n_known, n_known, np.nan)
-
-        if len(units) == 1:
-            return mean(0)
-        a, b = mean(0), mean(1)
-        if len(units) == 2:
-            return mean(0, 1) - a * b
-        c = mean(2)
-        return mean(0, 1, 2) - a * mean(1, 2) - b * mean(0, 2) - c * mean(0, 1) + 2 * a * b * c
 
 
 def _unit_sets(n: int, order: int, generator: np.random.Generator) -> NDArray[np.intp]:

@@ -8,6 +8,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
+from boltzmann.backends.costs import CHEAP_TERMS
 from boltzmann.evaluation.comparison import BASELINE, Comparison
 from boltzmann.evaluation.entries import Entry, Outcome
 from boltzmann.inference.ais import AIS
@@ -15,7 +16,6 @@ from boltzmann.inference.estimate import Estimate
 from boltzmann.inference.likelihood import exact_plan, log_sums, normalised, partition
 from boltzmann.models.arguments import named_after, require_model
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.models.patterns import CHEAP_TERMS
 from boltzmann.sampling.engine import Setting
 from boltzmann.structure.graph import Graph
 from boltzmann.structure.rows import Rows
@@ -204,7 +204,7 @@ def _train_and_score(
 def _baseline(like: BoltzmannMachine, train: Examples, scored: dict[str, Rows]) -> Outcome:
     means, scores = train.means, {}
     model = BoltzmannMachine(Graph.from_edges([], like.n_visible), units=like.units)
-    model = model.with_parameters(like.coding.bias_for(means))
+    model = model.with_parameters(like.unit_type.bias_for(means))
     for name, rows in scored.items():
         per_row = train.independent_scores(rows)
         scores[name] = Estimate(float(per_row.mean()), "exact", per_row=per_row)

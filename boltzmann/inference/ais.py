@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from boltzmann.backends.costs import SECOND
 from boltzmann.inference.estimate import Estimate
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.checked import MOST_TEMPERATURES, Effort, weigh_and_check
@@ -13,8 +14,8 @@ from boltzmann.structure.bits import all_units
 from boltzmann.structure.rows import Rows
 from boltzmann.support.arguments import real_number, require_chains, whole_number
 
-#: The work of the longest default run, in couplings added: about half a minute on two cores.
-WORK_BUDGET = 1.2e12
+#: The work of the longest default run.
+WORK_BUDGET = 30 * SECOND
 _FEWEST_IN_BUDGET = 2000
 # What a run costs with its search for basins and its reverse chains, against its forward ones.
 _WITH_CHECKS = 1.55
@@ -57,7 +58,7 @@ class AIS:
 def estimate_log_total(
     model: BoltzmannMachine, rows: Rows | None, method: AIS, setting: Setting
 ) -> Estimate:
-    """Estimate log Σ exp(score), which is log Z plus the energy of the all-off state."""
+    """Estimate log Σ exp(harmony), which is log Z plus the energy of the all-off state."""
     require_chains(method.n_chains, model.n_units)
     affordable = int(WORK_BUDGET / setting.pace.work(model.graph, AIS.n_chains, _WITH_CHECKS))
     budget = min(max(affordable, _FEWEST_IN_BUDGET), MOST_TEMPERATURES)

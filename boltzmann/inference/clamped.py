@@ -17,7 +17,7 @@ _ERROR_OF_A_ROW, _ERROR_OF_THE_MEAN = 0.1, 0.014
 def estimate_log_sums(
     model: BoltzmannMachine, given: Bits, free: Bits, setting: Setting, work_budget: float
 ) -> Estimate:
-    """Estimate log Σ exp(score) over each row's free units, as ``per_row``."""
+    """Estimate log Σ exp(harmony) over each row's free units, as ``per_row``."""
     per_row, doubts = np.empty(len(given)), Doubts(len(given))
     precision = min(_ERROR_OF_A_ROW, _ERROR_OF_THE_MEAN * math.sqrt(len(given)))
     for part in weigh_rows(

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from boltzmann.backends import costs
 from boltzmann.models import exact, patterns
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
@@ -58,7 +59,7 @@ def impute(
     setting, n = Setting.checked(seed, device, False), model.n_visible
     copies = 1 if n_draws is None else whole_number("n_draws", n_draws)
     require_memory(f"{copies:,} filled copies", 16 * copies * len(table.on) * n, "Ask for fewer.")
-    out = unit_values(table.on, n, model.coding, np.float32 if n_draws else np.float64)
+    out = unit_values(table.on, n, model.unit_type, np.float32 if n_draws else np.float64)
     out = out[None].repeat(copies, axis=0)
     if table.missing is not None:
         gappy = np.flatnonzero(table.missing.any(axis=1))
@@ -66,7 +67,7 @@ def impute(
         if n_draws:
             known, unknown = np.tile(given, (copies, 1)), np.tile(free, (copies, 1))
             bits, problems = draw_equilibrium(model, known, unknown, setting)
-            filled = unit_values(bits, n, model.coding).reshape(copies, -1, n)
+            filled = unit_values(bits, n, model.unit_type).reshape(copies, -1, n)
         else:
             filled, problems = _probabilities(model, given, free, setting, progress)
         warn_of_draws(problems)
@@ -84,7 +85,7 @@ def _probabilities(
     n, (clamps, which) = model.n_visible, distinct_rows(np.hstack([given, free]))
     given, free = (each.copy() for each in np.hsplit(clamps, 2))
     out, is_left = np.zeros((len(given), n)), np.ones(len(given), bool)
-    most_terms = patterns.terms_per_row(model, len(given), patterns.CHEAP_TERMS)
+    most_terms = patterns.terms_per_row(model, len(given), costs.CHEAP_TERMS)
     for members, plan in patterns.cheap_groups(model, free, len(given), most_terms):
         cells = np.sort(plan.units[plan.units < n])
         out[members[:, None], cells] = plan.probabilities(given[members])[:, : len(cells)]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from boltzmann.backends import costs
 from boltzmann.inference.ais import AIS, WORK_BUDGET, estimate_log_total
 from boltzmann.inference.clamped import estimate_log_sums
 from boltzmann.inference.estimate import Estimate, warned
@@ -59,7 +60,7 @@ def log_partition(
     log_z = partition(require_model(model), rows, method, setting)
     if rows is not None and log_z.method != "exact":
         complete, plan = rows.complete(), model.hidden_sum
-        if len(complete.on) and plan.n_terms * len(complete.on) <= patterns.CHEAP_TERMS:
+        if len(complete.on) and plan.n_terms * len(complete.on) <= costs.CHEAP_TERMS:
             sums = plan.log_sums(widen(complete.on, model.n_units))
             log_z = _covering(log_z, complete, sums - model.on_bits.constant, 0.0)
     return warned(log_z, "log Z")
@@ -98,7 +99,7 @@ def log_likelihood(
     """
     rows = read_visible(require_model(model), "data", data)
     setting = Setting.checked(seed, device, progress, executor)
-    most_terms = Elimination.MAX_TERMS if method == "exact" else patterns.CHEAP_TERMS
+    most_terms = costs.MOST_TERMS if method == "exact" else costs.CHEAP_TERMS
     log_z = partition(model, rows, method, setting)
     sums = log_sums(model, rows, setting, most_terms, must_be_exact=method == "exact")
     return warned(normalised(model, rows, sums, log_z), "The log-likelihood")
@@ -111,7 +112,7 @@ def exact_plan(model: BoltzmannMachine, method: Any, name: str = "method") -> El
     if method is not None and method != "exact":
         raise TypeError(f'{name} must be bz.AIS(...), "exact" or None, not {method!r}.')
     plan = Elimination.of_all(model.on_bits)
-    if method is None and plan.n_terms > patterns.CHEAP_TERMS:
+    if method is None and plan.n_terms > costs.CHEAP_TERMS:
         return None
     plan.require(1, "log Z", f"Use {name}=bz.AIS().")
     return plan
@@ -145,7 +146,7 @@ def log_sums(
     must_be_exact: bool = False,
     work_budget: float = WORK_BUDGET,
 ) -> Estimate:
-    """Compute or estimate log Σ exp(score) over each row's unknown units; NaN for empty rows."""
+    """Compute or estimate log Σ exp(harmony) over each row's unknown units; NaN for empty rows."""
     given, free = unknown_units(rows, model.n_units)
     per_row, which = np.full(len(given), np.nan), np.arange(len(given))
     if rows.missing is None and model.hidden_sum.n_enumerated:

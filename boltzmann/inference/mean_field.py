@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.backends.cpu.exact.enumeration import apply_sigmoid
+from boltzmann.backends.host import apply_sigmoid
 from boltzmann.inference.ais import AIS
 from boltzmann.inference.estimate import Estimate, warned
 from boltzmann.inference.likelihood import normalised, partition
@@ -53,7 +53,7 @@ def mean_field_bound(
 def mean_field(model: BoltzmannMachine, levels: Any) -> tuple[Floats, Floats]:
     """Fit q to visible rows of 0 to 1 and NaN.
 
-    Returns each row's bound on log Σ exp(score), and each unit's probability of being on given
+    Returns each row's bound on log Σ exp(harmony), and each unit's probability of being on given
     the means of the others.
     """
     binary, step = model.to_binary(), max(1, _CELLS_AT_ONCE // model.n_units)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.backends.cpu.exact.enumeration import sum_softplus
-from boltzmann.backends.cpu.exact.state_sums import TABLE_WORK, flipped_sums
+from boltzmann.backends.costs import TABLE_WORK
+from boltzmann.backends.host import flipped_sums, sum_softplus
 from boltzmann.inference.estimate import Estimate
 from boltzmann.models import exact
 from boltzmann.models.arguments import read_visible, require_model
@@ -91,7 +91,7 @@ def effective_couplings(
             total += np.einsum("ri,rk,rik->ik", weighted, signs, gains[:, :n] - gains[:, n:])
             bar.update(len(part))
     np.fill_diagonal(total, 0)
-    return (total + total.T) / (2 * model.coding.scale**2)
+    return (total + total.T) / (2 * model.unit_type.scale**2)
 
 
 def flip_gains(model: BoltzmannMachine) -> Callable[[Bits, Callable[[slice, Floats], None]], None]:
@@ -99,7 +99,7 @@ def flip_gains(model: BoltzmannMachine) -> Callable[[Bits, Callable[[slice, Floa
     plan, n_visible = model.hidden_sum, model.n_visible
     if model.n_hidden:
         to_hidden = block(model.graph, model.parameters, model.graph.visible, model.graph.hidden)
-        to_hidden = model.coding.scale**2 * to_hidden.take(plan.units - n_visible, axis=1)
+        to_hidden = model.unit_type.scale**2 * to_hidden.take(plan.units - n_visible, axis=1)
         tabulated = None if plan.n_enumerated else flipped_sums(to_hidden)
 
     def one_by_one(signs: Floats, biases: Floats) -> Floats:

@@ -12,7 +12,7 @@ def read_visible(
 ) -> Rows:
     """Validate and pack rows of a model's visible units."""
     return read_rows(
-        name, table, [model.n_visible], model.coding, model.names, no_missing=no_missing
+        name, table, [model.n_visible], model.unit_type, model.names, no_missing=no_missing
     )
 
 

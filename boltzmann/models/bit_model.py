@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from boltzmann.backends.interface import Backend, Frame, Machine
+from boltzmann.backends.interface import Backend, Centring, Kernels
 from boltzmann.models import couplings
 from boltzmann.structure.graph import Graph
-from boltzmann.structure.units import Coding
+from boltzmann.structure.units import UnitType
 
 # Where β · field can exceed this, float32 sums could lose what decides a unit's probability.
 _FLOAT32_FIELD = 4096.0
@@ -20,23 +20,25 @@ _SIZES = (1, 16, 96, 256)
 
 
 class BitModel:
-    """A model's energy as ``constant - score(bits)``; see `backends.interface`."""
+    """A model's energy as ``constant - harmony(bits)``; see `backends.interface`."""
 
     def __init__(
-        self, graph: Graph, parameters: NDArray[np.float64], coding: Coding, offset: float
+        self, graph: Graph, parameters: NDArray[np.float64], unit_type: UnitType, offset: float
     ) -> None:
-        self.graph, self.parameters, self.coding = graph, parameters, coding
-        self.frame = Frame(coding.scale, np.full(graph.n_units, coding.centre))
+        self.graph, self.parameters, self.unit_type = graph, parameters, unit_type
+        self.centring = Centring(unit_type.scale, np.full(graph.n_units, unit_type.centre))
         biases, edges = parameters[: graph.n_units], parameters[graph.n_units :]
         #: The energy of the state with every unit off.
-        self.constant = float(offset - coding.off**2 * edges.sum() - coding.off * biases.sum())
-        self._machines: dict[Any, tuple[int, Machine]] = {}
+        self.constant = float(
+            offset - unit_type.off**2 * edges.sum() - unit_type.off * biases.sum()
+        )
+        self._kernels: dict[Any, tuple[int, Kernels]] = {}
 
     @cached_property
     def largest_field(self) -> float:
         """A bound on the size of any unit's field on bits."""
         sizes, n = np.abs(self.parameters), self.graph.n_units
-        scale = self.coding.scale
+        scale = self.unit_type.scale
         reach = couplings.weighted_sums(self.graph, sizes, np.full(n, float(scale)))
         return float(scale * (reach + sizes[:n]).max())
 
@@ -64,25 +66,27 @@ class BitModel:
         values = couplings.in_order_of(
             pruned, lower, higher, self.parameters[graph.n_units :][is_edge]
         )
-        return BitModel(pruned, np.r_[self.parameters[: graph.n_units], values], self.coding, 0.0)
+        return BitModel(
+            pruned, np.r_[self.parameters[: graph.n_units], values], self.unit_type, 0.0
+        )
 
     @property
     def swept_graph(self) -> Graph:
         """The graph that `sampler` works on."""
         return (self._pruned or self).graph
 
-    def sampler(self, backend: Backend, dtype: DTypeLike, n_chains: int) -> Machine:
-        """Return a machine for sweeps and scores alone, which may leave out zero couplings."""
-        return (self._pruned or self).machine(backend, dtype, n_chains)
+    def sampler(self, backend: Backend, dtype: DTypeLike, n_chains: int) -> Kernels:
+        """Return the kernels for sweeps and harmonies alone, which may leave out zero couplings."""
+        return (self._pruned or self).kernels(backend, dtype, n_chains)
 
-    def machine(self, backend: Backend, dtype: DTypeLike, n_chains: int = 1) -> Machine:
-        """Return the model's machine on a device, which is built once."""
-        # A few sizes stand for all, and only the latest machine of a kind is kept.
+    def kernels(self, backend: Backend, dtype: DTypeLike, n_chains: int = 1) -> Kernels:
+        """Return the model's kernels on a device, which are built once."""
+        # A few sizes stand for all, and only the latest kernels of a kind are kept.
         key = backend, np.dtype(dtype), n_chains > 1
         size = max(each for each in _SIZES if each <= n_chains)
-        found = self._machines.get(key)
+        found = self._kernels.get(key)
         if found is None or found[0] != size:
-            found = size, backend.machine(self.graph, self.frame, dtype, size)
+            found = size, backend.kernels(self.graph, self.centring, dtype, size)
             found[1].load(backend.to_device(self.parameters.astype(dtype)))
-            self._machines[key] = found
+            self._kernels[key] = found
         return found[1]

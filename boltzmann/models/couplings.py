@@ -8,7 +8,7 @@ import numpy as np
 
 from boltzmann.structure.graph import Graph, edge_keys
 from boltzmann.structure.links import Indices, Listed, as_slice, overlap
-from boltzmann.structure.units import Coding
+from boltzmann.structure.units import UnitType
 from boltzmann.support.arguments import Floats, finite_array, is_sparse
 
 #: The most units for which an (n, n) matrix is built: 3.2 GB.
@@ -171,7 +171,7 @@ def weighted_sums(graph: Graph, parameters: Floats, weights: Floats) -> Floats:
     return out
 
 
-def recoded(graph: Graph, parameters: Floats, old: Coding, new: Coding) -> tuple[Floats, float]:
+def recoded(graph: Graph, parameters: Floats, old: UnitType, new: UnitType) -> tuple[Floats, float]:
     """Substitute old = stretch · new + shift in the energy. Returns parameters and a constant."""
     stretch = old.scale / new.scale
     shift, (biases, edges) = 1 - stretch, np.split(parameters, [graph.n_units])

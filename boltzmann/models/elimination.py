@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.backends.adjacency import edges_between
-from boltzmann.backends.cpu.exact.state_sums import TERM_WORK, StateSums
+from boltzmann.backends.costs import MOST_TERMS, TERM_WORK
+from boltzmann.backends.host import StateSums, edges_between
 from boltzmann.models.bit_model import BitModel
-from boltzmann.models.exact import conditionals, fields, for_fields, scores
+from boltzmann.models.exact import conditionals, fields, for_fields, harmonies
 from boltzmann.structure.bits import Bits, n_words
 from boltzmann.structure.links import Indices
 from boltzmann.support.arguments import Floats
@@ -31,9 +31,6 @@ class Elimination:
     A set of them that shares no edge is summed in closed form, and only the rest is enumerated.
     In every method, `bits` are whole states whose free units are off.
     """
-
-    #: The most terms that an exact sum may have: a few minutes on two cores.
-    MAX_TERMS = 2**38
 
     def __init__(self, model: BitModel, free: range | Indices) -> None:
         self.model = model
@@ -76,12 +73,12 @@ class Elimination:
         """The sums over the free units, as a function of their biases."""
         couplings = np.zeros((self.n_enumerated, len(self.units)))
         rows, columns, places = self.inner_edges
-        couplings[rows, columns] = self.model.parameters[places] * self.model.coding.scale**2
+        couplings[rows, columns] = self.model.parameters[places] * self.model.unit_type.scale**2
         return StateSums(couplings)
 
     def require(self, n_rows: float, what: str, cure: str) -> None:
         """Raise unless the sum can be done for so many rows."""
-        if n_rows * self.n_terms > self.MAX_TERMS:
+        if n_rows * self.n_terms > MOST_TERMS:
             states = (
                 f"2^{self.n_enumerated}"
                 if np.isfinite(self.n_terms)
@@ -91,7 +88,7 @@ class Elimination:
             raise self.too_large(f"{what} ({states} states{rows})", cure)
 
     @staticmethod
-    def too_large(what: str, cure: str, limit: float = MAX_TERMS) -> TooLargeError:
+    def too_large(what: str, cure: str, limit: float = MOST_TERMS) -> TooLargeError:
         """Word the refusal of a sum."""
         return TooLargeError(
             f"The enumeration for {what} is too large to finish: the limit is "
@@ -99,8 +96,8 @@ class Elimination:
         )
 
     def log_sums(self, bits: Bits) -> Floats:
-        """Compute log Σ exp(score) over the free units, for each row."""
-        out = scores(self.model, bits)
+        """Compute log Σ exp(harmony) over the free units, for each row."""
+        out = harmonies(self.model, bits)
 
         def use(rows: slice, biases: Floats) -> None:
             out[rows] += self.sums.log_totals(biases)
@@ -138,7 +135,7 @@ class Elimination:
         biases = np.empty((len(bits), len(self.units)))
         self.for_biases(bits, biases.__setitem__)
         log_totals, means, pairs = self.sums.moments(biases, row_weights, with_totals=True)
-        return scores(self.model, bits) + log_totals, means, pairs
+        return harmonies(self.model, bits) + log_totals, means, pairs
 
     def for_biases(self, bits: Bits, use: Callable[[slice, Floats], None]) -> None:
         """Call ``use(rows, biases)`` with the fields that the given units put on `units`."""

@@ -1,4 +1,4 @@
-"""Scores, fields and conditionals of packed states, in float64."""
+"""Harmonies, fields and conditionals of packed states, in float64."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from boltzmann.backends import get_backend
-from boltzmann.backends.cpu.exact.enumeration import apply_sigmoid
-from boltzmann.backends.cpu.exact.state_sums import TERM_WORK
-from boltzmann.backends.cpu.toolkit.threads import for_ranges
+from boltzmann.backends.costs import TERM_WORK
+from boltzmann.backends.host import apply_sigmoid, for_ranges
 from boltzmann.models import couplings
 from boltzmann.models.bit_model import BitModel
 from boltzmann.structure.bits import Bits
@@ -19,14 +18,14 @@ _FIELDS_AT_ONCE, _MOST_ROWS_AT_ONCE = 2**18, 1024
 _MANY_ROWS = 64
 
 
-def scores(model: BitModel, bits: Bits) -> Floats:
-    """Compute the score of each packed state."""
-    return _machine(model).scores(bits)
+def harmonies(model: BitModel, bits: Bits) -> Floats:
+    """Compute the harmony of each packed state."""
+    return _kernels(model).harmonies(bits)
 
 
 def energies(model: BitModel, bits: Bits) -> Floats:
     """Compute the energy of each packed state."""
-    return model.constant - scores(model, bits)
+    return model.constant - harmonies(model, bits)
 
 
 def for_fields(
@@ -38,13 +37,13 @@ def for_fields(
     out: Floats | None = None,
 ) -> None:
     """Call ``use(rows, fields of the units)`` on small ranges of rows, in parallel."""
-    machine, graph = _machine(model), model.graph
+    kernels, graph = _kernels(model), model.graph
     longest = min(_MOST_ROWS_AT_ONCE, 1 + _FIELDS_AT_ONCE // (1 + len(units)))
     is_many = min(len(bits) // 2, longest) >= _MANY_ROWS
 
     def run(start: int, stop: int) -> None:
         fields = np.empty((stop - start, len(units))) if out is None else out[start:stop]
-        machine.fields(bits[start:stop], units, fields, is_many)
+        kernels.fields(bits[start:stop], units, fields, is_many)
         use(slice(start, stop), fields)
 
     work += len(units) * (TERM_WORK + graph.n_edges / graph.n_units)
@@ -67,7 +66,7 @@ def conditionals(model: BitModel, bits: Bits, units: range) -> Floats:
 
 def reconstruction(model: BitModel, bits: Bits, hidden: Floats) -> Floats:
     """Compute the visible units' conditionals, with the hidden units at their probabilities."""
-    graph, scale = model.graph, model.coding.scale
+    graph, scale = model.graph, model.unit_type.scale
     out, step = fields(model, bits, graph.visible), 1 + 4 * _FIELDS_AT_ONCE // graph.n_visible
     pull = couplings.multiplier(graph, model.parameters, graph.hidden, graph.visible)
     for first in range(0, len(out), step):
@@ -76,5 +75,5 @@ def reconstruction(model: BitModel, bits: Bits, hidden: Floats) -> Floats:
     return out
 
 
-def _machine(model: BitModel) -> Any:
-    return model.machine(get_backend("cpu"), np.float64)
+def _kernels(model: BitModel) -> Any:
+    return model.kernels(get_backend("cpu"), np.float64)

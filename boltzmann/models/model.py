@@ -15,10 +15,10 @@ from boltzmann.structure.frames import column_names
 from boltzmann.structure.graph import Graph
 from boltzmann.structure.labels import Names
 from boltzmann.structure.rows import Rows, read_rows
-from boltzmann.structure.units import BINARY, SPIN, Coding, coding_named
+from boltzmann.structure.units import BINARY, SPIN, UnitType, unit_type_named
 from boltzmann.support.arguments import Floats, finite_array, require_memory, whole_number
 
-_STATE = ("graph", "parameters", "coding", "offset", "names", "is_trained")
+_STATE = ("graph", "parameters", "unit_type", "offset", "names", "is_trained")
 
 
 class BoltzmannMachine:
@@ -50,7 +50,7 @@ class BoltzmannMachine:
 
     graph: Graph
     parameters: Floats
-    coding: Coding
+    unit_type: UnitType
     offset: float
     names: Names | None
     is_trained: bool
@@ -69,7 +69,7 @@ class BoltzmannMachine:
             )
         require_memory(f"The parameters of {graph}", 8 * graph.n_parameters, "Use fewer units.")
         names = graph.labels and graph.labels[: graph.n_visible]
-        state = graph, np.zeros(graph.n_parameters), coding_named(units), 0.0, names, False
+        state = graph, np.zeros(graph.n_parameters), unit_type_named(units), 0.0, names, False
         self.__setstate__(dict(zip(_STATE, state, strict=True)))
 
     @classmethod
@@ -230,7 +230,7 @@ class BoltzmannMachine:
         )
 
     def __hash__(self) -> int:
-        return hash((self.graph, self.coding, self.offset))
+        return hash((self.graph, self.unit_type, self.offset))
 
     def __repr__(self) -> str:
         return (
@@ -261,7 +261,7 @@ class BoltzmannMachine:
     @property
     def units(self) -> str:
         """``"binary"`` for 0/1 units, ``"spin"`` for -1/+1."""
-        return self.coding.name
+        return self.unit_type.name
 
     @property
     def biases(self) -> Floats:
@@ -291,7 +291,7 @@ class BoltzmannMachine:
     @cached_property
     def on_bits(self) -> BitModel:
         """The form that kernels use. Not part of the public interface."""
-        return BitModel(self.graph, self.parameters, self.coding, self.offset)
+        return BitModel(self.graph, self.parameters, self.unit_type, self.offset)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -306,9 +306,9 @@ class BoltzmannMachine:
         """Convert to 0/1 units, so that x = (s + 1) / 2 has exactly the energy that s had."""
         return self._recoded(BINARY)
 
-    def _recoded(self, coding: Coding) -> Self:
-        parameters, shift = couplings.recoded(self.graph, self.parameters, self.coding, coding)
-        return self._replace(coding=coding, parameters=parameters, offset=self.offset + shift)
+    def _recoded(self, new: UnitType) -> Self:
+        parameters, shift = couplings.recoded(self.graph, self.parameters, self.unit_type, new)
+        return self._replace(unit_type=new, parameters=parameters, offset=self.offset + shift)
 
     def energy(self, states: ArrayLike) -> Floats:
         """Compute E(x) = offset - Σ_edges J_ij x_i x_j - b·x.
@@ -425,7 +425,7 @@ class BoltzmannMachine:
 
     def _read(self, name: str, table: ArrayLike, width: int, names: Names | None) -> Rows:
         cure = "This method needs complete rows."
-        return read_rows(name, table, [width], self.coding, names, no_missing=cure)
+        return read_rows(name, table, [width], self.unit_type, names, no_missing=cure)
 
     def _read_states(self, states: ArrayLike) -> Rows:
         names = self.names

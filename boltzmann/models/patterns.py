@@ -4,23 +4,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from boltzmann.backends import costs
 from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.bits import Bits, distinct_rows, unpack
 from boltzmann.structure.links import Indices
 
-#: An exact sum of up to this many terms is used in place of an estimate: a few seconds.
-CHEAP_TERMS = 2**32
 # Annealing a row takes as long as a thousand terms for each coupling that a sweep adds.
-_ANNEALED_SHARE = 1000 / CHEAP_TERMS
+_ANNEALED_SHARE = 1000 / costs.CHEAP_TERMS
 
 
 def terms_per_row(model: BoltzmannMachine, n_rows: int, most_terms: float) -> float:
     """Share a limit out among rows, but let a row's sum cost what annealing it would."""
-    return (
-        min(most_terms, CHEAP_TERMS) * _ANNEALED_SHARE * model.graph.sweep_work
-        + most_terms / n_rows
+    annealing = (
+        min(most_terms, costs.CHEAP_TERMS) * _ANNEALED_SHARE * costs.Pace().work(model.graph, 1)
     )
+    return annealing + most_terms / n_rows
 
 
 def cheap_groups(

@@ -35,7 +35,7 @@ class Contents(NamedTuple):
 
 
 def save(model: BoltzmannMachine, path: PathLike) -> None:
-    """Write a model, with its graph, names and coding, to one file.
+    """Write a model, with its graph, names and units, to one file.
 
     An existing file is replaced only once the new one is complete.
 

@@ -42,7 +42,7 @@ def energy(
         starts: dict[str, Any] = {"from noise": "random"}
         if data is not None:
             bits = states_at(model, read_visible(model, "data", data), _CHAINS, Setting(0))
-            starts["from data"] = unit_values(bits, model.n_units, model.coding)
+            starts["from data"] = unit_values(bits, model.n_units, model.unit_type)
         # Under one seed the two sets of chains would merge, and look better mixed than they are.
         runs = {
             label: sample(

@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from boltzmann.backends.costs import CHEAP_TERMS
 from boltzmann.inference.estimate import Estimate
 from boltzmann.inference.likelihood import log_sums
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.models.patterns import CHEAP_TERMS
 from boltzmann.plot import canvas
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.equilibrium import warn_of_draws

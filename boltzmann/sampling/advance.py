@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boltzmann.backends import get_backend
-from boltzmann.backends.interface import Backend, Chains, Machine, Sweeps
+from boltzmann.backends.interface import Backend, Chains, Kernels, Sweeps
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.recorder import Recorder, Wanted
 from boltzmann.sampling.run import Record
@@ -43,9 +43,9 @@ def advance(
 ) -> Finished:
     """Run a request whose arrays are on the host, in short calls."""
     backend = get_backend(job.device)
-    machine = job.model.on_bits.sampler(backend, job.dtype, job.n_chains)
-    tempered = replicas and Tempered(backend, machine, replicas, job.seed)
-    chains = tempered.chains if tempered else _restored(backend, machine, saved, whole.resume)
+    kernels = job.model.on_bits.sampler(backend, job.dtype, job.n_chains)
+    tempered = replicas and Tempered(backend, kernels, replicas, job.seed)
+    chains = tempered.chains if tempered else _restored(backend, kernels, saved, whole.resume)
     recorder, free = Recorder(job.model, len(saved.bits), job.wanted), backend.to_device(whole.free)
     for done in range(0, whole.n_sweeps, job.sweeps_per_call):
         first, count = whole.first_sweep + done, min(job.sweeps_per_call, whole.n_sweeps - done)
@@ -63,8 +63,8 @@ def advance(
         if tempered:
             tempered.sweep(sweeps)
         else:
-            machine.sweep(chains, sweeps)
-        recorder.take(backend, machine, sweeps.draws)
+            kernels.sweep(chains, sweeps)
+        recorder.take(backend, kernels, sweeps.draws)
         backend.wait()
         report(count / whole.n_sweeps)
     bits: Bits = backend.to_host(chains.bits)
@@ -72,8 +72,8 @@ def advance(
     return Finished(ended, recorder.record(), tempered.replicas() if tempered else None)
 
 
-def _restored(backend: Backend, machine: Machine, saved: Chains, with_cache: bool) -> Chains:
-    chains = machine.chains(backend.to_device(saved.bits.copy()))
+def _restored(backend: Backend, kernels: Kernels, saved: Chains, with_cache: bool) -> Chains:
+    chains = kernels.chains(backend.to_device(saved.bits.copy()))
     if with_cache:
         for array, values in zip(chains.cache, saved.cache, strict=True):
             array[...] = backend.to_device(values)

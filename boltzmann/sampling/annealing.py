@@ -56,7 +56,7 @@ def anneal(
     model: BoltzmannMachine, bits: Bits, free: Bits, bases: Floats, which: Indices,
     schedule: Schedule, stream: Stream, setting: Setting,
 ) -> tuple[Floats, Bits]:  # fmt: skip
-    """Move packed states along log f = (1 - β) base·x + β score, each with ``bases[which]``.
+    """Move packed states along log f = (1 - β) base·x + β harmony, each with ``bases[which]``.
 
     Returns the (segment, chain) log weights and the end states.
     """
@@ -81,8 +81,8 @@ def _anneal_piece(
 ) -> tuple[Floats, Bits]:  # fmt: skip
     assert request.annealing
     backend = get_backend(device)
-    machine = model.on_bits.sampler(backend, model.on_bits.sampling_dtype(1.0), n_chains)
-    chains = machine.chains(backend.to_device(bits.copy()))
+    kernels = model.on_bits.sampler(backend, model.on_bits.sampling_dtype(1.0), n_chains)
+    chains = kernels.chains(backend.to_device(bits.copy()))
     bases, which, free = map(backend.to_device, (*request.annealing[:2], request.free))
     log_weights = backend.xp.zeros((len(schedule.steps) - 1, len(bits)))
     steps = schedule.steps.astype(int).tolist()
@@ -98,7 +98,7 @@ def _anneal_piece(
                 resume=first > 0,
                 annealing=Annealing(bases, which, log_weights[segment]),
             )
-            machine.sweep(chains, sweeps)
+            kernels.sweep(chains, sweeps)
             # Short segments are queued together, so that a card never waits for the next.
             if (first + count) // request.n_sweeps > first // request.n_sweeps:
                 backend.wait()

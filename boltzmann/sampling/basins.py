@@ -83,9 +83,9 @@ def find_basins(
         halves[look // n_looks] += exact.conditionals(model.on_bits, bits, range(n))
     first, second = halves.reshape(2, *shape) * (unpack(free, n)[:, None] / np.float32(n_looks))
     means = (first + second) / 2
-    # Score plus entropy ranks the basins roughly, in case there are too many.
+    # Harmony plus entropy ranks the basins roughly, in case there are too many.
     odds = means.clip(1e-6, 1 - 1e-6)
-    merits = exact.scores(model.on_bits, bits).reshape(shape[:2])
+    merits = exact.harmonies(model.on_bits, bits).reshape(shape[:2])
     merits -= (odds * np.log(odds) + (1 - odds) * np.log(1 - odds)).sum(axis=2)
     groups = _group(means, np.square(first - second).sum(axis=2), merits, most_basins)
     return Probes(given, free, bits.reshape(shape), means, *groups)

@@ -9,8 +9,6 @@ from boltzmann.structure.bits import Bits, distinct_rows, pack
 from boltzmann.structure.links import Indices
 from boltzmann.support.noise import Stream
 
-#: Draws are exact if the sums behind them take up to this many terms: under a second.
-CHEAP_TERMS = 2**28
 _UNITS_AT_ONCE = 5
 
 

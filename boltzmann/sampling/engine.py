@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from boltzmann.backends import get_backend
-from boltzmann.backends.interface import Backend, Chains, Machine, Pace, Sweeps
+from boltzmann.backends.costs import SECOND, Pace
+from boltzmann.backends.interface import Backend, Chains, Kernels, Sweeps
 from boltzmann.models.bit_model import BitModel
 from boltzmann.structure.bits import Bits
 from boltzmann.structure.graph import Graph
 from boltzmann.support.noise import Purpose, Stream, resolve_seed
 
-# In couplings added: under a tenth of a second, and what a sweep costs around its kernel.
-_WORK_PER_CALL, _LEAST_WORK = 2e9, 5e3
+# How long Ctrl-C may wait, and what a sweep costs around its kernel.
+_WORK_PER_CALL, _LEAST_WORK = SECOND / 20, 5e3
 _COOLING_STAGES = 20
 
 
@@ -51,15 +52,15 @@ def sweeps_per_call(backend: Backend, graph: Graph, n_chains: int) -> int:
 
 
 def sweep_in_short_calls(
-    backend: Backend, machine: Machine, chains: Chains, sweeps: Sweeps
+    backend: Backend, kernels: Kernels, chains: Chains, sweeps: Sweeps
 ) -> None:
     """Run a request that has no schedule and no draws."""
-    step = 1 if sweeps.n_sweeps == 1 else sweeps_per_call(backend, machine.graph, len(chains.bits))
+    step = 1 if sweeps.n_sweeps == 1 else sweeps_per_call(backend, kernels.graph, len(chains.bits))
     if sweeps.n_sweeps <= step:
-        return machine.sweep(chains, sweeps)
+        return kernels.sweep(chains, sweeps)
     for done in range(0, sweeps.n_sweeps, step):
         count, first = min(step, sweeps.n_sweeps - done), sweeps.first_sweep + done
-        machine.sweep(chains, sweeps._replace(first_sweep=first, n_sweeps=count, resume=done > 0))
+        kernels.sweep(chains, sweeps._replace(first_sweep=first, n_sweeps=count, resume=done > 0))
         backend.wait()
 
 
@@ -69,13 +70,13 @@ def settle(
 ) -> Bits:  # fmt: skip
     """Return copies of packed states after some sweeps."""
     backend = get_backend(device)
-    machine = model.sampler(backend, model.sampling_dtype(beta), len(bits))
-    chains = machine.chains(backend.to_device(bits.copy()))
+    kernels = model.sampler(backend, model.sampling_dtype(beta), len(bits))
+    chains = kernels.chains(backend.to_device(bits.copy()))
     betas, mask = backend.to_device(np.full((1, 1), beta)), backend.to_device(free)
     sweeps = Sweeps(
         stream=stream, first_sweep=first_sweep, n_sweeps=n_sweeps, betas=betas, free=mask
     )
-    sweep_in_short_calls(backend, machine, chains, sweeps)
+    sweep_in_short_calls(backend, kernels, chains, sweeps)
     return backend.to_host(chains.bits)
 
 

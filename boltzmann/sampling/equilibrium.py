@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boltzmann.backends.costs import QUICK_TERMS, SECOND
 from boltzmann.models.bit_model import MAX_FIELD
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.models.patterns import cheap_groups, terms_per_row
@@ -20,8 +21,8 @@ from boltzmann.structure.rows import Rows
 from boltzmann.support.noise import Purpose
 from boltzmann.support.reliability import ReliabilityWarning
 
-#: The work of the longest run, in couplings added: about ten seconds on two cores.
-WORK_BUDGET = 4e11
+#: The work of the longest run.
+WORK_BUDGET = 10 * SECOND
 # A mode's share is only as good as the number of chains that weigh it, however few are asked for.
 _FEWEST_CHAINS, _USUAL_CHAINS, _CHAINS_PER_ROW = 128, 1024, 16
 # The steps that the budget must allow before it is spent on more chains.
@@ -56,7 +57,7 @@ def draw_equilibrium(
     each_free = np.broadcast_to(free, bits.shape)
     clamps, which = distinct_rows(np.hstack([bits, each_free]))
     is_left = np.ones(len(bits), bool)
-    most_terms = terms_per_row(model, len(clamps), direct.CHEAP_TERMS)
+    most_terms = terms_per_row(model, len(clamps), QUICK_TERMS)
     for members, plan in cheap_groups(model, free, len(bits), most_terms):
         own = stream.round(int(members[0]))
         bits[members] = direct.draw_exactly(plan, bits[members], own, setting.device)

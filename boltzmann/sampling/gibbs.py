@@ -132,7 +132,7 @@ def sample(
         free=begin.free,
         resume=resume,
     )
-    # A tempered sweep also scores and swaps, in Python.
+    # A tempered sweep also takes energies and swaps, in Python.
     n_swept = len(replicas.bits) * 3 + 2000 if replicas else n_chains
     backend = get_backend(device)
     per_call = sweeps_per_call(backend, model.on_bits.swept_graph, n_swept)
@@ -189,9 +189,9 @@ def _replicas(
         return before
     n_replicas = len(ladder) * len(begin.bits)
     require_chains(n_replicas, model.n_units)
-    machine = model.on_bits.sampler(backend, model.on_bits.sampling_dtype(ladder[0]), n_replicas)
+    kernels = model.on_bits.sampler(backend, model.on_bits.sampling_dtype(ladder[0]), n_replicas)
     free, n_sweeps = backend.to_device(begin.free), tempering.tuning_sweeps
-    return Tempered.tuned(backend, machine, begin.bits, ladder, free, n_sweeps, setting.seed)
+    return Tempered.tuned(backend, kernels, begin.bits, ladder, free, n_sweeps, setting.seed)
 
 
 def _schedule(beta: ArrayLike, n_sweeps: int) -> NDArray[np.float64]:

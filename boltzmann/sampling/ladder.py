@@ -3,7 +3,7 @@
 import numpy as np
 
 from boltzmann.backends import rules
-from boltzmann.backends.interface import Array, Backend, Chains, Machine
+from boltzmann.backends.interface import Array, Backend, Chains, Kernels
 from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Stream
 
@@ -39,12 +39,12 @@ class Ladder:
         self.tallies = backend.xp.zeros((2, len(betas) - 1))
 
     def swap(
-        self, machine: Machine, chains: Chains, step: int, headings: Array | None = None
+        self, kernels: Kernels, chains: Chains, step: int, headings: Array | None = None
     ) -> None:
         """Offer swaps between neighbouring rungs. `headings`, one per replica, move with them."""
         for_each, n_chains, parity = self._backend.for_each, self._n_chains, step % 2
         n_pairs, bits = (len(self.betas) - parity) // 2, chains.bits
-        odds = self._gaps, machine.scores(bits), self._uniforms(step), self._chances
+        odds = self._gaps, kernels.harmonies(bits), self._uniforms(step), self._chances
         cargo = bits, bits.shape[1], headings
         for_each(rules.offer_swap, (n_pairs, n_chains), parity, n_chains, *odds, *cargo)
         tallies = self._chances, self.tallies, len(self._gaps)

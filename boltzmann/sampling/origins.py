@@ -76,7 +76,7 @@ def _likeliest(model: BoltzmannMachine, rows: Rows, setting: Setting) -> Bits:
         return _completed(model, bits[highest[::-1]], free, setting)
     bits, free = unknown_units(rows.spread(_MOST_RANKED_BY_SAMPLING), model.n_units)
     bits = distinct_rows(_completed(model, bits, free, setting))[0]
-    return bits[np.argsort(-exact.scores(model.on_bits, bits))[:_FROM_LIKELIEST]]
+    return bits[np.argsort(-exact.harmonies(model.on_bits, bits))[:_FROM_LIKELIEST]]
 
 
 def _along_couplings(model: BoltzmannMachine, n_pairs: int, setting: Setting) -> Bits:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boltzmann.backends.cpu.exact.pair_counts import count_pairs
-from boltzmann.backends.interface import Array, Backend, Machine
+from boltzmann.backends.host import count_pairs
+from boltzmann.backends.interface import Array, Backend, Kernels
 from boltzmann.models.couplings import MAX_DENSE_UNITS
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.run import Moments, Record
@@ -88,7 +88,7 @@ class Recorder:
         left = self._wanted.sweeps[self._taken :]
         return range(left.start, min(left.stop, last_sweep + 1), left.step)
 
-    def take(self, backend: Backend, machine: Machine, drawn: Array) -> None:
+    def take(self, backend: Backend, kernels: Kernels, drawn: Array) -> None:
         """Record the next packed draws, shape (chain, draw, word)."""
         n_chains, count, words = drawn.shape
         if not count:
@@ -98,8 +98,8 @@ class Recorder:
         if wanted.draws or wanted.moments:
             bits = backend.to_host(drawn)
         if wanted.energies or wanted.moments:
-            scores = backend.to_host(machine.scores(drawn.reshape(-1, words)))
-            energies = self._model.on_bits.constant - scores.reshape(n_chains, count)
+            harmonies = backend.to_host(kernels.harmonies(drawn.reshape(-1, words)))
+            energies = self._model.on_bits.constant - harmonies.reshape(n_chains, count)
         if self._draws is not None:
             self._draws[:, where] = bits
         if self._energies is not None:

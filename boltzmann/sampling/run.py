@@ -46,7 +46,7 @@ class Moments:
     @property
     def means(self) -> Floats:
         """⟨x_i⟩, shape (n_units,)."""
-        return self.model.coding.mean(self._on)
+        return self.model.unit_type.mean(self._on)
 
     @property
     def pairs(self) -> Floats:
@@ -74,7 +74,7 @@ class Moments:
 
     def _products(self, counts: Any, first: Floats, second: Floats) -> Floats:
         both = counts / (self.n_draws * len(self.chain_energies))
-        return self.model.coding.mean_product(both, first, second)
+        return self.model.unit_type.mean_product(both, first, second)
 
     def __add__(self, other: "Moments") -> "Moments":
         """Pool with the moments of other chains of the same run."""
@@ -109,7 +109,7 @@ def joined(parts: Sequence[Any]) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Resumable:
-    """What a machine kept between sweeps, and the settings under which that is valid."""
+    """What the kernels kept between sweeps, and the settings under which that is valid."""
 
     cache: tuple[NDArray[Any], ...]
     free: Bits
@@ -173,7 +173,7 @@ class Run:
     @cached_property
     def states(self) -> NDArray[np.float32]:
         """The last state of each chain, shape (n_chains, n_units)."""
-        return unit_values(self.bits, self.model.n_units, self.model.coding)
+        return unit_values(self.bits, self.model.n_units, self.model.unit_type)
 
     @property
     def visible(self) -> NDArray[np.float32]:
@@ -190,7 +190,7 @@ class Run:
         """The recorded states, shape (chain, draw, unit), if ``draws=True`` was given."""
         if self.draw_bits is None:
             return None
-        return unit_values(self.draw_bits, self.model.n_units, self.model.coding)
+        return unit_values(self.draw_bits, self.model.n_units, self.model.unit_type)
 
     def __repr__(self) -> str:
         text = f"Run({self.n_chains:,} chains, {self.n_sweeps:,} sweeps, seed {self.seed})"

@@ -85,7 +85,7 @@ def _read(model: BoltzmannMachine, name: str, table: Any, no_missing: str | None
     if table is None:
         return None
     widths = [model.n_units, model.n_visible]
-    rows = read_rows(name, table, widths, model.coding, model.names, no_missing=no_missing)
+    rows = read_rows(name, table, widths, model.unit_type, model.names, no_missing=no_missing)
     if len(rows.shape) > 1:
         raise ValueError(f"{name} must be one row or one row per chain, not {rows.shape} rows.")
     return rows

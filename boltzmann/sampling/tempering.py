@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from boltzmann.backends import rules
-from boltzmann.backends.interface import Array, Backend, Chains, Machine, Sweeps
+from boltzmann.backends.interface import Array, Backend, Chains, Kernels, Sweeps
 from boltzmann.sampling.ladder import Ladder, mean_chances
 from boltzmann.structure.bits import Bits
 from boltzmann.support.arguments import Floats, finite_array, whole_number
@@ -90,10 +90,10 @@ class Replicas:
 class Tempered:
     """Runs requests for sweeps on whole ladders, and shows only the coldest rung."""
 
-    def __init__(self, backend: Backend, machine: Machine, replicas: Replicas, seed: int) -> None:
-        self._backend, self._machine, self._seed = backend, machine, seed
+    def __init__(self, backend: Backend, kernels: Kernels, replicas: Replicas, seed: int) -> None:
+        self._backend, self._kernels, self._seed = backend, kernels, seed
         self._n_chains, self._request = len(replicas.round_trips), replicas.request
-        self._all = machine.chains(backend.to_device(replicas.bits.copy()))
+        self._all = kernels.chains(backend.to_device(replicas.bits.copy()))
         self._headings = backend.to_device(replicas.headings.copy())
         self._round_trips = backend.to_device(replicas.round_trips.copy())
         self._ladder = Ladder(
@@ -104,7 +104,7 @@ class Tempered:
 
     @classmethod
     def tuned(
-        cls, backend: Backend, machine: Machine, bits: Bits, betas: Floats, free: Array,
+        cls, backend: Backend, kernels: Kernels, bits: Bits, betas: Floats, free: Array,
         n_sweeps: int, seed: int,
     ) -> Replicas:  # fmt: skip
         """Copy states to every rung, and tune the ladder."""
@@ -113,7 +113,7 @@ class Tempered:
             betas, trips, np.tile(bits, (len(betas), 1)), headings, np.zeros((2, len(betas) - 1))
         )
         own_seed = Stream.of(seed, Purpose.SWAPS).round(0).key
-        run, done = cls(backend, machine, fresh, own_seed), 0
+        run, done = cls(backend, kernels, fresh, own_seed), 0
         while done < n_sweeps:
             count = max(_FIRST_ROUND, done)
             count = count if done + 2 * count <= n_sweeps else n_sweeps - done
@@ -139,9 +139,9 @@ class Tempered:
         trips = self._round_trips, self._headings, self._headings.size - self._n_chains
         for step in range(sweeps.n_sweeps):
             number = sweeps.first_sweep + step
-            self._ladder.swap(self._machine, self._all, number, self._headings)
+            self._ladder.swap(self._kernels, self._all, number, self._headings)
             self._backend.for_each(rules.count_round_trip, (1, self._n_chains), *trips)
-            self._machine.sweep(self._all, one._replace(first_sweep=number))
+            self._kernels.sweep(self._all, one._replace(first_sweep=number))
             if step in draw_steps:
                 draws[:, draw_steps.index(step)] = self.chains.bits
 

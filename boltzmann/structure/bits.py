@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.structure.units import Coding
+from boltzmann.structure.units import UnitType
 
 Bits = NDArray[np.uint64]
 WORD = 64
@@ -34,12 +34,14 @@ def unpack(bits: Bits, n_units: int) -> NDArray[np.bool_]:
     return np.unpackbits(octets, axis=-1, count=n_units, bitorder="little").view(np.bool_)
 
 
-def unit_values(bits: Bits, n_units: int, coding: Coding, dtype: Any = np.float32) -> NDArray[Any]:
+def unit_values(
+    bits: Bits, n_units: int, unit_type: UnitType, dtype: Any = np.float32
+) -> NDArray[Any]:
     """Unpack to the values that the units take."""
     values = unpack(bits, n_units).astype(dtype)
-    if coding.off:
-        values *= coding.scale
-        values += coding.off
+    if unit_type.off:
+        values *= unit_type.scale
+        values += unit_type.off
     return values
 
 

@@ -227,16 +227,6 @@ class Graph:
         return isinstance(self.links[0], Listed) and self.mean_degree <= max(8, self.n_units / 16)
 
     @cached_property
-    def sweep_work(self) -> float:
-        """Roughly what sweeping one chain costs, in couplings added."""
-        return self.listed_work if self.is_sparse else self.n_edges / 2 + 60 * self.n_units + 3000
-
-    @property
-    def listed_work(self) -> int:
-        """The same, if the sweep goes through neighbour lists."""
-        return 6 * self.n_edges + 30 * self.n_units
-
-    @cached_property
     def n_sequential(self) -> int:
         """Number of units that a sweep updates one after another."""
         joined = (group for group in self.groups if self.count_edges_among(group))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from boltzmann.structure.bits import WORD, Bits, mask_of, n_words, pack, unpack, widen
 from boltzmann.structure.frames import as_array, column_names
 from boltzmann.structure.labels import Names
-from boltzmann.structure.units import CODINGS, Coding
+from boltzmann.structure.units import UNIT_TYPES, UnitType
 from boltzmann.support.arguments import is_sparse
 
 # An array is read this many cells at a time, so that it is never copied whole.
@@ -71,7 +71,7 @@ def read_rows(
     name: str,
     table: Any,
     widths: Sequence[int],
-    coding: Coding,
+    unit_type: UnitType,
     names: Names | None = None,
     *,
     no_missing: str | None = None,
@@ -91,13 +91,13 @@ def read_rows(
     for start in range(0, n_rows, step):
         part = array[start : start + step]
         part = part.toarray() if is_sparse(part) else part
-        if part.dtype == np.uint8 and not coding.off and part.max() <= 1:
+        if part.dtype == np.uint8 and not unit_type.off and part.max() <= 1:
             part = part.view(bool)
         is_on = part if part.dtype == bool else part == 1
         on[start : start + step] = pack(is_on)
         if part.dtype == bool:
             continue
-        known = is_on | (part == coding.off)
+        known = is_on | (part == unit_type.off)
         if known.all():
             continue
         faulty = ~known if no_missing else ~(known | np.isnan(part))
@@ -108,7 +108,9 @@ def read_rows(
             where = f"{name} has {part[row, column]:g} in row {start + row}, column {label!r}"
             if np.isnan(part[row, column]):
                 raise ValueError(f"{where}. {no_missing}")
-            raise ValueError(f"{where}, but the units are {coding.label}. {_cure(part, coding)}")
+            raise ValueError(
+                f"{where}, but the units are {unit_type.label}. {_cure(part, unit_type)}"
+            )
         if missing is None:
             missing = np.zeros_like(on)
         missing[start : start + step] = pack(~known)
@@ -130,11 +132,11 @@ def check_shape(name: str, shape: tuple[int, ...], widths: Sequence[int]) -> Non
     raise ValueError(f"{name} must have {wanted} columns, but its shape is {shape}. {cure}")
 
 
-def _cure(part: NDArray[Any], coding: Coding) -> str:
+def _cure(part: NDArray[Any], unit_type: UnitType) -> str:
     seen = np.unique(part[~np.isnan(part)])
-    for other in CODINGS.values():
+    for other in UNIT_TYPES.values():
         if set(seen.tolist()) <= {other.off, 1}:
-            recode = "2 * x - 1" if coding.off else "(x + 1) / 2"
+            recode = "2 * x - 1" if unit_type.off else "(x + 1) / 2"
             units = f'units="{other.name}"'
             return f"For {other.label} data make the model with {units}, or pass {recode}."
     if len(seen) <= 2:

@@ -7,7 +7,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Coding:
+class UnitType:
     """The two values of a unit.
 
     Kernels see only bits. A unit's value is ``scale * (bit - centre)``.
@@ -42,13 +42,13 @@ class Coding:
         )
 
 
-BINARY = Coding("binary", off=0, label="0/1")
-SPIN = Coding("spin", off=-1, label="-1/+1")
-CODINGS = {coding.name: coding for coding in (BINARY, SPIN)}
+BINARY = UnitType("binary", off=0, label="0/1")
+SPIN = UnitType("spin", off=-1, label="-1/+1")
+UNIT_TYPES = {unit_type.name: unit_type for unit_type in (BINARY, SPIN)}
 
 
-def coding_named(units: str) -> Coding:
-    """Look up the coding for a ``units=`` argument."""
-    if not isinstance(units, str) or units not in CODINGS:
+def unit_type_named(units: str) -> UnitType:
+    """Look up the unit_type for a ``units=`` argument."""
+    if not isinstance(units, str) or units not in UNIT_TYPES:
         raise ValueError(f'units must be "binary" (0/1) or "spin" (-1/+1), not {units!r}.')
-    return CODINGS[units]
+    return UNIT_TYPES[units]

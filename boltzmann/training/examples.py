@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.backends.cpu.exact.pair_counts import count_set
+from boltzmann.backends.host import count_set
 from boltzmann.models.arguments import read_visible
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.bits import WORD, pack, unpack

@@ -82,14 +82,14 @@ def gradient(
     if isinstance(method, DeterministicMethod):
         return Gradient(model.graph, method.objective(model, examples)(model)[1], seed)
     batches = Batches(backend, examples, _BATCH, seed, shuffle=False)
-    machine = backend.machine(
+    kernels = backend.kernels(
         model.graph,
-        bit_model.frame,
+        bit_model.centring,
         bit_model.sampling_dtype(1.0),
         method.n_sampled(batches.largest),
     )
-    machine.load(backend.to_device(model.parameters.astype(machine.dtype)))
-    phases = Phases(backend, machine, method, batches, seed)
+    kernels.load(backend.to_device(model.parameters.astype(kernels.dtype)))
+    phases = Phases(backend, kernels, method, batches, seed)
     total, part = np.zeros(model.n_parameters), backend.xp.empty(model.n_parameters, np.float32)
     with progress_bar(progress, "gradient", batches.per_epoch, "batch") as bar:
         for update in range(batches.per_epoch):

@@ -13,8 +13,8 @@ from boltzmann.training.examples import Examples
 from boltzmann.training.interrupts import Shield
 from boltzmann.training.recipe import Recipe
 from boltzmann.training.start import (
+    centring_for,
     first_parameters,
-    frame_for,
     model_from,
     movable_biases,
     origin_of,
@@ -32,10 +32,10 @@ class Descent:
     ) -> None:
         self.template, self.recipe, self.n_done = model, recipe, 0
         self._objective = recipe.method.objective(model, examples)
-        self._frame = frame_for(model, examples.means, centred=True)
-        self._parameters = first_parameters(model, examples.means, self._frame, seed)
+        self._centring = centring_for(model, examples.means, centred=True)
+        self._parameters = first_parameters(model, examples.means, self._centring, seed)
         self._movable = movable_biases(model, examples)
-        variances = self._frame.scale**2 * self._frame.centres * (1 - self._frame.centres)
+        variances = self._centring.scale**2 * self._centring.centres * (1 - self._centring.centres)
         lower, higher = model.graph.edges()
         pairs = variances[lower] * variances[higher] + recipe.penalty.weight_decay
         self._spreads = np.sqrt(np.concatenate([variances, pairs]) + 1e-4)
@@ -43,7 +43,7 @@ class Descent:
 
     def model(self) -> BoltzmannMachine:
         """Make the model as it stands."""
-        return model_from(self.template, self._parameters, self._frame)
+        return model_from(self.template, self._parameters, self._centring)
 
     def measurements(self, model: BoltzmannMachine) -> dict[str, float]:
         """Describe the latest iteration."""
@@ -88,9 +88,9 @@ class Descent:
     def _loss(self, variables: Floats) -> tuple[float, Floats]:
         graph, n, penalty = self.template.graph, self.template.n_units, self.recipe.penalty
         parameters = self._joined(variables)
-        value, slopes = self._objective(model_from(self.template, parameters, self._frame))
+        value, slopes = self._objective(model_from(self.template, parameters, self._centring))
         # The plain biases are the centred ones minus J · origin.
-        origin = origin_of(self.template, self._frame)
+        origin = origin_of(self.template, self._centring)
         slopes[n:] -= couplings.edge_products(graph, origin[None], slopes[None, :n])
         slopes[n:] -= penalty.weight_decay * parameters[n:]
         slopes[:n] *= self._movable

@@ -113,5 +113,5 @@ class Tempering(PCD):
     def advance(self, phases: Phases, data: Chains, update: int) -> None:
         """Swap, then sweep."""
         assert phases.ladder
-        phases.ladder.swap(phases.machine, phases.chains, update)
+        phases.ladder.swap(phases.kernels, phases.chains, update)
         phases.sweep(phases.chains, update, phases.ladder.per_replica)

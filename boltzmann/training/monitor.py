@@ -1,7 +1,6 @@
 """Scores taken during training, at a cost that is small beside the training's own."""
 
-from boltzmann.backends.cpu.exact.state_sums import TABLE_WORK
-from boltzmann.backends.interface import Pace
+from boltzmann.backends.costs import TABLE_WORK, Pace
 from boltzmann.inference.ais import AIS
 from boltzmann.inference.estimate import Estimate
 from boltzmann.inference.likelihood import log_sums, normalised, partition

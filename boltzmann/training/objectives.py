@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boltzmann.backends.cpu.exact.enumeration import apply_sigmoid, sum_softplus
-from boltzmann.backends.cpu.toolkit.threads import get_num_threads, in_order
+from boltzmann.backends.host import apply_sigmoid, get_num_threads, in_order, sum_softplus
 from boltzmann.models import couplings, exact
 from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
@@ -137,8 +136,10 @@ def _flip_terms(model: BoltzmannMachine, bits: Bits, shares: Floats) -> Floats:
     sum_softplus(losses, errors)
     apply_sigmoid(errors.reshape(-1))
     errors *= signs
-    errors *= -model.coding.scale * shares[:, None]
-    pairs = couplings.edge_products(model.graph, errors, unit_values(bits, n, model.coding, float))
+    errors *= -model.unit_type.scale * shares[:, None]
+    pairs = couplings.edge_products(
+        model.graph, errors, unit_values(bits, n, model.unit_type, float)
+    )
     return np.concatenate([[-(losses * shares).sum()], errors.sum(axis=0), pairs])
 
 
@@ -160,7 +161,7 @@ def _distinct(model: BoltzmannMachine, examples: Examples) -> tuple[Bits, Bits, 
 def _expectations(
     model: BoltzmannMachine, given: Bits, groups: list[tuple[Indices, Elimination]], shares: Floats
 ) -> tuple[float, Floats]:
-    """Average log Σ exp(score) over the free units, and the units' moments given the others."""
+    """Average log Σ exp(harmony) over the free units, and the units' moments given the others."""
     graph, n, value = model.graph, model.n_units, 0.0
     first, second = np.zeros(n), np.zeros(graph.n_edges)
     step = max(1, _CELLS_AT_ONCE // n)
@@ -177,6 +178,6 @@ def _expectations(
             value += float((shares[rows] * log_sums).sum())
             first += np.einsum("r,ri->i", shares[rows], means)
             second += products
-    if model.coding.off:
-        second = model.coding.mean_product(second, *(first[ends] for ends in graph.edges()))
-    return value, np.concatenate([model.coding.mean(first), second])
+    if model.unit_type.off:
+        second = model.unit_type.mean_product(second, *(first[ends] for ends in graph.edges()))
+    return value, np.concatenate([model.unit_type.mean(first), second])

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from boltzmann.backends import rules
-from boltzmann.backends.interface import Array, Backend, Chains, Machine, Phase, Sweeps
+from boltzmann.backends.interface import Array, Backend, Chains, Kernels, Phase, Sweeps
 from boltzmann.sampling.engine import sweep_in_short_calls
 from boltzmann.sampling.ladder import Ladder
 from boltzmann.sampling.start import CLAMPED_SWEEPS
@@ -50,7 +50,7 @@ class SampledMethod(ABC):
 
 
 class Phases:
-    """Estimates gradients for one machine from batches of data.
+    """Estimates gradients for one kernels from batches of data.
 
     Attributes
     ----------
@@ -63,11 +63,11 @@ class Phases:
     """
 
     def __init__(
-        self, backend: Backend, machine: Machine, method: SampledMethod, batches: Batches, seed: int
+        self, backend: Backend, kernels: Kernels, method: SampledMethod, batches: Batches, seed: int
     ) -> None:
-        self.backend, self.machine, self.method, self.batches = backend, machine, method, batches
+        self.backend, self.kernels, self.method, self.batches = backend, kernels, method, batches
         self.streams = {purpose: Stream.of(seed, purpose) for purpose in Purpose}
-        graph = machine.graph
+        graph = kernels.graph
         self._hidden = backend.to_device(mask_of(graph.hidden, graph.n_units))
         self._everything = backend.to_device(all_units(graph.n_units))
         self._beta_one = backend.to_device(np.ones((1, 1)))
@@ -99,9 +99,9 @@ class Phases:
 
     def new_chains(self, n_chains: int) -> Chains:
         """Allocate chains with every unit off."""
-        n = self.machine.graph.n_units
+        n = self.kernels.graph.n_units
         require_chains(n_chains, n)
-        return self.machine.chains(self.backend.xp.zeros((n_chains, n_words(n)), np.uint64))
+        return self.kernels.chains(self.backend.xp.zeros((n_chains, n_words(n)), np.uint64))
 
     def chains_from_data(self, n_chains: int) -> Chains:
         """Start chains at random rows of the data."""
@@ -116,7 +116,7 @@ class Phases:
         sweeps = Sweeps(
             stream=stream, first_sweep=update * k, n_sweeps=k, betas=betas, free=self._everything
         )
-        sweep_in_short_calls(self.backend, self.machine, chains, sweeps)
+        sweep_in_short_calls(self.backend, self.kernels, chains, sweeps)
 
     def estimate(self, update: int, out: Array) -> None:
         """Write the gradient for an update's batch. Each term is a mean over its own rows."""
@@ -124,7 +124,7 @@ class Phases:
         data, model = self.latest
         self._clamp(data, self.batches[update], self.streams[Purpose.DATA_TERM], update)
         self.method.advance(self, data, update)
-        self.machine.moments(
+        self.kernels.moments(
             [Phase(data, 1 / len(data.bits)), Phase(model, -1 / len(model.bits))], out
         )
 
@@ -137,7 +137,7 @@ class Phases:
         unknown = guesses, len(self._guesses), 101 * update
         arguments = bits, free, bits.shape[1], *known, *unknown
         self.backend.for_each(rules.hold_known_units, bits.shape, *arguments)
-        if batch.missing is None and not self.machine.graph.n_hidden:
+        if batch.missing is None and not self.kernels.graph.n_hidden:
             return
         sweeps = Sweeps(
             stream=stream,
@@ -147,4 +147,4 @@ class Phases:
             betas=self._beta_one,
             free=free,
         )
-        sweep_in_short_calls(self.backend, self.machine, chains, sweeps)
+        sweep_in_short_calls(self.backend, self.kernels, chains, sweeps)

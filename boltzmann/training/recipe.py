@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from boltzmann.backends import get_backend
-from boltzmann.backends.cpu.exact.state_sums import TERM_WORK
-from boltzmann.backends.interface import Pace
+from boltzmann.backends.costs import TERM_WORK, Pace
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.support.arguments import real_number, whole_number
 from boltzmann.training.examples import Examples
@@ -179,7 +178,7 @@ def make_recipe(
         n_rows = examples.n_effective
         if model.n_hidden and not chooses and isinstance(method, SampledMethod):
             n_rows = min(n_rows, most_prior_rows)
-        penalty = penalty_for(n_rows, model.coding.scale) if is_free else Penalty()
+        penalty = penalty_for(n_rows, model.unit_type.scale) if is_free else Penalty()
     if isinstance(method, DeterministicMethod):
         if wishes.need_batches or device != "cpu":
             raise ValueError(
@@ -221,7 +220,7 @@ def make_recipe(
 def _usual_optimizer(model: BoltzmannMachine, highest: float) -> Adam:
     # All of a unit's couplings move at once, so the rate falls with their number. A coupling
     # between spins acts four times as strongly as one between 0/1 units.
-    rate = highest * min(1, 125 / max(1, model.graph.mean_degree)) / model.coding.scale**2
+    rate = highest * min(1, 125 / max(1, model.graph.mean_degree)) / model.unit_type.scale**2
     # Persistent chains lag behind the model, and momentum would make the two oscillate.
     return Adam(rate, beta1=0.0, average=0.3)
 

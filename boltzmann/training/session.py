@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from boltzmann.backends.costs import QUICK_TERMS, Pace
 from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.models.storage import Contents
-from boltzmann.sampling import direct
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.equilibrium import can_be_weighed
 from boltzmann.sampling.origins import basins_of
@@ -152,7 +152,7 @@ class Session:
     def _with_prior(
         self, recipe: Recipe, examples: Examples, precision: float, rate: float
     ) -> Recipe:
-        penalty = penalty_for(examples.n_effective, self._model.coding.scale, precision, rate)
+        penalty = penalty_for(examples.n_effective, self._model.unit_type.scale, precision, rate)
         return replace(recipe, penalty=penalty)
 
     def _complete(self, course: Course, label: str) -> Course:
@@ -180,11 +180,11 @@ class Session:
 
     def _with_basins(self, model: BoltzmannMachine, work: float) -> BoltzmannMachine:
         """Note where the data's basins lie, so that the model needs no data later."""
-        is_exact = Elimination.of_all(model.on_bits).n_terms <= direct.CHEAP_TERMS
+        is_exact = Elimination.of_all(model.on_bits).n_terms <= QUICK_TERMS
         if is_exact or not can_be_weighed(model, self._setting):
             return model.with_basins(None)
         work *= _SEARCH_SHARE
-        rows = self._examples.typical(max(_FEWEST_RANKED, int(work / model.graph.sweep_work)))
+        rows = self._examples.typical(max(_FEWEST_RANKED, int(work / Pace().work(model.graph, 1))))
         return model.with_basins(basins_of(model, rows, self._setting, work))
 
     def _save(self, model: BoltzmannMachine | None = None) -> None:

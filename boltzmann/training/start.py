@@ -1,8 +1,8 @@
-"""The parameters at which training begins, and the frame in which it moves them."""
+"""The parameters at which training begins, and the centring in which it moves them."""
 
 import numpy as np
 
-from boltzmann.backends.interface import Frame
+from boltzmann.backends.interface import Centring
 from boltzmann.models import couplings
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.graph import Graph
@@ -13,21 +13,23 @@ from boltzmann.training.examples import Examples
 _WEIGHT_SIZE = 0.05
 
 
-def frame_for(model: BoltzmannMachine, means: Floats, centred: bool) -> Frame:
-    """Choose the frame: the model's own, or one centred on the data's column means."""
+def centring_for(model: BoltzmannMachine, means: Floats, centred: bool) -> Centring:
+    """Choose the centring: the model's own, or one centred on the data's column means."""
     if not centred:
-        return model.on_bits.frame
-    return Frame(model.coding.scale, np.concatenate([means, np.full(model.n_hidden, 0.5)]))
+        return model.on_bits.centring
+    return Centring(model.unit_type.scale, np.concatenate([means, np.full(model.n_hidden, 0.5)]))
 
 
-def first_parameters(model: BoltzmannMachine, means: Floats, frame: Frame, seed: int) -> Floats:
-    """Return a model's parameters in the frame. If it has none, start from the data."""
-    graph, scale = model.graph, model.coding.scale
-    parameters = _shift_biases(model, model.parameters, frame, +1)
+def first_parameters(
+    model: BoltzmannMachine, means: Floats, centring: Centring, seed: int
+) -> Floats:
+    """Return a model's parameters in the centring. If it has none, start from the data."""
+    graph, scale = model.graph, model.unit_type.scale
+    parameters = _shift_biases(model, model.parameters, centring, +1)
     if model.is_trained:
         return parameters
     if not parameters.any():
-        parameters[: graph.n_visible] = model.coding.bias_for(means)
+        parameters[: graph.n_visible] = model.unit_type.bias_for(means)
     if graph.n_hidden:
         # Noise tells hidden units apart. Edges between visible units need none.
         generator = Stream.of(seed, Purpose.WEIGHTS).generator()
@@ -65,21 +67,23 @@ def movable_biases(model: BoltzmannMachine, examples: Examples) -> Floats:
     return movable
 
 
-def model_from(model: BoltzmannMachine, parameters: Floats, frame: Frame) -> BoltzmannMachine:
-    """Make the model that parameters in a frame describe."""
-    plain = _shift_biases(model, parameters, frame, -1)
+def model_from(model: BoltzmannMachine, parameters: Floats, centring: Centring) -> BoltzmannMachine:
+    """Make the model that parameters in a centring describe."""
+    plain = _shift_biases(model, parameters, centring, -1)
     return model.with_parameters(plain, offset=model.offset)
 
 
-def origin_of(model: BoltzmannMachine, frame: Frame) -> Floats:
-    """Compute the values of the units from which a frame measures them."""
-    return frame.scale * (frame.centres - model.coding.centre)
+def origin_of(model: BoltzmannMachine, centring: Centring) -> Floats:
+    """Compute the values of the units from which a centring measures them."""
+    return centring.scale * (centring.centres - model.unit_type.centre)
 
 
-def _shift_biases(model: BoltzmannMachine, parameters: Floats, frame: Frame, sign: int) -> Floats:
+def _shift_biases(
+    model: BoltzmannMachine, parameters: Floats, centring: Centring, sign: int
+) -> Floats:
     """Measuring units from m, and not from 0, turns the biases b into b + J m."""
     shifted = parameters.astype(np.float64)
-    origin = origin_of(model, frame)
+    origin = origin_of(model, centring)
     if origin.any():
         shifted[: model.n_units] += sign * couplings.weighted_sums(model.graph, shifted, origin)
     return shifted

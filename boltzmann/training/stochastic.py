@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from boltzmann.backends import get_backend
-from boltzmann.backends.cpu.exact.pair_counts import count_set
-from boltzmann.backends.interface import Array, Ascent, Frame, Machine
+from boltzmann.backends.host import count_set
+from boltzmann.backends.interface import Array, Ascent, Centring, Kernels
 from boltzmann.models import couplings
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
@@ -17,7 +17,7 @@ from boltzmann.training.examples import Examples
 from boltzmann.training.interrupts import Shield
 from boltzmann.training.phases import Phases
 from boltzmann.training.recipe import Recipe
-from boltzmann.training.start import first_parameters, frame_for, model_from, movable_biases
+from boltzmann.training.start import centring_for, first_parameters, model_from, movable_biases
 
 _MEMORY = ("velocities", "squares", "averages")
 
@@ -32,8 +32,8 @@ class Trainer:
         self.template, self.recipe, self.n_done = model, recipe, 0
         self._backend = backend = get_backend(setting.device)
         self._optimizer = recipe.optimizer
-        frame = frame_for(model, examples.means, recipe.optimizer.centred)
-        first = first_parameters(model, examples.means, frame, setting.seed)
+        centring = centring_for(model, examples.means, recipe.optimizer.centred)
+        first = first_parameters(model, examples.means, centring, setting.seed)
         self._parameters = backend.to_device(first.astype(np.float32))
         self._gradient, *memory = (backend.xp.zeros(len(first), np.float32) for _ in range(4))
         self._memory = tuple(memory)
@@ -44,8 +44,8 @@ class Trainer:
             backend, examples, recipe.batch_size, setting.seed, recipe.shuffle, recipe.n_updates
         )
         self._n_chains = recipe.method.n_sampled(batches.largest)
-        self._machine = self._loaded(frame, self._parameters)
-        self._phases = Phases(backend, self._machine, recipe.method, batches, setting.seed)
+        self._kernels = self._loaded(centring, self._parameters)
+        self._phases = Phases(backend, self._kernels, recipe.method, batches, setting.seed)
         self._last_seen = backend.to_host(self._phases.latest[1].bits).copy()
         # The states as the last finished update left them, in case the next is cut short.
         self._finished = [array.copy() for array in self._phases.arrays()]
@@ -58,7 +58,7 @@ class Trainer:
             self._adjust_bias_gradient()
             step = self._optimizer.step(self.n_done, recipe.n_updates, recipe.penalty)
             with shield:
-                self._machine.load(self._parameters, Ascent(self._gradient, self._memory, step))
+                self._kernels.load(self._parameters, Ascent(self._gradient, self._memory, step))
                 for kept, array in zip(self._finished, self._phases.arrays(), strict=True):
                     kept[...] = array
                 self.n_done += 1
@@ -70,7 +70,9 @@ class Trainer:
         if penalty.sparsity_target is not None:
             words = self._phases.latest[0].bits.take(self._hidden >> 6, axis=1)
             activity = ((words >> (self._hidden & 63).astype(np.uint64)) & 1).mean(axis=0)
-            pull = penalty.sparsity_cost * model.coding.scale * (penalty.sparsity_target - activity)
+            pull = (
+                penalty.sparsity_cost * model.unit_type.scale * (penalty.sparsity_target - activity)
+            )
             self._gradient[model.n_visible : model.n_units] += pull.astype(np.float32)
 
     def _result(self) -> Array:
@@ -86,7 +88,7 @@ class Trainer:
                 f"Training diverged: parameters were no longer finite, or were beyond 1e9, after "
                 f"update {self.n_done}. Lower the learning rate or the weight decay."
             )
-        return model_from(self.template, parameters, self._machine.frame)
+        return model_from(self.template, parameters, self._kernels.centring)
 
     def measurements(self, model: BoltzmannMachine) -> dict[str, float]:
         """Describe the latest update."""
@@ -95,11 +97,11 @@ class Trainer:
             "epoch": self.n_done / self._phases.batches.per_epoch,
             "learning_rate": self._optimizer.rate(self.n_done - 1, self.recipe.n_updates),
         }
-        machine, result = self._machine, self._result()
+        kernels, result = self._kernels, self._result()
         if result is not self._parameters:
-            machine = self._loaded(machine.frame, result)
+            kernels = self._loaded(kernels.centring, result)
         for name, states in zip(("data", "model"), self._phases.latest, strict=True):
-            scores = self._backend.to_host(machine.scores(states.bits))
+            scores = self._backend.to_host(kernels.harmonies(states.bits))
             record[f"{name}_energy"] = model.on_bits.constant - scores.mean()
         if self.recipe.method.is_persistent and len(chains) > 1:
             record["chain_overlap"] = _overlap(self._last_seen, chains, data, model.n_visible)
@@ -125,23 +127,23 @@ class Trainer:
 
     def _recentre(self, activity: Floats) -> None:
         """Measure hidden units from their current means. The model stays the same."""
-        graph, old = self.template.graph, self._machine.frame
+        graph, old = self.template.graph, self._kernels.centring
         centres = old.centres.copy()
         centres[graph.n_visible :] = (centres[graph.n_visible :] + activity) / 2
         for vector in (self._parameters, self._memory[2]):
             values = self._backend.to_host(vector)
             shift = couplings.weighted_sums(graph, values, old.scale * (centres - old.centres))
             vector[: graph.n_units] += self._backend.to_device(shift.astype(np.float32))
-        self._move_frame(centres)
+        self._move_centring(centres)
 
-    def _move_frame(self, centres: Floats) -> None:
-        frame = Frame(self._machine.frame.scale, centres)
-        self._machine = self._phases.machine = self._loaded(frame, self._parameters)
+    def _move_centring(self, centres: Floats) -> None:
+        centring = Centring(self._kernels.centring.scale, centres)
+        self._kernels = self._phases.kernels = self._loaded(centring, self._parameters)
 
-    def _loaded(self, frame: Frame, parameters: Array) -> Machine:
-        machine = self._backend.machine(self.template.graph, frame, np.float32, self._n_chains)
-        machine.load(parameters)
-        return machine
+    def _loaded(self, centring: Centring, parameters: Array) -> Kernels:
+        kernels = self._backend.kernels(self.template.graph, centring, np.float32, self._n_chains)
+        kernels.load(parameters)
+        return kernels
 
     def state(self) -> dict[str, Any]:
         """Copy out all that `restore` needs to go on exactly as this would."""
@@ -153,7 +155,7 @@ class Trainer:
             state["betas"] = ladder.betas
         return state | {
             "n_done": np.array(self.n_done),
-            "centres": self._machine.frame.centres,
+            "centres": self._kernels.centring.centres,
             "last_seen": self._last_seen,
         }
 
@@ -166,7 +168,7 @@ class Trainer:
                 array[...] = self._backend.to_device(state[name])
         self.n_done, self._last_seen = int(state["n_done"]), state["last_seen"]
         self._phases.point_at(self.n_done - 1)
-        self._move_frame(state["centres"])
+        self._move_centring(state["centres"])
 
     def _named(self, chains: list[Array]) -> dict[str, Array]:
         named = {"position": self._parameters, **dict(zip(_MEMORY, self._memory, strict=True))}

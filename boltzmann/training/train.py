@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from boltzmann.backends.interface import Pace
+from boltzmann.backends.costs import Pace
 from boltzmann.models.arguments import named_after, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting

@@ -28,7 +28,7 @@ def kernels(folder):
     no_tables, all_tables = ((nibble_sums, "cost_per_block", lambda _, c=c: c) for c in (99, 0))
     yield race("Look-up: 784×500, half on, 1,024 chains", DENSE, 1024, 30, "row sums", *no_tables)
     yield race("Row sums: 784×500, half on, 4 chains", DENSE, 4, 1000, "look-up", *all_tables)
-    in_tiles = backend, "SparseMachine", partial(tiled.TiledMachine, n_chains=256)
+    in_tiles = backend, "SparseKernels", partial(tiled.TiledKernels, n_chains=256)
     yield race("Lanes: 16×8, 4,096 chains", TINY, 4096, 500, "row sums", *in_tiles)
     yield race("Lanes: 64×64 glass, 256 chains", GRID, 256, 50, "row sums", *in_tiles)
     in_lanes = sparse, "_FEW_CHAINS", 0

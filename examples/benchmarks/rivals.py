@@ -14,7 +14,7 @@ def float32(model):
 def numpy_block_gibbs(model, visible, n_sweeps, clamp=None):
     """In-place float32 products. A unit is on if u (1 + exp(-field)) < 1."""
     W, b, c = float32(model)
-    scale, rng = np.float32(model.coding.scale), np.random.Generator(np.random.SFC64(0))
+    scale, rng = np.float32(model.unit_type.scale), np.random.Generator(np.random.SFC64(0))
     v, h = np.array(visible, np.float32), np.empty((len(visible), len(c)), np.float32)
     layers = [
         (v, -scale * W, -scale * c, h, np.empty_like(h)),
@@ -106,7 +106,7 @@ def _cached_field_sweeps(J, b, states, n_sweeps, off):
 def numba_sequential_gibbs(model, states, n_sweeps, beta=1.0):
     """Chains in parallel, each caching its fields and adding a row of J per flip."""
     J, b = (np.array(beta * array, np.float32) for array in (model.couplings, model.biases))
-    off = np.float32(model.coding.off)
+    off = np.float32(model.unit_type.off)
     return lambda: _cached_field_sweeps(J, b, np.array(states, np.float32), n_sweeps, off)
 
 

@@ -18,32 +18,32 @@ from boltzmann.backends.cpu.toolkit.simd import (
 from boltzmann.backends.cpu.toolkit.vector_math import exp32, log_ratio32, minus_abs
 
 
-class Ledger(NamedTuple):
+class Importance(NamedTuple):
     """The running totals of a range of annealed chains."""
 
     bases: Any  # (base, tile, 64)
     which: Any
     first_summed: int  # tiles from this one on are summed out of the weights
-    scores: Any  # less base·x, which is what β multiplies
+    harmonies: Any  # less base·x, which is what β multiplies
     log_weights: Any
 
 
 @kernel
-def subtract_bases(scores: Any, bits: Any, bases: Any, which: Any) -> None:
-    """Take each chain's base·x from its score."""
+def subtract_bases(harmonies: Any, bits: Any, bases: Any, which: Any) -> None:
+    """Take each chain's base·x from its harmony."""
     for c in range(len(bits)):
         for w in range(bits.shape[1]):
             word = bits[c, w]
             while word:
-                scores[c] -= bases[which[c], 64 * w + np.int64(lowest_one(word))]
+                harmonies[c] -= bases[which[c], 64 * w + np.int64(lowest_one(word))]
                 word &= word - np.uint64(1)
 
 
 @inline
-def score_change(before: Any, after: Any, base: Any, old: Any, new: Any, size: int) -> Any:
-    """Compute the change in score - base·x when a tile goes from `old` to `new`.
+def harmony_change(before: Any, after: Any, base: Any, old: Any, new: Any, size: int) -> Any:
+    """Compute the change in harmony - base·x when a tile goes from `old` to `new`.
 
-    The score is quadratic, so the mean of the fields before and after gives it exactly.
+    The harmony is quadratic, so the mean of the fields before and after gives it exactly.
     """
     change = splat(before.dtype.type(0), LANES)
     for at in range(0, size, LANES):

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from boltzmann.backends.cpu.dense.machine import TiledMachine
-from boltzmann.backends.cpu.sparse.machine import SparseMachine
+from boltzmann.backends.costs import Pace
+from boltzmann.backends.cpu.dense.kernels import TiledKernels
+from boltzmann.backends.cpu.sparse.kernels import SparseKernels
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.toolkit.compiler import kernel
-from boltzmann.backends.interface import Backend, Frame, Pace
+from boltzmann.backends.interface import Backend, Centring
 from boltzmann.structure.graph import Graph
 
 #: A graph this small leaves most of a tile empty, so many chains do better across the lanes.
@@ -42,14 +43,14 @@ class CpuBackend(Backend):
         flat = [each.ravel() if isinstance(each, np.ndarray) else each for each in arguments]
         _loop_of(rule)(*shape, *flat)
 
-    def machine(
-        self, graph: Graph, frame: Frame, dtype: DTypeLike, n_chains: int = 1
-    ) -> SparseMachine | TiledMachine:
-        """Make a machine with no parameters loaded."""
+    def kernels(
+        self, graph: Graph, centring: Centring, dtype: DTypeLike, n_chains: int = 1
+    ) -> SparseKernels | TiledKernels:
+        """Make kernels with no parameters loaded."""
         is_tiny = graph.n_edges <= MOST_EDGES_IN_LANES and n_chains >= LANES
         if graph.is_sparse or is_tiny:
-            return SparseMachine(graph, frame, dtype)
-        return TiledMachine(graph, frame, dtype, n_chains)
+            return SparseKernels(graph, centring, dtype)
+        return TiledKernels(graph, centring, dtype, n_chains)
 
 
 @cache

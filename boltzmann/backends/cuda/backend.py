@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from boltzmann.backends.costs import Pace
 from boltzmann.backends.cuda import known_answers, looping, toolchain
 from boltzmann.backends.cuda.dense import DenseWiring, TensorWiring
-from boltzmann.backends.cuda.machine import CudaMachine
+from boltzmann.backends.cuda.kernels import CudaKernels
 from boltzmann.backends.cuda.sparse import SparseWiring
 from boltzmann.backends.cuda.toolchain import cupy
-from boltzmann.backends.interface import Array, Backend, Frame, Pace
+from boltzmann.backends.interface import Array, Backend, Centring
 from boltzmann.structure.graph import Graph
 
-# From an H100, against the two CPU cores that `Graph.sweep_work` describes. Block sweeps do four
+# From an H100, against the two CPU cores that `backends.costs` describes. Block sweeps do four
 # times better, but a budget must also hold for sequential and sparse ones.
 _SPEEDUP_PER_MULTIPROCESSOR, _OVERHEADS = 0.75, (5e5, 6e3)
 
@@ -48,10 +49,10 @@ class CudaBackend(Backend):
         """Run a rule with one thread for each cell."""
         looping.for_each(rule, shape, *arguments)
 
-    def machine(
-        self, graph: Graph, frame: Frame, dtype: DTypeLike, n_chains: int = 1
-    ) -> CudaMachine:
-        """Make a machine with no parameters loaded."""
+    def kernels(
+        self, graph: Graph, centring: Centring, dtype: DTypeLike, n_chains: int = 1
+    ) -> CudaKernels:
+        """Make kernels with no parameters loaded."""
         dtype = np.dtype(dtype)
         dense = TensorWiring if TensorWiring.suits(graph, dtype) else DenseWiring
         wiring = SparseWiring if graph.is_sparse else dense
@@ -63,7 +64,7 @@ class CudaBackend(Backend):
         if (wiring, dtype) not in self._checked:
             known_answers.check(wiring, dtype)
             self._checked.add((wiring, dtype))
-        return CudaMachine(graph, frame, dtype, wiring)
+        return CudaKernels(graph, centring, dtype, wiring)
 
 
 def current_backend() -> CudaBackend:

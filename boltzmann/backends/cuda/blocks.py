@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boltzmann.backends.cuda import drawing
-from boltzmann.backends.cuda.drawing import Ledger, Moment, Request, Span, States, Table, cell
+from boltzmann.backends.cuda.drawing import Importance, Moment, Request, Span, States, Table, cell
 from boltzmann.backends.cuda.instructions import ALL_LANES, lane_sum, unrolled, view
 from boltzmann.backends.cuda.launching import WARPS, Kernel, inline
 from boltzmann.backends.cuda.tensor_cores import N_DIGITS, Digits, Place, Room, multiply
@@ -66,7 +66,13 @@ def _find_movable(movable: Any, stage: _Stage, wide: int) -> bool:
 
 @inline
 def _draw_row(
-    m: int, ns: Any, fields: Any, movable: Any, stage: _Stage, ledger: Ledger | None, moment: Moment
+    m: int,
+    ns: Any,
+    fields: Any,
+    movable: Any,
+    stage: _Stage,
+    importance: Importance | None,
+    moment: Moment,
 ) -> None:
     """Draw the tiles that hold the same 16 chains, given this lane's J x."""
     states, request, units, _, (chain, byte, t) = stage
@@ -81,12 +87,14 @@ def _draw_row(
         np.int32(octets[at + stride] if movable[m, 1] else np.uint8(0)),
     )
     betas = (
-        drawing.betas_of(request, ledger, moment, units, min(chain, last), like),
-        drawing.betas_of(request, ledger, moment, units, min(chain + 1, last), like),
+        drawing.betas_of(request, importance, moment, units, min(chain, last), like),
+        drawing.betas_of(request, importance, moment, units, min(chain + 1, last), like),
     )
     new = cuda.local.array(2, np.int32)
     new[0] = new[1] = 0
-    unrolled(ns, _draw_tile, (chain, new, old, movable[m], fields[m], betas, stage, ledger, moment))
+    unrolled(
+        ns, _draw_tile, (chain, new, old, movable[m], fields[m], betas, stage, importance, moment)
+    )
     for c in range(2):
         drawn = lane_sum(new[c], 4) >> 8 * t
         if movable[m, c]:
@@ -96,7 +104,7 @@ def _draw_row(
 @inline
 def _draw_tile(
     n: int, chain: int, new: Any, old: Any, movable: Any, fields: Any, betas: Any, stage: _Stage,
-    ledger: Ledger | None, moment: Moment,
+    importance: Importance | None, moment: Moment,
 ) -> None:  # fmt: skip
     """Set this lane's bits in `new`. Lane t holds the t-th byte of `old` and of `movable`."""
     _, byte, t = stage.place
@@ -104,22 +112,22 @@ def _draw_tile(
     words = drawing.noise_words(stage.request, moment, unit, chain)
     for c in range(2):
         part, row = fields.dtype.type(0), min(chain + c, stage.states.n_chains - 1)
-        if ledger is not None:
+        if importance is not None:
             owner = np.int32(cuda.threadIdx.x & 28 | n)
             flags = cuda.shfl_sync(ALL_LANES, np.int32(old[c] | movable[c] << 8), owner) >> 2 * t
         for u in range(2):
             field = fields[n, 2 * c + u] + stage.biases[unit + u]
-            base = drawing.base_of(ledger, min(unit + u, stage.units.stop - 1), row, field)
+            base = drawing.base_of(importance, min(unit + u, stage.units.stop - 1), row, field)
             noise = drawing.logistic(drawing.own_word(words, u, c))
             on = drawing.is_on(betas[c], base, field, noise)
             new[c] |= np.int32(on) << 8 * n + u << 2 * t
-            if ledger is not None:
+            if importance is not None:
                 gain = drawing.weight_part(betas[c], base, field, flags >> u & 1 != 0, on)
                 part += gain if flags >> 8 + u & 1 else fields.dtype.type(0)
-        if ledger is not None:
+        if importance is not None:
             part = lane_sum(part, 4)
             if t == n and movable[c]:
-                ledger.parts[(byte + n) * stage.states.n_chains + chain + c] += part
+                importance.parts[(byte + n) * stage.states.n_chains + chain + c] += part
 
 
 @inline
@@ -140,7 +148,7 @@ def kernels_for(high: int, wide: int, deep: int, n_resident: int) -> tuple[Kerne
     shape = ms, ns, _ = tuple(tuple(range(size)) for size in (high, wide, deep))
 
     def multiply_and_draw(
-        step: int, states: States, request: Request, ledger: Ledger | None, units: Span,
+        step: int, states: States, request: Request, importance: Importance | None, units: Span,
         biases: Any, digits: Digits,
     ) -> None:  # fmt: skip
         stage = _Stage(states, request, units, biases, _place(units, high, wide))
@@ -153,7 +161,7 @@ def kernels_for(high: int, wide: int, deep: int, n_resident: int) -> tuple[Kerne
                 cuda.local.array((deep, wide, _DIGIT_WORDS), np.int32),
             )
             multiply(fields, room, shape, digits, states, stage.place)
-            unrolled(ms, _draw_row, (ns, fields, movable, stage, ledger, moment))
+            unrolled(ms, _draw_row, (ns, fields, movable, stage, importance, moment))
 
     def multiply_and_store(out: Table, states: States, units: Span, digits: Digits) -> None:
         place = _place(units, high, wide)
@@ -174,8 +182,8 @@ def kernels_for(high: int, wide: int, deep: int, n_resident: int) -> tuple[Kerne
 
 @Kernel
 def draw_block(
-    step: int, states: States, request: Request, ledger: Ledger | None, units: Span, biases: Any,
-    given: Table,
+    step: int, states: States, request: Request, importance: Importance | None, units: Span,
+    biases: Any, given: Table,
 ) -> None:  # fmt: skip
     """Draw one tile to a warp, with J x given."""
     stage = _Stage(states, request, units, biases, _place(units, 1, 1))
@@ -186,4 +194,4 @@ def draw_block(
             row = min(chain + (i >> 1), states.n_chains - 1)
             unit = min(max(8 * byte + 2 * t + (i & 1), units.first), units.stop - 1)
             fields[0, 0, i] = given.cells[cell(given, row, unit)]
-        _draw_row(0, (0,), fields, movable, stage, ledger, drawing.moment_of(request, step))
+        _draw_row(0, (0,), fields, movable, stage, importance, drawing.moment_of(request, step))

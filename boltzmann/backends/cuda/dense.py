@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boltzmann.backends.cuda import blas, blocks, sequential, tensor_cores
-from boltzmann.backends.cuda.drawing import Ledger, Request, Span, States, Table, cell, is_set
+from boltzmann.backends.cuda.drawing import Importance, Request, Span, States, Table, cell, is_set
 from boltzmann.backends.cuda.instructions import lane_sum, warp_and_lane
 from boltzmann.backends.cuda.launching import WARP, Kernel, Work
 from boltzmann.backends.cuda.toolchain import cuda, cupy
@@ -45,7 +45,7 @@ class DenseWiring(Wiring):
         }
         self._in_order = [units for units in graph.groups if graph.count_edges_among(units)]
         self.room_per_chain = 2 * WORD * n_words(graph.n_units)
-        self.n_ledger_rows = 8 * n_words(graph.n_units)
+        self.n_importance_rows = 8 * n_words(graph.n_units)
         inner = [len(link.source) for link in graph.links if not isinstance(link, Between)]
         self.n_spare = max(inner, default=0) ** 2
 
@@ -64,10 +64,10 @@ class DenseWiring(Wiring):
         ]
 
     def sweep(
-        self, states: States, request: Request, ledger: Ledger | None, room: Array
+        self, states: States, request: Request, importance: Importance | None, room: Array
     ) -> list[Work]:
         """Run one sweep."""
-        work, common = [], (0, states, request, ledger)
+        work, common = [], (0, states, request, importance)
         for units, group in self._groups.items():
             if units not in self._in_order:
                 work += self._draw_block(group, common, room)
@@ -156,8 +156,8 @@ class TensorWiring(DenseWiring):
         ]
 
     def _draw_block(self, group: _Group, common: tuple[Any, ...], room: Array) -> list[Work]:
-        (_, states, _, ledger), units = common, _span(group.units)
-        shape = self._shape_for(ANNEALING_SHAPES if ledger else SHAPES, units, states.n_chains)
+        (_, states, _, importance), units = common, _span(group.units)
+        shape = self._shape_for(ANNEALING_SHAPES if importance else SHAPES, units, states.n_chains)
         arguments = *common, units, self.biases, self._digits[group.units]
         return [
             blocks.kernels_for(*shape)[0].on_blocks(shape.grid(units, states.n_chains), *arguments)

@@ -52,7 +52,7 @@ class Request(NamedTuple):
     chain_stride: int
 
 
-class Ledger(NamedTuple):
+class Importance(NamedTuple):
     """Where annealed sweeps keep their parts of the log weights."""
 
     bases: Array
@@ -116,25 +116,30 @@ def own_word(words: Any, unit: int, chain: int) -> Any:
 
 @inline
 def betas_of(
-    request: Request, ledger: Ledger | None, moment: Moment, units: Span, chain: int, like: Any
+    request: Request,
+    importance: Importance | None,
+    moment: Moment,
+    units: Span,
+    chain: int,
+    like: Any,
 ) -> Betas:
     """Look up a chain's inverse temperatures, as the type of `like`."""
     column, stride = chain * request.chain_stride, request.sweep_stride
     before = now = last = type(like)(request.betas[column + moment.row * stride])
     is_summed = False
-    if ledger is not None:
-        is_summed = units.first >= ledger.first_summed
+    if importance is not None:
+        is_summed = units.first >= importance.first_summed
         now = type(like)(request.betas[column + (moment.row + is_summed) * stride])
         last = type(like)(request.betas[column + moment.last_row * stride])
     return Betas(before, now, last, is_summed)
 
 
 @inline
-def base_of(ledger: Ledger | None, unit: int, chain: int, like: Any) -> Any:
+def base_of(importance: Importance | None, unit: int, chain: int, like: Any) -> Any:
     """Look up a unit's log odds at β = 0, as the type of `like`."""
-    if ledger is None:
+    if importance is None:
         return type(like)(_ZERO)
-    return type(like)(ledger.bases[ledger.which[chain] * ledger.n_units + unit])
+    return type(like)(importance.bases[importance.which[chain] * importance.n_units + unit])
 
 
 @inline
@@ -155,8 +160,8 @@ def logistic(word: Any) -> Any:
 def weight_part(betas: Betas, base: Any, field: Any, old: bool, new: bool) -> Any:
     """Compute what drawing a free unit adds to the log weight, by the end of the request.
 
-    The weight is Σ (β' - β) (score - base·x). A flip changes that by ± (field - base) for the rest
-    of the way, and `add_log_weights` counts its first value.
+    The weight is Σ (β' - β) (harmony - base·x). A flip changes that by ± (field - base) for the
+    rest of the way, and `add_log_weights` counts its first value.
     """
     field -= base
     part = zero = type(field)(_ZERO)
@@ -174,20 +179,20 @@ def _softplus_tail(x: Any) -> Any:
 
 @Kernel
 def add_log_weights(
-    log_weights: Any, scores: Any, first_states: States, request: Request, ledger: Ledger,
-    n_rows: int, like: Any,
+    log_weights: Any, harmonies: Any, first_states: States, request: Request,
+    importance: Importance, n_rows: int, like: Any,
 ) -> None:  # fmt: skip
-    """Close a request's ledger, given its first states and their scores. A warp takes a chain."""
+    """Finish the log weights, given the first states and their harmonies. A warp takes a chain."""
     (chain, lane), (bits, n_chains, n_words) = warp_and_lane(), first_states
     if chain < n_chains:
         column, n_sweeps = chain * request.chain_stride, request.clock[2]
         first, last = request.betas[column], request.betas[column + n_sweeps * request.sweep_stride]
         rise, total = np.float64(type(like)(last)) - type(like)(first), 0.0
-        for unit in range(lane, ledger.n_units, WARP):
-            base = base_of(ledger, unit, chain, like)
+        for unit in range(lane, importance.n_units, WARP):
+            base = base_of(importance, unit, chain, like)
             total -= rise * base if is_set(bits, chain * n_words, unit) else 0.0
         for row in range(lane, n_rows, WARP):
-            total += ledger.parts[row * n_chains + chain]
+            total += importance.parts[row * n_chains + chain]
         total = lane_sum(total, WARP)
         if lane == 0:
-            log_weights[chain] += total + rise * scores[chain]
+            log_weights[chain] += total + rise * harmonies[chain]

@@ -1,4 +1,4 @@
-"""Kernels that turn states and their fields into scores, and into the two sides of moments."""
+"""Kernels that turn states and their fields into harmonies, and into the two sides of moments."""
 
 import math
 from typing import Any
@@ -14,8 +14,8 @@ _HALF, _CHAINS = np.float32(0.5), 4
 
 
 @Kernel
-def sum_scores(out: Any, states: States, fields: Table, biases: Any) -> None:
-    """Write each chain's score, given J x for all units. A warp takes a chain."""
+def sum_harmonies(out: Any, states: States, fields: Table, biases: Any) -> None:
+    """Write each chain's harmony, given J x for all units. A warp takes a chain."""
     chain, lane = warp_and_lane()
     if chain < states.n_chains:
         total = 0.0
@@ -30,7 +30,7 @@ def write_values(
     values: Table, weighted: Any, weights: Any, weight: np.float32, states: States, fields: Table,
     biases: Any, scale: float, centres: Any,
 ) -> None:  # fmt: skip
-    """Write the units' variables in a frame, and the same times `weight`.
+    """Write the units' variables in a centring, and the same times `weight`.
 
     The units of `fields` enter by their conditional means.
     """

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.backends.cuda.machine import CudaMachine
+from boltzmann.backends.cuda.kernels import CudaKernels
 from boltzmann.backends.cuda.sparse import SparseWiring
 from boltzmann.backends.cuda.toolchain import cupy, describe_card
-from boltzmann.backends.interface import Annealing, Ascent, Chains, Frame, Phase, Step, Sweeps
+from boltzmann.backends.interface import Annealing, Ascent, Centring, Chains, Phase, Step, Sweeps
 from boltzmann.backends.philox import LOW, philox, sweep_words
 from boltzmann.structure.bits import all_units, pack, unpack
 from boltzmann.structure.graph import Graph
@@ -26,7 +26,7 @@ Floats = NDArray[np.float64]
 
 
 def check(wiring: type, dtype: np.dtype[Any]) -> None:
-    """Step, load, score, sweep, anneal and take moments. Raise unless NumPy agrees."""
+    """Step, load, evaluate, sweep, anneal and take moments. Raise unless NumPy agrees."""
     if wiring is SparseWiring:
         ends = np.arange(2 * _HIDDEN)
         graph = Graph.from_edges(np.c_[ends % _VISIBLE, _VISIBLE + ends // 2], _VISIBLE, _HIDDEN)
@@ -55,28 +55,28 @@ def check(wiring: type, dtype: np.dtype[Any]) -> None:
             x[:, unit] = beta * field + (1 - beta) * base[:, unit] > noise[:, unit]
         return x
 
-    machine = CudaMachine(graph, Frame(1.0, np.zeros(n)), dtype, wiring)
+    kernels = CudaKernels(graph, Centring(1.0, np.zeros(n)), dtype, wiring)
     gradient = cupy.asarray(slope)
     step = Step(*np.array([0.5, 0, 0, 0, 0, 0, 0, 0], np.float32))
-    machine.load(cupy.asarray(first), Ascent(gradient, (gradient,) * 3, step))
+    kernels.load(cupy.asarray(first), Ascent(gradient, (gradient,) * 3, step))
     plain, annealed = (Chains(cupy.asarray(pack(start)), ()) for _ in range(2))
-    scores = (start * (start @ couplings / 2 + biases)).sum(axis=1)
-    _compare("scores", machine.scores(plain.bits).get(), scores)
+    harmonies = (start * (start @ couplings / 2 + biases)).sum(axis=1)
+    _compare("harmonies", kernels.harmonies(plain.bits).get(), harmonies)
 
     sweeps = Sweeps(_STREAM, _SWEEP, 1, cupy.asarray(_BETAS), cupy.asarray(all_units(n)))
-    machine.sweep(plain, sweeps)
+    kernels.sweep(plain, sweeps)
     x = swept(0 * base, _BETAS[0, 0])
     _compare("states", unpack(plain.bits.get(), n), x)
 
     annealing = Annealing(cupy.asarray(base), cupy.arange(_CHAINS), cupy.zeros(_CHAINS))
-    machine.sweep(annealed, sweeps._replace(annealing=annealing))
+    kernels.sweep(annealed, sweeps._replace(annealing=annealing))
     y = swept(base, _BETAS[1, 0])
     _compare("annealed states", unpack(annealed.bits.get(), n), y)
     gains = log_f(y, _BETAS[1, 0]) - log_f(y, _BETAS[0, 0])
     _compare("importance weights", annealing.log_weights.get(), gains)
 
     moments = cupy.empty(graph.n_parameters, np.float32)
-    machine.moments([Phase(plain, 1.0), Phase(annealed, -1.0)], moments)
+    kernels.moments([Phase(plain, 1.0), Phase(annealed, -1.0)], moments)
     for states in (x, y):
         states[:, _VISIBLE:] = 1 / (1 + np.exp(-(states @ couplings + biases)[:, _VISIBLE:]))
     pairs = (x.T @ x - y.T @ y)[graph.edges()]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from boltzmann.backends.cuda import drawing
-from boltzmann.backends.cuda.drawing import Ledger, Request, Span, States, Table, cell
+from boltzmann.backends.cuda.drawing import Importance, Request, Span, States, Table, cell
 from boltzmann.backends.cuda.instructions import ALL_LANES, lane_sum, view, warp_and_lane
 from boltzmann.backends.cuda.launching import WARP, Kernel
 from boltzmann.backends.cuda.toolchain import cuda
@@ -17,8 +17,8 @@ PANEL = _ROUNDS * WARP
 
 @Kernel
 def draw_in_order(
-    step: int, states: States, request: Request, ledger: Ledger | None, units: Span, biases: Any,
-    given: Table, matrix: Table, first_row: int,
+    step: int, states: States, request: Request, importance: Importance | None, units: Span,
+    biases: Any, given: Table, matrix: Table, first_row: int,
 ) -> None:  # fmt: skip
     """Run sequential Gibbs on a panel, given its J x. A warp takes a chain, 32 units at a time.
 
@@ -35,14 +35,14 @@ def draw_in_order(
         fields[later] = given.cells[cell(given, chain, unit)] + biases[unit]
     halves, free = view(states.bits, np.uint32), view(request.free, np.uint32)
     moment = drawing.moment_of(request, step)
-    betas = drawing.betas_of(request, ledger, moment, units, chain, fields[0])
+    betas = drawing.betas_of(request, importance, moment, units, chain, fields[0])
     for half in range(first_half, stop_half):
         unit, at = WARP * half + lane, 2 * states.n_words * chain + half
         old, is_free = halves[at], free[2 * request.free_stride * chain + half] >> lane & 1 != 0
         is_pending = is_free and units.first <= unit < units.stop
         unit = min(unit, units.stop - 1)
         word = drawing.own_word(drawing.noise_words(request, moment, unit, chain), unit, chain)
-        noise, base = drawing.logistic(word), drawing.base_of(ledger, unit, chain, fields[0])
+        noise, base = drawing.logistic(word), drawing.base_of(importance, unit, chain, fields[0])
         was_on, flips, seen = old >> lane & 1 != 0, np.uint32(0), fields[0]
         row_0, n_left = cell(matrix, WARP * half - first_row, WARP * half + lane), stop_half - half
         while True:
@@ -58,12 +58,12 @@ def draw_in_order(
                     fields[later] = cuda.fma(sign, matrix.cells[row + WARP * later], fields[later])
         if lane == 0:
             halves[at] = old ^ flips
-        if ledger is not None:
+        if importance is not None:
             part = type(seen)(0)
             if flips >> lane & 1:
                 part = drawing.weight_part(betas, base, seen, was_on, not was_on)
             part = lane_sum(part, WARP)
             if lane == 0:
-                ledger.parts[4 * half * states.n_chains + chain] += part
+                importance.parts[4 * half * states.n_chains + chain] += part
         for later in range(_ROUNDS - 1):
             fields[later] = fields[later + 1]

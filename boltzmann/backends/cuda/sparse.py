@@ -7,7 +7,7 @@ import numpy as np
 
 from boltzmann.backends.adjacency import adjacency_of
 from boltzmann.backends.cuda import drawing
-from boltzmann.backends.cuda.drawing import Ledger, Request, Span, States, Table, cell, is_set
+from boltzmann.backends.cuda.drawing import Importance, Request, Span, States, Table, cell, is_set
 from boltzmann.backends.cuda.instructions import flip_bit, lane_sum, view
 from boltzmann.backends.cuda.launching import THREADS, WARP, Kernel, Work, inline
 from boltzmann.backends.cuda.toolchain import cuda, cupy
@@ -44,7 +44,7 @@ class SparseWiring(Wiring):
         self._edges = tuple(map(cupy.asarray, graph.edges()))
         self._colours = [Span(*ends) for ends in pairwise(adjacency.first_of_colour.tolist())]
         self.biases = cupy.empty(graph.n_units, dtype)
-        self.n_ledger_rows = max(-(-(stop - first) // WARP) for first, stop in self._colours)
+        self.n_importance_rows = max(-(-(stop - first) // WARP) for first, stop in self._colours)
 
     @staticmethod
     def n_bytes(graph: Graph, dtype: np.dtype[Any]) -> int:
@@ -57,16 +57,16 @@ class SparseWiring(Wiring):
         return [_fill_lists.on_threads(n, self._lists, self.biases, n, self._places, source)]
 
     def sweep(
-        self, states: States, request: Request, ledger: Ledger | None, room: Array
+        self, states: States, request: Request, importance: Importance | None, room: Array
     ) -> list[Work]:
         """Run one sweep."""
         work: list[Work] = []
         for colour in self._colours:
             size = colour.stop - colour.first
             # A small colour shares its warps among chains, unless each must sum its weights.
-            shift = max((size - 1).bit_length(), 5 if ledger else 0) if size < THREADS else 7
+            shift = max((size - 1).bit_length(), 5 if importance else 0) if size < THREADS else 7
             grid = -(-(((states.n_chains + 1) // 2) << shift) // THREADS), -(-size // THREADS)
-            arguments = 0, states, request, ledger, colour, shift, self.biases, self._lists
+            arguments = 0, states, request, importance, colour, shift, self.biases, self._lists
             work.append(_draw_colour.on_blocks((grid[0] * grid[1], 1), *arguments, grid[1]))
         return work
 
@@ -108,8 +108,8 @@ def _fields_of(lists: Lists, states: States, unit: int, chain: int, like: Any) -
 
 @Kernel
 def _draw_colour(
-    step: int, states: States, request: Request, ledger: Ledger | None, colour: Span, shift: int,
-    biases: Any, lists: Lists, n_across: int,
+    step: int, states: States, request: Request, importance: Importance | None, colour: Span,
+    shift: int, biases: Any, lists: Lists, n_across: int,
 ) -> None:  # fmt: skip
     """Draw the units at some positions of `lists.order`, ``1 << shift`` of them side by side."""
     down = np.uint32(np.uint32(cuda.blockIdx.x) // np.uint32(n_across))
@@ -124,8 +124,8 @@ def _draw_colour(
         chain, field, part = first_chain + c, (odd if c else even) + bias, type(bias)(0)
         is_drawn = is_ours and chain < states.n_chains
         if is_drawn and is_set(request.free, chain * request.free_stride, unit):
-            betas = drawing.betas_of(request, ledger, moment, colour, chain, field)
-            base = drawing.base_of(ledger, unit, chain, field)
+            betas = drawing.betas_of(request, importance, moment, colour, chain, field)
+            base = drawing.base_of(importance, unit, chain, field)
             old = is_set(states.bits, chain * states.n_words, unit)
             new = drawing.is_on(
                 betas, base, field, drawing.logistic(drawing.own_word(words, unit, c))
@@ -137,12 +137,12 @@ def _draw_colour(
                     2 * states.n_words * chain + (unit >> 5),
                     unit & 31,
                 )
-            if ledger is not None:
+            if importance is not None:
                 part = drawing.weight_part(betas, base, field, old, new)
-        if ledger is not None:
+        if importance is not None:
             part = lane_sum(part, WARP)
             if is_drawn and position & (WARP - 1) == 0:
-                ledger.parts[(position >> 5) * states.n_chains + chain] += part
+                importance.parts[(position >> 5) * states.n_chains + chain] += part
 
 
 @Kernel

@@ -1,15 +1,15 @@
-"""What the CUDA machine needs of a graph's couplings, however they are laid out."""
+"""What the CUDA kernels need of a graph's couplings, however they are laid out."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from boltzmann.backends.cuda.drawing import Ledger, Request, States, Table
+from boltzmann.backends.cuda.drawing import Importance, Request, States, Table
 from boltzmann.backends.cuda.launching import Work
 from boltzmann.backends.interface import Array
 
 
 class Source(NamedTuple):
-    """A parameter vector and its `Frame`."""
+    """A parameter vector and its `Centring`."""
 
     parameters: Array
     scale: float
@@ -19,13 +19,13 @@ class Source(NamedTuple):
 class Wiring(ABC):
     """Couplings and biases on bits. Each method plans work, and launches nothing.
 
-    `room` is scratch memory of the machine's type, with `room_per_chain` cells for each chain.
+    `room` is scratch memory of the kernels' type, with `room_per_chain` cells for each chain.
     """
 
     biases: Array
     room_per_chain: int
-    #: How many rows `Ledger.parts` needs.
-    n_ledger_rows: int
+    #: How many rows `Importance.parts` needs.
+    n_importance_rows: int
 
     @abstractmethod
     def load(self, source: Source) -> list[Work]:
@@ -33,7 +33,7 @@ class Wiring(ABC):
 
     @abstractmethod
     def sweep(
-        self, states: States, request: Request, ledger: Ledger | None, room: Array
+        self, states: States, request: Request, importance: Importance | None, room: Array
     ) -> list[Work]:
         """Run one sweep."""
 

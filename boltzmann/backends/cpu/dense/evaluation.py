@@ -1,4 +1,4 @@
-"""Fields and scores of given states, over tiles."""
+"""Fields and harmonies of given states, over tiles."""
 
 from typing import Any
 
@@ -52,7 +52,7 @@ def compute_fields(
 
 
 @inline
-def _score_rows(
+def _harmony_rows(
     out: Any, bits: Any, blocks: Any, biases: Any, tiles: Tiles, words: Any, sums: Any
 ) -> None:
     split_into_tiles(words, tiles.starts, bits)
@@ -77,15 +77,15 @@ def _score_rows(
                 zeros = splat(blocks.dtype.type(0), TILE)
                 inner = add_rows(zeros, blocks[tiles.inner_block[t]], word, None)
                 store(sums, (c, 0), load(sums, (c, 0), TILE) + inner * 0.5)
-            score = splat(0.0, LANES)
+            harmony = splat(0.0, LANES)
             for at in range(0, tiles.starts[t + 1] - tiles.starts[t], LANES):
                 fields = select(word >> np.uint64(at), load(sums, (c, at), LANES), 0.0)
-                score += convert(fields, np.float64)
-            out[c] += total(score)
+                harmony += convert(fields, np.float64)
+            out[c] += total(harmony)
 
 
 @shared
-def _score_share(
+def _harmony_share(
     share: int,
     n_shares: int,
     out: Any,
@@ -99,14 +99,14 @@ def _score_share(
     for first in range(start, stop, TOGETHER):
         last = min(first + TOGETHER, stop)
         space = workspace_in(room, share, last - first)
-        _score_rows(
+        _harmony_rows(
             out[first:last], bits[first:last], blocks, biases, tiles, space.states, space.sums
         )
 
 
 @kernel
-def compute_scores(
+def compute_harmonies(
     board: Any, out: Any, bits: Any, blocks: Any, biases: Any, tiles: Tiles, room: Any
 ) -> None:
-    """Set ``out[c]`` to the score of state c."""
-    _score_share(board, (out, bits, blocks, biases, tiles, room))
+    """Set ``out[c]`` to the harmony of state c."""
+    _harmony_share(board, (out, bits, blocks, biases, tiles, room))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boltzmann.backends.cpu.annealing import score_change, summed_out_weight
+from boltzmann.backends.cpu.annealing import harmony_change, summed_out_weight
 from boltzmann.backends.cpu.dense.field_sums import (
     TOGETHER,
     choose_terms,
@@ -37,44 +37,44 @@ from boltzmann.backends.cpu.toolkit.words import NONE, ONE, join_tiles, read_wor
 #: Fields are summed afresh at multiples of this sweep number, before rounding errors can add up.
 REFRESH = 64
 # Chains whose in-order updates are interleaved, to hide the latency from one flip to the next.
-_CREW = 16
+_INTERLEAVED = 16
 _STATE, _PENDING, _FLIPPING = range(3)
 _STATES, _FLIPS = range(2)
 
 
-class Crew(NamedTuple):
+class Interleaved(NamedTuple):
     """One thread's arrays for the few chains whose tile it is drawing."""
 
-    thresholds: Any  # (crew, 64)
-    fields: Any  # (crew, 64): the fields as a tile's own flips change them
-    words: Any  # (3, crew)
-    noise: Any  # (crew, 64), float32
+    thresholds: Any  # (chain, 64)
+    fields: Any  # (chain, 64): the fields as a tile's own flips change them
+    words: Any  # (3, chain)
+    noise: Any  # (chain, 64), float32
 
 
 @reused
 def space_for(n_threads: int, n_chains: int, n_tiles: int, dtype: np.dtype[Any]) -> tuple[Any, ...]:
-    """Allocate each thread's `Workspace` and `Crew`, and the states and flips that all share."""
+    """Allocate each thread's `Workspace` and `Interleaved`, and the shared states and flips."""
     return (
         room_for(n_threads, n_chains, n_tiles, dtype),
-        Crew(
-            aligned_empty((n_threads, _CREW, TILE), dtype),
-            aligned_empty((n_threads, _CREW, TILE), dtype),
-            aligned_empty((n_threads, 3, _CREW), np.uint64),
-            aligned_empty((n_threads, _CREW, TILE), np.float32),
+        Interleaved(
+            aligned_empty((n_threads, _INTERLEAVED, TILE), dtype),
+            aligned_empty((n_threads, _INTERLEAVED, TILE), dtype),
+            aligned_empty((n_threads, 3, _INTERLEAVED), np.uint64),
+            aligned_empty((n_threads, _INTERLEAVED, TILE), np.float32),
         ),
         aligned_empty((2, n_tiles, n_chains), np.uint64),
     )
 
 
 @routine
-def _flip_in_order(crew: Crew, busy: Any, inner: Any) -> None:
+def _flip_in_order(few: Interleaved, busy: Any, inner: Any) -> None:
     """Run sequential Gibbs in one tile: apply a flip, compare all units, jump to the next flip.
 
-    The crew members that are set in the word `busy` take turns, one flip each.
+    The chains that are set in the word `busy` take turns, one flip each.
     """
     keep_apart()
-    words, inner = with_width(crew.words, _CREW), with_width(inner, TILE)
-    current, thresholds = with_width(crew.fields, TILE), with_width(crew.thresholds, TILE)
+    words, inner = with_width(few.words, _INTERLEAVED), with_width(inner, TILE)
+    current, thresholds = with_width(few.fields, TILE), with_width(few.thresholds, TILE)
     while busy:
         turns, busy = busy, NONE
         while turns:
@@ -92,7 +92,7 @@ def _flip_in_order(crew: Crew, busy: Any, inner: Any) -> None:
 
 @inline
 def _draw_tile(
-    crew: Crew,
+    few: Interleaved,
     sums: Any,
     slots: Any,
     states: Any,
@@ -102,39 +102,39 @@ def _draw_tile(
     tiles: Tiles,
     blocks: Any,
     request: Request,
-    ledger: Any,
+    importance: Any,
 ) -> None:
-    """Draw tile t of a crew, leaving the result in its words and fields."""
+    """Draw tile t of a few chains, leaving the result in their words and fields."""
     start, size = tiles.starts[t], tiles.starts[t + 1] - tiles.starts[t]
-    words, busy, sweep = crew.words, NONE, request.first_sweep + step
+    words, busy, sweep = few.words, NONE, request.first_sweep + step
     chain = request.first_chain + first
-    fill_logistic(crew.noise[: len(slots)], size, t * TILE, chain, sweep, request.stream)
+    fill_logistic(few.noise[: len(slots)], size, t * TILE, chain, sweep, request.stream)
     for m in range(np.uint64(len(slots))):
         c, before = first + np.int64(m), sums[slots[m]]
-        noise = convert(load(crew.noise, (m, 0), TILE), sums.dtype)
+        noise = convert(load(few.noise, (m, 0), TILE), sums.dtype)
         free = read_word(request.free, min(c, len(request.free) - 1), start, size)
         state, beta = states[c], beta_at(request, step, c)
-        if ledger is not None:
-            base = ledger.bases[ledger.which[c], t]
-            if t >= ledger.first_summed:
+        if importance is not None:
+            base = importance.bases[importance.which[c], t]
+            if t >= importance.first_summed:
                 last_beta, beta = beta, beta_at(request, step + 1, c)
-                ledger.log_weights[c] += summed_out_weight(
+                importance.log_weights[c] += summed_out_weight(
                     before, base, state, free, size, last_beta, beta
                 )
             noise -= load(base, (0,), TILE) * (1.0 - beta)
         # The floor keeps the noise's sign, which breaks ties, however large β is.
         thresholds = noise * max(1.0 / beta, 1e-30)
         fields = load(before, (0,), TILE)
-        store(crew.fields, (m, 0), fields)
+        store(few.fields, (m, 0), fields)
         flipping = ((fields > thresholds) ^ state) & free
         if tiles.inner_block[t] < 0:
             words[_STATE, m] = state ^ flipping
         else:
-            store(crew.thresholds, (m, 0), thresholds)
+            store(few.thresholds, (m, 0), thresholds)
             words[_STATE, m], words[_PENDING, m], words[_FLIPPING, m] = state, free, flipping
             busy |= np.uint64(flipping != 0) << m
     if busy:
-        _flip_in_order(crew, busy, blocks[tiles.inner_block[t]])
+        _flip_in_order(few, busy, blocks[tiles.inner_block[t]])
 
 
 @inline
@@ -146,10 +146,10 @@ def _is_clamped(free: Any, start: int, size: int) -> bool:
 
 
 @inline
-def _weigh_scores(ledger: Any, request: Request, step: int) -> None:
-    for c in range(len(ledger.scores)):
+def _weigh_harmonies(importance: Any, request: Request, step: int) -> None:
+    for c in range(len(importance.harmonies)):
         change = beta_at(request, step + 1, c) - beta_at(request, step, c)
-        ledger.log_weights[c] += change * ledger.scores[c]
+        importance.log_weights[c] += change * importance.harmonies[c]
 
 
 @shared
@@ -164,16 +164,16 @@ def _sweep_group(
     tiles: Tiles,
     memory: Any,
     request: Request,
-    ledger: Any,
+    importance: Any,
 ) -> None:
     """Update one thread's share of a group: some tiles of a wide block, or else some chains."""
-    room, crews, latest = memory
-    crew = Crew(crews[0][share], crews[1][share], crews[2][share], crews[3][share])
+    room, sets, latest = memory
+    few = Interleaved(sets[0][share], sets[1][share], sets[2][share], sets[3][share])
     some_tiles, some_chains = (tiles.groups[group], tiles.groups[group + 1]), (0, len(fields))
     is_block = tiles.inner_block[some_tiles[0]] < 0
     for t in range(some_tiles[0] + 1, some_tiles[1]):
         is_block &= tiles.like_previous[t]
-    if ledger is None and is_block and some_tiles[1] - some_tiles[0] >= 2 * n_shares:
+    if importance is None and is_block and some_tiles[1] - some_tiles[0] >= 2 * n_shares:
         some_tiles = part_of(*some_tiles, share, n_shares)
     else:
         some_chains = part_of(*some_chains, share, n_shares)
@@ -199,23 +199,25 @@ def _sweep_group(
 
             # Fetching a tile of another thread's would take it out of that thread's cache.
             sums, next_column = space.sums, tiles.columns[min(t + 1, some_tiles[1] - 1)]
-            for chief in range(first, last, _CREW):
-                slots = space.slots[chief - first : min(chief + _CREW, last) - first]
+            for begin in range(first, last, _INTERLEAVED):
+                slots = space.slots[begin - first : min(begin + _INTERLEAVED, last) - first]
                 _draw_tile(
-                    crew, sums, slots, states, chief, t, step, tiles, blocks, request, ledger
+                    few, sums, slots, states, begin, t, step, tiles, blocks, request, importance
                 )
                 for m in range(np.uint64(len(slots))):
-                    c = np.uint64(chief) + m
-                    old, new = states[c], crew.words[_STATE, m]
+                    c = np.uint64(begin) + m
+                    old, new = states[c], few.words[_STATE, m]
                     states[c], flips[c] = new, old ^ new
                     for at in range(0, size, LANES):
-                        kept = load(crew.fields, (m, at), LANES)
+                        kept = load(few.fields, (m, at), LANES)
                         store(fields, (c, tiles.columns[t] + at), kept)
                         prefetch(fields[c], next_column + at)
-                    if ledger is not None:
-                        before, after = sums[slots[m]], crew.fields[m]
-                        base = ledger.bases[ledger.which[c], t]
-                        ledger.scores[c] += score_change(before, after, base, old, new, size)
+                    if importance is not None:
+                        before, after = sums[slots[m]], few.fields[m]
+                        base = importance.bases[importance.which[c], t]
+                        importance.harmonies[c] += harmony_change(
+                            before, after, base, old, new, size
+                        )
 
 
 @kernel
@@ -228,9 +230,9 @@ def run_sweeps(
     tiles: Tiles,
     memory: Any,
     request: Request,
-    ledger: Any,
+    importance: Any,
 ) -> None:
-    """Sweep a range of chains. `ledger` is an `annealing.Ledger` or None."""
+    """Sweep a range of chains. `importance` is an `annealing.Importance` or None."""
     (fields, flips), latest = cache, memory[2]
     states = latest[_STATES]
     split_into_tiles(states, tiles.starts, bits)
@@ -238,11 +240,11 @@ def run_sweeps(
         _copy_transposed(latest[_FLIPS], flips)
     for step in range(request.n_sweeps):
         for group in range(len(tiles.groups)):
-            if ledger is not None and tiles.groups[group] == ledger.first_summed:
-                _weigh_scores(ledger, request, step)
+            if importance is not None and tiles.groups[group] == importance.first_summed:
+                _weigh_harmonies(importance, request, step)
             if group + 1 < len(tiles.groups):
                 _sweep_group(
-                    board, (group, step, fields, blocks, biases, tiles, memory, request, ledger)
+                    board, (group, step, fields, blocks, biases, tiles, memory, request, importance)
                 )
         draw = draw_number(request, step)
         if draw >= 0:

@@ -86,7 +86,7 @@ def _tally_group(
 def _write_patches(
     share: int, n_shares: int, out: Any, tally: Tally, spares: Any, layout: Layout
 ) -> None:
-    """Write the moments of some patches' edges to `out`, in the layout's frame."""
+    """Write the moments of some patches' edges to `out`, in the layout's centring."""
     _, _, _, tiles, patches, scale, centres = layout
     span, sums, table = (0, len(tally.bundles)), spares[0][share], spares[1][share]
     first, last = part_of(0, len(patches.block), share, n_shares)

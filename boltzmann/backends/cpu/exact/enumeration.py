@@ -49,7 +49,7 @@ class Terms(NamedTuple):
     couplings: Any  # (enumerated, n and a vector of zeros)
     lane_states: Any  # (lane units, 16)
     lane_odds: Any  # (n, 16): e^w
-    lane_scores: Any  # (16,): the lane units' couplings with each other
+    lane_harmonies: Any  # (16,): the lane units' couplings with each other
     run: int  # how many factors can be multiplied without overflow
 
 
@@ -71,8 +71,10 @@ def terms_for(couplings: Any) -> Terms:
     n = int(np.count_nonzero(reach < LOG_RANGE - 1))
     states = ((np.arange(LANES) >> np.arange(n)[:, None]) & 1).astype(np.float64)
     fields = np.ascontiguousarray(np.einsum("ej,el->jl", couplings[:n], states))
-    scores = np.where(np.arange(LANES) < 2**n, 0.5 * (fields[:n] * states).sum(axis=0), _NO_STATE)
-    return Terms(padded(couplings), states, np.exp(fields), scores, run_length(fields))
+    harmonies = np.where(
+        np.arange(LANES) < 2**n, 0.5 * (fields[:n] * states).sum(axis=0), _NO_STATE
+    )
+    return Terms(padded(couplings), states, np.exp(fields), harmonies, run_length(fields))
 
 
 def padded(rows: Any) -> Any:
@@ -116,18 +118,18 @@ def _sigmoid(field: Any) -> Any:
 
 @inline
 def _flip(fields: Any, couplings: Any, unit: int, sign: float) -> Any:
-    """Turn a unit on (+1) or off (-1), and return the change in score."""
+    """Turn a unit on (+1) or off (-1), and return the change in harmony."""
     for j in range(len(fields)):
         fields[j] += sign * couplings[unit, j]
     return sign * fields[unit]
 
 
 @inline
-def _lane_terms(fields: Any, odds: Any, terms: Terms, score: float, tallies: Any) -> Any:
+def _lane_terms(fields: Any, odds: Any, terms: Terms, harmony: float, tallies: Any) -> Any:
     """Return each lane's unnormalised probability as (exponent, factor)."""
     n = len(terms.lane_odds)
-    score += _split_odds(odds, fields, len(terms.couplings), n)
-    exponent, factor = load(terms.lane_scores, (0,), LANES) + score, splat(1.0, LANES)
+    harmony += _split_odds(odds, fields, len(terms.couplings), n)
+    exponent, factor = load(terms.lane_harmonies, (0,), LANES) + harmony, splat(1.0, LANES)
     for e in range(len(terms.lane_states)):
         exponent += load(terms.lane_states, (e, 0), LANES) * fields[e]
     for first in range(len(terms.couplings), n, terms.run):
@@ -174,21 +176,21 @@ def enumerate_states(
     for row in range(len(biases)):
         for j in range(n):
             fields[j] = biases[row, j]
-        code, score = first ^ (first >> 1), 0.0
+        code, harmony = first ^ (first >> 1), 0.0
         for e in range(n_lane_units, n_enumerated):
             if (code >> (e - n_lane_units)) & 1:
-                score += _flip(fields, terms.couplings, e, 1.0)
+                harmony += _flip(fields, terms.couplings, e, 1.0)
         peak, mass = splat(_NO_STATE, LANES), splat(0.0, LANES)
         for step in range(first, last):
             if step > first:
                 bit = np.int64(lowest_one(step))
                 code ^= 1 << bit
                 sign = 2.0 * ((code >> bit) & 1) - 1.0
-                score += _flip(fields, terms.couplings, n_lane_units + bit, sign)
+                harmony += _flip(fields, terms.couplings, n_lane_units + bit, sign)
                 if tallies is not None:
                     weight = splat(-sign * tallies.row_weights[row], LANES)
                     _credit(tallies, n_lane_units + bit, weight)
-            exponent, factor = _lane_terms(fields, odds, terms, score, tallies)
+            exponent, factor = _lane_terms(fields, odds, terms, harmony, tallies)
             if tallies is None:
                 ratio = exp64(minus_abs(exponent - peak))
                 mass = select(exponent > peak, mass * ratio + factor, mass + factor * ratio)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from boltzmann.backends.costs import TABLE_WORK
 from boltzmann.backends.cpu.exact import enumeration
 from boltzmann.backends.cpu.exact.enumeration import Tallies
 from boltzmann.backends.cpu.thresholds import LANES
@@ -12,10 +13,6 @@ from boltzmann.backends.cpu.toolkit.threads import in_order
 from boltzmann.structure.bits import Bits, unpack
 from boltzmann.support.arguments import Floats
 
-#: What one float64 exponential costs, in couplings added.
-TERM_WORK = 25
-#: The same for a term whose exponential is tabulated.
-TABLE_WORK = 5
 _TERMS_PER_PIECE = 2**23
 _PIECES_IN_MEMORY = 64
 _ROWS_IN_CACHE = 16
@@ -37,7 +34,7 @@ class StateSums:
         self._step_terms = LANES * (self._n - self._n_enumerated + 4)
 
     def log_totals(self, biases: Floats) -> Floats:
-        """Compute log Σ exp(score) for each row of biases."""
+        """Compute log Σ exp(harmony) for each row of biases."""
         if not self._n_enumerated:
             out = np.empty(len(biases))
             enumeration.sum_softplus(out, biases)

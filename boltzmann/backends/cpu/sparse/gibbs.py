@@ -68,7 +68,7 @@ def sweep_lanes(
 ) -> None:  # fmt: skip
     """Sweep chains 16 at a time.
 
-    `annealing` is None or (room for 16 bases, bases, which, padded scores, log weights).
+    `annealing` is None or (room for 16 bases, bases, which, padded harmonies, log weights).
     """
     lanes, free, square, noise, betas = space
     for first in range(0, len(bits), LANES):
@@ -105,11 +105,11 @@ def sweep_lanes(
                         change -= select(flips & old, fields, 0.0)
                         gained += convert(change, np.float64)
             if annealing is not None:
-                scores, log_weights = annealing[3:]
-                store(scores, (first,), load(scores, (first,), LANES) + gained)
+                harmonies, log_weights = annealing[3:]
+                store(harmonies, (first,), load(harmonies, (first,), LANES) + gained)
                 for c in range(first, min(first + LANES, len(bits))):
                     rise = beta_at(request, step + 1, c) - beta_at(request, step, c)
-                    log_weights[c] += rise * scores[c]
+                    log_weights[c] += rise * harmonies[c]
             draw = draw_number(request, step)
             if draw >= 0:
                 _gather_lanes(request.draws, first, draw, lanes, square)
@@ -181,10 +181,10 @@ def compute_fields(
 
 
 @kernel
-def compute_scores(
+def compute_harmonies(
     out: Any, bits: Any, graph: Adjacency, couplings: Any, biases: Any, space: Any
 ) -> None:
-    """Set ``out[c]``, which is padded to whole vectors, to the score of state c."""
+    """Set ``out[c]``, which is padded to whole vectors, to the harmony of state c."""
     lanes, _, square, _, _ = space
     for first in range(0, len(bits), LANES):
         spread_lanes(lanes, bits, first, square)

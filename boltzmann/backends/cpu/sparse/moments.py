@@ -45,8 +45,8 @@ def add_phase(
 
 
 @kernel
-def write_in_frame(out: Any, sums: Any, edges: Any, scale: float, centres: Any) -> None:
-    """Restate moments of bits as `Machine.moments` describes."""
+def write_in_centring(out: Any, sums: Any, edges: Any, scale: float, centres: Any) -> None:
+    """Restate moments of bits as `Kernels.moments` describes."""
     n = len(centres)
     for unit in range(n):
         out[unit] = scale * sums[unit]

@@ -1,4 +1,4 @@
-"""The CPU machine for sparse or tiny graphs. Time and memory are linear in the edges."""
+"""The CPU kernels for sparse or tiny graphs. Time and memory are linear in the edges."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from boltzmann.backends.adjacency import Adjacency, adjacency_of
+from boltzmann.backends.costs import listed_work
 from boltzmann.backends.cpu.annealing import subtract_bases
 from boltzmann.backends.cpu.ascent import update_range
 from boltzmann.backends.cpu.exact.pair_counts import histories_of
@@ -16,7 +17,7 @@ from boltzmann.backends.cpu.sparse import moments as sparse_moments
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.toolkit.compiler import kernel
 from boltzmann.backends.cpu.toolkit.threads import WORK_PER_PIECE, for_ranges
-from boltzmann.backends.interface import Ascent, Chains, Frame, Machine, Phase, Sweeps
+from boltzmann.backends.interface import Ascent, Centring, Chains, Kernels, Phase, Sweeps
 from boltzmann.structure.bits import Bits, n_words
 from boltzmann.structure.graph import Graph
 
@@ -25,24 +26,24 @@ _FEW_CHAINS = 3
 _CHAINS_AT_ONCE = 128
 
 
-class SparseMachine(Machine):
+class SparseKernels(Kernels):
     """Couplings in the order of each unit's neighbours. Chains keep nothing but their bits."""
 
-    def __init__(self, graph: Graph, frame: Frame, dtype: DTypeLike) -> None:
-        super().__init__(graph, frame, dtype)
+    def __init__(self, graph: Graph, centring: Centring, dtype: DTypeLike) -> None:
+        super().__init__(graph, centring, dtype)
         adjacency = adjacency_of(graph)
         self._weights = (
             adjacency,
             np.empty(2 * graph.n_edges, dtype),
             np.empty(graph.n_units, dtype),
         )
-        self._edges, self._work = graph.edges(), graph.listed_work
+        self._edges, self._work = graph.edges(), listed_work(graph)
         self._n_words = n_words(graph.n_units)
-        self._frame = float(frame.scale), frame.centres
+        self._centring = float(centring.scale), centring.centres
 
     def load(self, parameters: NDArray[Any], ascent: Ascent | None = None) -> None:
         """Take new parameters."""
-        _fill(*self._weights, parameters, *self._frame, ascent)
+        _fill(*self._weights, parameters, *self._centring, ascent)
 
     def chains(self, bits: Bits) -> Chains:
         """Wrap packed states."""
@@ -62,17 +63,17 @@ class SparseMachine(Machine):
 
         def in_lanes(rows: slice) -> None:
             is_whole = not rows.start and rows.stop >= len(bits)
-            part, ledger = sweeps if is_whole else sweeps.rows(rows), None
+            part, importance = sweeps if is_whole else sweeps.rows(rows), None
             if part.annealing:
-                (bases, which, log_weights), scores = (
+                (bases, which, log_weights), harmonies = (
                     part.annealing,
-                    self._padded_scores(bits[rows]),
+                    self._padded_harmonies(bits[rows]),
                 )
-                subtract_bases(scores, bits[rows], bases, which)
+                subtract_bases(harmonies, bits[rows], bases, which)
                 room = np.empty((self.graph.n_units, LANES), self.dtype)
-                ledger = room, bases, which, scores, log_weights
+                importance = room, bases, which, harmonies, log_weights
             sparse_gibbs.sweep_lanes(
-                bits[rows], *self._weights, self._space(), request_for(part), ledger
+                bits[rows], *self._weights, self._space(), request_for(part), importance
             )
 
         # A later piece of a split request is never the whole of a small one.
@@ -81,12 +82,12 @@ class SparseMachine(Machine):
         else:
             self._for_lanes(in_lanes, len(bits), sweeps.n_sweeps)
 
-    def scores(self, bits: Bits) -> NDArray[np.float64]:
-        """Compute the score of each packed state."""
+    def harmonies(self, bits: Bits) -> NDArray[np.float64]:
+        """Compute the harmony of each packed state."""
         out = np.empty(len(bits))
 
         def run(rows: slice) -> None:
-            out[rows] = self._padded_scores(bits[rows])[: len(out[rows])]
+            out[rows] = self._padded_harmonies(bits[rows])[: len(out[rows])]
 
         self._for_lanes(run, len(bits), 0.5)
         return out
@@ -106,7 +107,7 @@ class SparseMachine(Machine):
                 sparse_moments.add_phase(
                     sums, weight, len(part), histories_of(part), means, self._edges, *self._weights
                 )
-        sparse_moments.write_in_frame(out, sums, self._edges, *self._frame)
+        sparse_moments.write_in_centring(out, sums, self._edges, *self._centring)
 
     def _for_lanes(self, task: Any, n_chains: int, n_sweeps: float) -> None:
         def run(start: int, stop: int) -> None:
@@ -116,9 +117,9 @@ class SparseMachine(Machine):
         work = LANES * self._work * n_sweeps
         for_ranges(run, -(-n_chains // LANES), work, 1 + int(WORK_PER_PIECE / 8 / work))
 
-    def _padded_scores(self, bits: Bits) -> NDArray[np.float64]:
+    def _padded_harmonies(self, bits: Bits) -> NDArray[np.float64]:
         out = np.empty(len(bits) + LANES)
-        sparse_gibbs.compute_scores(out, bits, *self._weights, self._space())
+        sparse_gibbs.compute_harmonies(out, bits, *self._weights, self._space())
         return out
 
     def _space(self) -> tuple[NDArray[Any], ...]:

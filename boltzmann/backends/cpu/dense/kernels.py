@@ -1,4 +1,4 @@
-"""The CPU machine for dense graphs."""
+"""The CPU kernels for dense graphs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from boltzmann.backends.cpu.annealing import Ledger, subtract_bases
+from boltzmann.backends.cpu.annealing import Importance, subtract_bases
 from boltzmann.backends.cpu.dense import blocks, evaluation, gibbs, nibble_sums, outer_sums
 from boltzmann.backends.cpu.dense.field_sums import TOGETHER, room_for
 from boltzmann.backends.cpu.dense.tiling import TILE, Tiles, cut
 from boltzmann.backends.cpu.request import request_for
 from boltzmann.backends.cpu.toolkit.scratch import aligned_empty, reused
 from boltzmann.backends.cpu.toolkit.threads import WORK_PER_PIECE, for_ranges, team_for
-from boltzmann.backends.interface import Ascent, Chains, Frame, Machine, Phase, Sweeps
+from boltzmann.backends.interface import Ascent, Centring, Chains, Kernels, Phase, Sweeps
 from boltzmann.structure.bits import Bits, mask_of
 from boltzmann.structure.graph import Graph
 
@@ -23,11 +23,11 @@ _BLOCK_WORK, _TILE_WORK = TILE * TILE // 4, 2500
 _LONG_CALL = 1e9
 
 
-class TiledMachine(Machine):
+class TiledKernels(Kernels):
     """Couplings as 64 x 64 blocks, in both directions."""
 
-    def __init__(self, graph: Graph, frame: Frame, dtype: DTypeLike, n_chains: int) -> None:
-        super().__init__(graph, frame, dtype)
+    def __init__(self, graph: Graph, centring: Centring, dtype: DTypeLike, n_chains: int) -> None:
+        super().__init__(graph, centring, dtype)
         tiles, patches = cut(graph)
         tiles, self._for_many = (_priced(tiles, n) for n in (n_chains, TOGETHER // 2))
         self._n_tiles, n_blocks = len(tiles.inner_block), len(tiles.sources)
@@ -35,11 +35,11 @@ class TiledMachine(Machine):
         self._layout = blocks.Layout(
             aligned_empty((n_blocks, TILE, TILE), dtype),
             self._by_tile(0.0),
-            np.empty((n_blocks if frame.centres.any() else 0, TILE), dtype),
+            np.empty((n_blocks if centring.centres.any() else 0, TILE), dtype),
             tiles,
             patches,
-            float(frame.scale),
-            self._by_tile(frame.centres),
+            float(centring.scale),
+            self._by_tile(centring.centres),
         )
         self._weights = self._layout.blocks, self._layout.biases, tiles
         self._summed = mask_of(
@@ -61,20 +61,20 @@ class TiledMachine(Machine):
     def sweep(self, chains: Chains, sweeps: Sweeps) -> None:
         """Run Gibbs sweeps."""
         if annealing := sweeps.annealing:
-            bases, scores = self._by_tile(annealing.bases), self.scores(chains.bits)
-            subtract_bases(scores, chains.bits, annealing.bases, annealing.which)
+            bases, harmonies = self._by_tile(annealing.bases), self.harmonies(chains.bits)
+            subtract_bases(harmonies, chains.bits, annealing.bases, annealing.which)
             first_summed = int(self._layout.tiles.starts.searchsorted(self.graph.last_block.start))
 
         def run(start: int, stop: int) -> None:
-            rows, n, ledger = slice(start, stop), stop - start, None
+            rows, n, importance = slice(start, stop), stop - start, None
             part = chains if n == n_chains else chains.rows(rows)
             request = request_for(sweeps if n == n_chains else sweeps.rows(rows))
             if annealing:
                 _, which, log_weights = annealing.rows(rows)
-                ledger = Ledger(bases, which, first_summed, scores[rows], log_weights)
+                importance = Importance(bases, which, first_summed, harmonies[rows], log_weights)
             board = team_for(n * self._work / len(self.graph.groups))
             space = gibbs.space_for(len(board), n, self._n_tiles, self.dtype)
-            gibbs.run_sweeps(board, *part, *self._weights, space, request, ledger)
+            gibbs.run_sweeps(board, *part, *self._weights, space, request, importance)
 
         n_chains, work = len(chains.bits), self._work * sweeps.n_sweeps
         if n_chains * work < _LONG_CALL and n_chains <= 8 * TOGETHER:
@@ -83,14 +83,14 @@ class TiledMachine(Machine):
             # Callers keep a call short, so chains need not be parted to hear Ctrl-C.
             for_ranges(run, n_chains, min(work, WORK_PER_PIECE / TOGETHER), TOGETHER)
 
-    def scores(self, bits: Bits) -> NDArray[np.float64]:
-        """Compute the score of each packed state."""
+    def harmonies(self, bits: Bits) -> NDArray[np.float64]:
+        """Compute the harmony of each packed state."""
         out, work = np.empty(len(bits)), self._work / 2
 
         def run(start: int, stop: int) -> None:
             board = team_for((stop - start) * work)
             room = room_for(len(board), min(stop - start, TOGETHER), self._n_tiles, self.dtype)
-            evaluation.compute_scores(
+            evaluation.compute_harmonies(
                 board, out[start:stop], bits[start:stop], *self._weights, room
             )
 

@@ -1,4 +1,4 @@
-"""The CUDA machine. Nothing here waits for the card."""
+"""The CUDA kernels. Nothing here waits for the card."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,12 +9,12 @@ from numpy.typing import DTypeLike
 from boltzmann.backends import rules
 from boltzmann.backends.cuda import blas, evaluation
 from boltzmann.backends.cuda.clock import current_clock
-from boltzmann.backends.cuda.drawing import Ledger, Request, States, Table, add_log_weights
+from boltzmann.backends.cuda.drawing import Importance, Request, States, Table, add_log_weights
 from boltzmann.backends.cuda.launching import WARP, Scripts, Work
 from boltzmann.backends.cuda.looping import for_each
 from boltzmann.backends.cuda.toolchain import cupy
 from boltzmann.backends.cuda.wiring import Source, Wiring
-from boltzmann.backends.interface import Array, Ascent, Chains, Frame, Machine, Phase, Sweeps
+from boltzmann.backends.interface import Array, Ascent, Centring, Chains, Kernels, Phase, Sweeps
 from boltzmann.structure.bits import WORD, n_words
 from boltzmann.structure.graph import Graph
 
@@ -23,17 +23,19 @@ CELLS_AT_ONCE = 2**27
 _LAUNCHES_PER_GRAPH = 64
 
 
-class CudaMachine(Machine):
+class CudaKernels(Kernels):
     """Fields are computed afresh for every draw, so chains keep nothing but their bits.
 
-    Scratch memory belongs to a call, so that threads can share a machine.
+    Scratch memory belongs to a call, so that threads can share the kernels.
     """
 
-    def __init__(self, graph: Graph, frame: Frame, dtype: DTypeLike, wiring: type[Any]) -> None:
-        super().__init__(graph, frame, dtype)
+    def __init__(
+        self, graph: Graph, centring: Centring, dtype: DTypeLike, wiring: type[Any]
+    ) -> None:
+        super().__init__(graph, centring, dtype)
         self._wiring: Wiring = wiring(graph, self.dtype)
         self._scripts, width = Scripts(), WORD * n_words(graph.n_units)
-        self._centres = cupy.asarray(np.pad(frame.centres, (0, width - graph.n_units)))
+        self._centres = cupy.asarray(np.pad(centring.centres, (0, width - graph.n_units)))
         self._no_room = cupy.empty(0, self.dtype)
         # Even, since two chains share their noise. The rows of a grid limit it too.
         self._slab_size = 2 * max(1, min(CELLS_AT_ONCE // width, 2**21) // 2)
@@ -43,7 +45,7 @@ class CudaMachine(Machine):
         if ascent is not None:
             arguments = parameters, *ascent, self.graph.n_units
             for_each(rules.ascend, (1, len(parameters)), *arguments)
-        source = Source(parameters, float(self.frame.scale), self._centres)
+        source = Source(parameters, float(self.centring.scale), self._centres)
         self._scripts.get(("load", parameters.data.ptr), lambda: self._wiring.load(source)).run()
 
     def chains(self, bits: Array) -> Chains:
@@ -58,18 +60,20 @@ class CudaMachine(Machine):
             self._sweep_slab(chains.bits[rows], sweeps.rows(rows))
 
     def _sweep_slab(self, bits: Array, sweeps: Sweeps) -> None:
-        n_chains, wiring, ledger = len(bits), self._wiring, None
+        n_chains, wiring, importance = len(bits), self._wiring, None
         clock, room = current_clock(), self._room(n_chains)
         arrays = [bits, room, clock.cells, sweeps.free, sweeps.betas]
         if annealing := sweeps.annealing:
-            scores, first = self.scores(bits), States(bits.copy(), *bits.shape)
-            parts, (bases, which, _) = cupy.zeros((wiring.n_ledger_rows, n_chains)), annealing
-            ledger = Ledger(bases, self.graph.n_units, which, parts, self.graph.last_block.start)
+            harmonies, first = self.harmonies(bits), States(bits.copy(), *bits.shape)
+            parts, (bases, which, _) = cupy.zeros((wiring.n_importance_rows, n_chains)), annealing
+            importance = Importance(
+                bases, self.graph.n_units, which, parts, self.graph.last_block.start
+            )
             arrays += bases, which, parts
 
         def plan() -> list[Work]:
             request = _request(sweeps, clock.cells)
-            return wiring.sweep(States(bits, *bits.shape), request, ledger, room)
+            return wiring.sweep(States(bits, *bits.shape), request, importance, room)
 
         shapes = n_chains, len(sweeps.free), min(len(sweeps.betas), 2), sweeps.betas.shape[1]
         key = "sweep", sweeps.stream, sweeps.first_chain, shapes, _addresses(arrays)
@@ -88,27 +92,35 @@ class CudaMachine(Machine):
                 sweeps.draws[:, draw] = bits
         if run_until(sweeps.n_sweeps) and annealing:
             request, like = _request(sweeps, clock.cells), self.dtype.type(0)
-            arguments = annealing.log_weights, scores, first, request, ledger, len(parts), like
+            arguments = (
+                annealing.log_weights,
+                harmonies,
+                first,
+                request,
+                importance,
+                len(parts),
+                like,
+            )
             add_log_weights.on_threads(WARP * n_chains, *arguments)()
 
-    def scores(self, bits: Array) -> Array:
-        """Compute the score of each packed state."""
+    def harmonies(self, bits: Array) -> Array:
+        """Compute the harmony of each packed state."""
         out = cupy.empty(len(bits), np.float64)
         for rows in self._slabs(len(bits)):
-            self._score_slab(bits[rows], out[rows])
+            self._harmony_slab(bits[rows], out[rows])
         return out
 
-    def _score_slab(self, bits: Array, out: Array) -> None:
+    def _harmony_slab(self, bits: Array, out: Array) -> None:
         n_chains, n, wiring = len(bits), self.graph.n_units, self._wiring
         cells, room = cupy.empty(n_chains * n, self.dtype), self._room(n_chains)
 
         def plan() -> list[Work]:
             states, fields = States(bits, *bits.shape), Table(cells, n, 0)
             arguments = out, states, fields, wiring.biases
-            total = evaluation.sum_scores.on_threads(WARP * n_chains, *arguments)
+            total = evaluation.sum_harmonies.on_threads(WARP * n_chains, *arguments)
             return [*wiring.fields(fields, states, 0, room), total]
 
-        self._scripts.get(("scores", n_chains, _addresses([bits, out, cells, room])), plan).run()
+        self._scripts.get(("harmonies", n_chains, _addresses([bits, out, cells, room])), plan).run()
 
     def moments(self, phases: Sequence[Phase], out: Array) -> None:
         """Write the weighted moments of the phases."""
@@ -127,9 +139,9 @@ class CudaMachine(Machine):
 
         def plan_sides() -> list[Work]:
             (values, weighted, weights, _), work, row = parts(), [], 0
-            fields, frame = (
+            fields, centring = (
                 Table(cells, n - first_mean, first_mean),
-                (float(self.frame.scale), self._centres),
+                (float(self.centring.scale), self._centres),
             )
             for chains, weight in phases:
                 for bits in (chains.bits[rows] for rows in self._slabs(len(chains.bits))):
@@ -141,7 +153,7 @@ class CudaMachine(Machine):
                         weights[row:],
                         np.float32(weight),
                     )
-                    arguments = *sides, states, fields, wiring.biases, *frame
+                    arguments = *sides, states, fields, wiring.biases, *centring
                     work.append(evaluation.write_values.on_blocks(grid, *arguments))
                     row += len(bits)
             return work
