@@ -14,6 +14,7 @@ from scipy.special import expit, logsumexp
 
 import boltzmann as bz
 from boltzmann.cli.main import main
+from boltzmann.structure.states import States
 
 PASS = 1e-4
 
@@ -35,11 +36,11 @@ def sk_glass(n, seed=0):
 def take_away_chance(monkeypatch):
     """Make every origin that is not from data the same state, so that none is lucky."""
 
-    def all_off(n_chains, n_units, _):
-        return np.zeros((n_chains, -(-n_units // 64)), np.uint64)
+    def all_off(count, n_units, _):
+        return States.off(count, n_units)
 
-    monkeypatch.setattr("boltzmann.sampling.origins.random_states", all_off)
-    monkeypatch.setattr("boltzmann.sampling.survey.cool", lambda _, bits, *__: 0 * bits)
+    monkeypatch.setattr(States, "random", all_off)
+    monkeypatch.setattr("boltzmann.sampling.survey.cool", lambda _, states, *__: states.cleared())
     monkeypatch.setattr(
         "boltzmann.sampling.origins._along_couplings", lambda m, n, _: all_off(n, m.n_units, _)
     )

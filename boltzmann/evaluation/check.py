@@ -150,7 +150,7 @@ def check(
 
     generator, statistics = setting.stream(Purpose.SHUFFLE).generator(), {}
     columns, problems = [Columns(rows) for rows in sets], list(run.problems)
-    blocks, n_drawn = [Columns(rows) for rows in _blocks_of(data)], len(sets[0].on)
+    blocks, n_drawn = [Columns(rows) for rows in _blocks_of(data)], sets[0].n_rows
     # A run's rows go chain by chain, so its blocks are independent if the chains are.
     parts = np.array_split(np.arange(n_drawn), _BLOCKS) if n_drawn >= _FEWEST_IN_BLOCK else []
     own_blocks = [Columns(sets[0].take(part)) for part in parts]
@@ -178,13 +178,9 @@ def check(
 
 def _blocks_of(tables: list[Rows]) -> list[Rows]:
     """Deal the rows of all tables into blocks, unless they are too few."""
-    on = np.concatenate([rows.on for rows in tables])
-    gaps = np.concatenate(
-        [0 * rows.on if rows.missing is None else rows.missing for rows in tables]
-    )
-    pooled, order = Rows(on, gaps, tables[0].n_units, (len(on),)), np.arange(len(on))
-    n_blocks = _BLOCKS if len(on) >= _BLOCKS * _FEWEST_IN_BLOCK else 0
-    return [pooled.take(order[block::_BLOCKS]) for block in range(n_blocks)]
+    pooled = Rows.joined(tables)
+    n_blocks = _BLOCKS if pooled.n_rows >= _BLOCKS * _FEWEST_IN_BLOCK else 0
+    return [pooled.take(np.arange(block, pooled.n_rows, _BLOCKS)) for block in range(n_blocks)]
 
 
 def _slope(model: Floats, own_blocks: Floats, blocks: Floats) -> tuple[float, float]:
@@ -213,11 +209,8 @@ def _unit_sets(n: int, order: int, generator: np.random.Generator) -> NDArray[np
 
 
 def _active_counts(rows: Rows) -> Floats:
-    complete = rows.complete().on
-    counts = np.bincount(
-        np.bitwise_count(complete).sum(axis=1, dtype=np.intp), minlength=rows.n_units + 1
-    )
-    return counts / (len(complete) or np.nan)
+    n_on = rows.complete().states(rows.n_units).n_on
+    return np.bincount(n_on, minlength=rows.n_units + 1) / (len(n_on) or np.nan)
 
 
 def _rms(differences: Floats) -> float:

@@ -174,7 +174,7 @@ def _scored_rows(
     """Pick the same rows for all models, so that each column of the table can be compared."""
     n_terms, scored = max(model.hidden_sum.n_terms for model in models.values()), {}
     for name, examples in sets.items():
-        is_costly = n_terms * len(examples) > CHEAP_TERMS or examples.rows.missing is not None
+        is_costly = n_terms * len(examples) > CHEAP_TERMS or examples.rows.has_gaps
         is_cut = is_costly and name != "test"
         scored[name] = examples.typical(_MOST_COSTLY_ROWS) if is_cut else examples.rows
     return scored
@@ -202,11 +202,11 @@ def _train_and_score(
 
 
 def _baseline(like: BoltzmannMachine, train: Examples, scored: dict[str, Rows]) -> Outcome:
-    means, scores = train.means, {}
+    independent, scores = train.independent(like.unit_type), {}
     model = BoltzmannMachine(Graph.from_edges([], like.n_visible), units=like.units)
-    model = model.with_parameters(like.unit_type.bias_for(means))
+    model = model.with_parameters(independent.biases)
     for name, rows in scored.items():
-        per_row = train.independent_scores(rows)
+        per_row = independent.log_likelihoods(rows)
         scores[name] = Estimate(float(per_row.mean()), "exact", per_row=per_row)
     return Outcome(model, None, math.nan, scores["train"], scores.get("validation"), scores["test"])
 

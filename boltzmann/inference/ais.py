@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from boltzmann.backends.costs import SECOND
 from boltzmann.inference.estimate import Estimate
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.checked import MOST_TEMPERATURES, Effort, weigh_and_check
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.origins import origins_of
-from boltzmann.structure.bits import all_units
 from boltzmann.structure.rows import Rows
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import real_number, require_chains, whole_number
 
 #: The work of the longest default run.
@@ -64,8 +62,8 @@ def estimate_log_total(
     budget = min(max(affordable, _FEWEST_IN_BUDGET), MOST_TEMPERATURES)
     budget = method.n_temperatures or method.max_temperatures or budget
     effort = Effort(method.n_chains, method.precision, budget, bool(method.n_temperatures))
-    free, origins = all_units(model.n_units), origins_of(model, rows, setting, budget)
-    result = weigh_and_check(model, np.zeros_like(free), free, origins, effort, setting)
+    origins = origins_of(model, rows, setting, budget)
+    result = weigh_and_check(model, States.off(1, model.n_units), origins, effort, setting)
     half_width = (1.96 + 2.4 / (method.n_chains - 1)) * result.stderr
     return Estimate(
         float(result.weighing.log_totals[0]),

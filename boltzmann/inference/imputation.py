@@ -10,10 +10,10 @@ from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting, settle
 from boltzmann.sampling.equilibrium import WORK_BUDGET, draw_equilibrium, warn_of_draws
-from boltzmann.sampling.rowwise import Doubts, chains_for, weigh_rows
-from boltzmann.structure.bits import Bits, distinct_rows, unit_values, unpack
+from boltzmann.sampling.rowwise import RowErrors, chains_for, weigh_rows
 from boltzmann.structure.frames import labelled_like
-from boltzmann.structure.rows import unknown_units
+from boltzmann.structure.rows import Rows
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats, require_memory, whole_number
 from boltzmann.support.noise import Purpose
 from boltzmann.support.progress import progress_bar
@@ -58,20 +58,21 @@ def impute(
     table = read_visible(require_model(model), "rows", rows)
     setting, n = Setting.checked(seed, device, False), model.n_visible
     copies = 1 if n_draws is None else whole_number("n_draws", n_draws)
-    require_memory(f"{copies:,} filled copies", 16 * copies * len(table.on) * n, "Ask for fewer.")
-    out = unit_values(table.on, n, model.unit_type, np.float32 if n_draws else np.float64)
+    require_memory(f"{copies:,} filled copies", 16 * copies * table.n_rows * n, "Ask for fewer.")
+    out = table.states(n).values(model.unit_type, np.float32 if n_draws else np.float64)
     out = out[None].repeat(copies, axis=0)
-    if table.missing is not None:
-        gappy = np.flatnonzero(table.missing.any(axis=1))
-        given, free = unknown_units(table.take(gappy), model.n_units)
+    if table.has_gaps:
+        gappy = np.flatnonzero(~table.is_complete)
+        clamps = table.take(gappy).states(model.n_units)
         if n_draws:
-            known, unknown = np.tile(given, (copies, 1)), np.tile(free, (copies, 1))
-            bits, problems = draw_equilibrium(model, known, unknown, setting)
-            filled = unit_values(bits, n, model.unit_type).reshape(copies, -1, n)
+            copied = clamps.take(np.tile(np.arange(len(gappy)), copies))
+            states, problems = draw_equilibrium(model, copied, setting)
+            filled = Rows.visible_in(states, n).states(n).values(model.unit_type)
+            filled = filled.reshape(copies, -1, n)
         else:
-            filled, problems = _probabilities(model, given, free, setting, progress)
+            filled, problems = _probabilities(model, clamps, setting, progress)
         warn_of_draws(problems)
-        out[:, gappy] = np.where(unpack(free, n), filled, out[:, gappy])
+        out[:, gappy] = np.where(clamps.is_free[:, :n], filled, out[:, gappy])
     results = [labelled_like(rows, model.names, table.shaped(each)) for each in out]
     if n_draws is None:
         return results[0]
@@ -79,39 +80,35 @@ def impute(
 
 
 def _probabilities(
-    model: BoltzmannMachine, given: Bits, free: Bits, setting: Setting, progress: bool | None
+    model: BoltzmannMachine, clamps: States, setting: Setting, progress: bool | None
 ) -> tuple[Floats, tuple[str, ...]]:
     """Compute or estimate the free visible units' chances, and list the checks that failed."""
-    n, (clamps, which) = model.n_visible, distinct_rows(np.hstack([given, free]))
-    given, free = (each.copy() for each in np.hsplit(clamps, 2))
-    out, is_left = np.zeros((len(given), n)), np.ones(len(given), bool)
-    most_terms = patterns.terms_per_row(model, len(given), costs.CHEAP_TERMS)
-    for members, plan in patterns.cheap_groups(model, free, len(given), most_terms):
+    n, (clamps, which) = model.n_visible, clamps.distinct()
+    out, is_left = np.zeros((len(clamps), n)), np.ones(len(clamps), bool)
+    most_terms = patterns.terms_per_row(model, len(clamps), costs.CHEAP_TERMS)
+    for members, plan in patterns.cheap_groups(model, clamps, most_terms):
         cells = np.sort(plan.units[plan.units < n])
-        out[members[:, None], cells] = plan.probabilities(given[members])[:, : len(cells)]
+        out[members[:, None], cells] = plan.probabilities(clamps.take(members))[:, : len(cells)]
         is_left[members] = False
     if not len(left := np.flatnonzero(is_left)):
         return out[which], ()
 
     n_chains = chains_for(len(left), _FEWEST_CHAINS)
-    effort, doubts = (n_chains, _SPREAD / n_chains**0.5, WORK_BUDGET), Doubts(len(left))
+    effort, errors = (n_chains, _SPREAD / n_chains**0.5, WORK_BUDGET), RowErrors(len(left))
     with progress_bar(progress, "imputing", len(left), "row") as bar:
-        for part in weigh_rows(model, given[left], free[left], *effort, setting):
+        for part in weigh_rows(model, clamps.take(left), *effort, setting):
             rows, weights = left[part.rows], part.weighing.weights
-            bits, movable = (
-                np.concatenate(part.weighing.bits),
-                free[rows].repeat(weights.shape[1], 0),
-            )
+            states = part.weighing.states.reshape(-1)
             stream = setting.stream(Purpose.GIBBS).round(int(rows[0]))
             out[rows] = 0
             for first in range(0, _LOOKS * _SWEEPS_PER_LOOK, _SWEEPS_PER_LOOK):
-                bits = settle(
-                    model.on_bits, bits, movable, _SWEEPS_PER_LOOK, stream, setting.device, first
+                states = settle(
+                    model.on_bits, states, _SWEEPS_PER_LOOK, stream, setting.device, first
                 )
-                chances = exact.conditionals(model.on_bits, bits, model.graph.visible)
+                chances = exact.conditionals(model.on_bits, states, model.graph.visible)
                 out[rows] += np.einsum(
                     "rc,rci->ri", weights / _LOOKS, chances.reshape(*weights.shape, n)
                 )
-            doubts.add(part)
-            bar.update(np.count_nonzero(doubts.ess) - bar.n)
-    return out[which].clip(0, 1), doubts.problems
+            errors.add(part)
+            bar.update(np.count_nonzero(errors.ess) - bar.n)
+    return out[which].clip(0, 1), errors.problems

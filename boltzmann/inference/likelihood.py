@@ -17,8 +17,7 @@ from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.annealing import log_sum_exp
 from boltzmann.sampling.engine import Setting
-from boltzmann.structure.bits import all_units, distinct_rows, widen
-from boltzmann.structure.rows import Rows, unknown_units
+from boltzmann.structure.rows import Rows
 from boltzmann.support.arguments import Floats
 
 
@@ -60,8 +59,8 @@ def log_partition(
     log_z = partition(require_model(model), rows, method, setting)
     if rows is not None and log_z.method != "exact":
         complete, plan = rows.complete(), model.hidden_sum
-        if len(complete.on) and plan.n_terms * len(complete.on) <= costs.CHEAP_TERMS:
-            sums = plan.log_sums(widen(complete.on, model.n_units))
+        if complete.n_rows and plan.n_terms * complete.n_rows <= costs.CHEAP_TERMS:
+            sums = plan.log_sums(complete.states(model.n_units))
             log_z = _covering(log_z, complete, sums - model.on_bits.constant, 0.0)
     return warned(log_z, "log Z")
 
@@ -147,24 +146,24 @@ def log_sums(
     work_budget: float = WORK_BUDGET,
 ) -> Estimate:
     """Compute or estimate log Σ exp(harmony) over each row's unknown units; NaN for empty rows."""
-    given, free = unknown_units(rows, model.n_units)
-    per_row, which = np.full(len(given), np.nan), np.arange(len(given))
-    if rows.missing is None and model.hidden_sum.n_enumerated:
-        given, which = distinct_rows(given)
-    sums = per_row[: len(given)]
-    per_row_terms = patterns.terms_per_row(model, len(given), most_terms)
-    for members, plan in patterns.cheap_groups(model, free, len(given), per_row_terms):
-        sums[members] = plan.log_sums(given[members])
-    is_empty = (free == all_units(model.n_units)).all(axis=1)
+    clamps = rows.states(model.n_units)
+    per_row = np.full(len(clamps), np.nan)
+    which: Any = np.arange(len(clamps))
+    if not rows.has_gaps and model.hidden_sum.n_enumerated:
+        clamps, which = clamps.distinct()
+    sums = per_row[: len(clamps)]
+    per_row_terms = patterns.terms_per_row(model, len(clamps), most_terms)
+    for members, plan in patterns.cheap_groups(model, clamps, per_row_terms):
+        sums[members] = plan.log_sums(clamps.take(members))
+    is_empty = clamps.n_free == model.n_units
     left = np.flatnonzero(np.isnan(sums) & ~is_empty)
     result = Estimate(0.0, "exact")
     if len(left):
-        free = free if len(free) == 1 else free[left]
         if must_be_exact:
             raise Elimination.too_large(
                 "each row's sum over its unknown units", "Leave method out."
             )
-        result = estimate_log_sums(model, given[left], free, setting, work_budget)
+        result = estimate_log_sums(model, clamps.take(left), setting, work_budget)
         sums[left] = result.per_row
         # Repeated rows repeat their errors.
         counts = np.bincount(which)[left]
@@ -186,10 +185,10 @@ def _covering(log_z: Estimate, rows: Rows, log_sums: Floats, their_error: float)
 
     Within its interval it is raised to their sum, and beyond that it is also unreliable.
     """
-    is_complete = np.ones(len(rows.on), bool) if rows.missing is None else ~rows.missing.any(axis=1)
+    is_complete = rows.is_complete
     if log_z.method == "exact" or log_sum_exp(log_sums[is_complete]) <= log_z.value:
         return log_z
-    distinct, which = distinct_rows(rows.on[is_complete])
+    distinct, which = rows.complete().states(rows.n_units).distinct()
     once = np.empty(len(distinct))
     once[which] = log_sums[is_complete]
     excess = max(float(log_sum_exp(once)) - log_z.value, 0.0)

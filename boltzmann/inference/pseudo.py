@@ -12,7 +12,7 @@ from boltzmann.models import exact
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.couplings import block, require_dense
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.structure.bits import Bits, distinct_rows, pack, unpack, widen
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
 from boltzmann.support.progress import progress_bar
 
@@ -37,15 +37,15 @@ def pseudo_likelihood(model: BoltzmannMachine, data: Any) -> Estimate:
     needs = "Pseudo-likelihood needs complete rows; bz.log_likelihood does not."
     rows = read_visible(require_model(model), "data", data, no_missing=needs)
     cure = "Use bz.log_likelihood, which estimates the sum over hidden units."
-    model.hidden_sum.require(len(rows.on) * model.n_visible, "the pseudo-likelihood", cure)
-    per_row = pseudo_likelihoods(model, widen(rows.on, model.n_units))
+    model.hidden_sum.require(rows.n_rows * model.n_visible, "the pseudo-likelihood", cure)
+    per_row = pseudo_likelihoods(model, rows.states(model.n_units))
     return Estimate(float(per_row.mean()), "exact pseudo-likelihood", per_row=per_row)
 
 
-def pseudo_likelihoods(model: BoltzmannMachine, bits: Bits) -> Floats:
+def pseudo_likelihoods(model: BoltzmannMachine, states: States) -> Floats:
     """Compute -Σ_i softplus(F(v) - F(v with unit i flipped)) for whole states with h off."""
-    out = np.empty(len(bits))
-    flip_gains(model)(bits, lambda rows, gains: sum_softplus(out[rows], gains))
+    out = np.empty(len(states))
+    flip_gains(model)(states, lambda rows, gains: sum_softplus(out[rows], gains))
     return -out
 
 
@@ -73,20 +73,22 @@ def effective_couplings(
     rows = read_visible(require_model(model), "data", data, no_missing=needs)
     if not model.n_hidden:
         return model.couplings.copy()
-    n, (bits, which) = model.n_visible, distinct_rows(widen(rows.on, model.n_units))
+    n, (states, which) = model.n_visible, rows.states(model.n_units).distinct()
     require_dense(n)
-    model.hidden_sum.require(len(bits) * n * n, "the effective couplings", "Pass fewer rows.")
+    model.hidden_sum.require(len(states) * n * n, "the effective couplings", "Pass fewer rows.")
     shares, for_gains = np.bincount(which) / len(which), flip_gains(model)
     # Variant i has unit i flipped, and the last is the row itself.
-    flips, total = pack(np.eye(n + 1, model.n_units, dtype=bool)), np.zeros((n, n))
-    flips[n] = 0
+    flips = States.joined(
+        [States.of(np.eye(n, model.n_units, dtype=bool)), States.off(1, model.n_units)]
+    )
+    total = np.zeros((n, n))
     step = max(1, _GAINS_AT_ONCE // n**2)
-    with progress_bar(progress, "effective couplings", len(bits), "row") as bar:
-        for first in range(0, len(bits), step):
-            part = bits[first : first + step]
+    with progress_bar(progress, "effective couplings", len(states), "row") as bar:
+        for first in range(0, len(states), step):
+            part = states.take(slice(first, first + step))
             gains: Floats = np.empty((len(part) * (n + 1), n))
-            for_gains((part[:, None] ^ flips).reshape(len(gains), -1), gains.__setitem__)
-            gains, signs = gains.reshape(-1, n + 1, n), 1.0 - 2.0 * unpack(part, n)
+            for_gains(part.reshape(-1, 1).flipped(flips).reshape(-1), gains.__setitem__)
+            gains, signs = gains.reshape(-1, n + 1, n), 1.0 - 2.0 * part.is_on[:, :n]
             weighted = signs * shares[first : first + step, None]
             total += np.einsum("ri,rk,rik->ik", weighted, signs, gains[:, :n] - gains[:, n:])
             bar.update(len(part))
@@ -94,7 +96,9 @@ def effective_couplings(
     return (total + total.T) / (2 * model.unit_type.scale**2)
 
 
-def flip_gains(model: BoltzmannMachine) -> Callable[[Bits, Callable[[slice, Floats], None]], None]:
+def flip_gains(
+    model: BoltzmannMachine,
+) -> Callable[[States, Callable[[slice, Floats], None]], None]:
     """Make a function that hands F(v) - F(v with unit i flipped) to a callback, range by range."""
     plan, n_visible = model.hidden_sum, model.n_visible
     if model.n_hidden:
@@ -111,17 +115,18 @@ def flip_gains(model: BoltzmannMachine) -> Callable[[Bits, Callable[[slice, Floa
             totals[:, units] = flipped.reshape(len(biases), -1)
         return totals
 
-    def for_gains(bits: Bits, use: Callable[[slice, Floats], None]) -> None:
+    def for_gains(states: States, use: Callable[[slice, Floats], None]) -> None:
         def from_fields(rows: slice, fields: Floats) -> None:
-            signs = 1.0 - 2.0 * unpack(bits[rows], n_visible)
+            part = states.take(rows)
+            signs = 1.0 - 2.0 * part.is_on[:, :n_visible]
             gains = signs * fields[:, :n_visible]
             if model.n_hidden:
                 biases = fields.take(plan.units, axis=1)
                 gains -= plan.sums.log_totals(biases)[:, None]
-                gains += tabulated(bits[rows], biases) if tabulated else one_by_one(signs, biases)
+                gains += tabulated(part.bits, biases) if tabulated else one_by_one(signs, biases)
             use(rows, gains)
 
         work = n_visible * plan.n_terms * TABLE_WORK
-        exact.for_fields(model.on_bits, bits, range(model.n_units), from_fields, work)
+        exact.for_fields(model.on_bits, states, range(model.n_units), from_fields, work)
 
     return for_gains

@@ -12,8 +12,8 @@ from boltzmann.backends.costs import MOST_TERMS, TERM_WORK
 from boltzmann.backends.host import StateSums, edges_between
 from boltzmann.models.bit_model import BitModel
 from boltzmann.models.exact import conditionals, fields, for_fields, harmonies
-from boltzmann.structure.bits import Bits, n_words
 from boltzmann.structure.links import Indices
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
 
 _MAX_ENUMERATED = 36
@@ -29,7 +29,7 @@ class Elimination:
     """A plan for summing over the `free` units.
 
     A set of them that shares no edge is summed in closed form, and only the rest is enumerated.
-    In every method, `bits` are whole states whose free units are off.
+    In every method, `states` have those units off.
     """
 
     def __init__(self, model: BitModel, free: range | Indices) -> None:
@@ -95,49 +95,48 @@ class Elimination:
             f"2^{np.log2(limit):.0f} terms. {cure}"
         )
 
-    def log_sums(self, bits: Bits) -> Floats:
+    def log_sums(self, states: States) -> Floats:
         """Compute log Σ exp(harmony) over the free units, for each row."""
-        out = harmonies(self.model, bits)
+        out = harmonies(self.model, states)
 
         def use(rows: slice, biases: Floats) -> None:
             out[rows] += self.sums.log_totals(biases)
 
-        self.for_biases(bits, use)
+        self.for_biases(states, use)
         return out
 
-    def free_energies(self, bits: Bits) -> Floats:
+    def free_energies(self, states: States) -> Floats:
         """Compute -log Σ exp(-E) over the free units, for each row."""
-        return self.model.constant - self.log_sums(bits)
+        return self.model.constant - self.log_sums(states)
 
     def log_total(self) -> float:
         """Compute the same for the one state in which all given units are off."""
-        bits = np.zeros((1, n_words(self.model.graph.n_units)), np.uint64)
-        return float(self.log_sums(bits)[0])
+        return float(self.log_sums(States.off(1, self.model.graph.n_units))[0])
 
-    def probabilities(self, bits: Bits) -> Floats:
+    def probabilities(self, states: States) -> Floats:
         """Compute each free unit's probability of being on, in ascending order of unit."""
         if self._in_order and not self.n_enumerated:
-            return conditionals(self.model, bits, self._span)
-        out = np.empty((len(bits), len(self.units)))
+            return conditionals(self.model, states, self._span)
+        out = np.empty((len(states), len(self.units)))
         ascending = slice(None) if self._in_order else np.argsort(self.units)
 
         def use(rows: slice, biases: Floats) -> None:
             out[rows] = self.sums.moments(biases, np.ones(len(biases)))[1][:, ascending]
 
-        self.for_biases(bits, use)
+        self.for_biases(states, use)
         return out
 
-    def moments(self, bits: Bits, row_weights: Floats) -> tuple[Floats, Floats, Floats]:
+    def moments(self, states: States, row_weights: Floats) -> tuple[Floats, Floats, Floats]:
         """Compute `log_sums`, each row's means, and Σ row weight · ⟨x_e x_j⟩ for enumerated e.
 
         The last two are in the order of `units`.
         """
-        biases = np.empty((len(bits), len(self.units)))
-        self.for_biases(bits, biases.__setitem__)
+        biases = np.empty((len(states), len(self.units)))
+        self.for_biases(states, biases.__setitem__)
         log_totals, means, pairs = self.sums.moments(biases, row_weights, with_totals=True)
-        return harmonies(self.model, bits) + log_totals, means, pairs
+        return harmonies(self.model, states) + log_totals, means, pairs
 
-    def for_biases(self, bits: Bits, use: Callable[[slice, Floats], None]) -> None:
+    def for_biases(self, states: States, use: Callable[[slice, Floats], None]) -> None:
         """Call ``use(rows, biases)`` with the fields that the given units put on `units`."""
 
         def reorder(rows: slice, biases: Floats) -> None:
@@ -146,12 +145,12 @@ class Elimination:
         if not len(self.units):
             return
         if self.n_terms < _LONG_SUM:
-            for_fields(self.model, bits, self._span, reorder, self.n_terms * TERM_WORK)
+            for_fields(self.model, states, self._span, reorder, self.n_terms * TERM_WORK)
             return
         # Long sums are split inside a row instead, where Ctrl-C is heard between pieces.
-        for start in range(0, len(bits), _ROWS_OF_LONG_SUMS):
+        for start in range(0, len(states), _ROWS_OF_LONG_SUMS):
             rows = slice(start, start + _ROWS_OF_LONG_SUMS)
-            reorder(rows, fields(self.model, bits[rows], self._span))
+            reorder(rows, fields(self.model, states.take(rows), self._span))
 
 
 def _independent_set(n: int, rows: Indices, columns: Indices) -> NDArray[np.bool_]:

@@ -10,11 +10,11 @@ from boltzmann.models import couplings, exact
 from boltzmann.models.bit_model import BitModel
 from boltzmann.models.elimination import Elimination
 from boltzmann.models.labelled import aligned, edge_values, numbered_edges, unit_names
-from boltzmann.structure.bits import Bits, widen
 from boltzmann.structure.frames import column_names
 from boltzmann.structure.graph import Graph
 from boltzmann.structure.labels import Names
 from boltzmann.structure.rows import Rows, read_rows
+from boltzmann.structure.states import States
 from boltzmann.structure.units import BINARY, SPIN, UnitType, unit_type_named
 from boltzmann.support.arguments import Floats, finite_array, require_memory, whole_number
 
@@ -322,7 +322,7 @@ class BoltzmannMachine:
         ndarray, shape (...)
         """
         rows = self._read_states(states)
-        return rows.shaped(exact.energies(self.on_bits, rows.on))
+        return rows.shaped(exact.energies(self.on_bits, rows.states(self.n_units)))
 
     def free_energy(self, visible: ArrayLike) -> Floats:
         """Compute F(v) = -log Σ_h exp(-E(v, h)), so that log p(v) = -F(v) - log Z.
@@ -337,10 +337,10 @@ class BoltzmannMachine:
         -------
         ndarray, shape (...)
         """
-        rows, bits = self._read_visible(visible)
+        rows, states = self._read_visible(visible)
         plan = self.hidden_sum
-        plan.require(len(bits), "the free energy", "Use bz.log_likelihood, which estimates it.")
-        return rows.shaped(plan.free_energies(bits))
+        plan.require(len(states), "the free energy", "Use bz.log_likelihood, which estimates it.")
+        return rows.shaped(plan.free_energies(states))
 
     def conditional_probabilities(self, states: ArrayLike) -> Floats:
         """Compute p(x_i on | all other units): σ(J_i·x + b_i), or σ(2(J_i·s + b_i)) for spins.
@@ -354,7 +354,9 @@ class BoltzmannMachine:
         ndarray, shape (..., n_units)
         """
         rows = self._read_states(states)
-        return rows.shaped(exact.conditionals(self.on_bits, rows.on, range(self.n_units)))
+        return rows.shaped(
+            exact.conditionals(self.on_bits, rows.states(self.n_units), range(self.n_units))
+        )
 
     def hidden_probabilities(self, visible: ArrayLike) -> Floats:
         """Compute the hidden features p(h_j on | v): σ(vᵀW + c) for a 0/1 RBM.
@@ -369,8 +371,8 @@ class BoltzmannMachine:
         -------
         ndarray, shape (..., n_hidden)
         """
-        rows, bits = self._read_visible(visible)
-        return rows.shaped(self._marginals(self.hidden_sum, bits, "hidden"))
+        rows, states = self._read_visible(visible)
+        return rows.shaped(self._marginals(self.hidden_sum, states, "hidden"))
 
     def visible_probabilities(self, hidden: ArrayLike) -> Floats:
         """Compute p(v_i on | h): σ(W h + b) for a 0/1 RBM.
@@ -389,8 +391,8 @@ class BoltzmannMachine:
         if not self.n_hidden:
             raise ValueError(f"{self} has no hidden units. Use conditional_probabilities.")
         rows = self._read("hidden", hidden, self.n_hidden, self._hidden_labels)
-        bits = widen(rows.on, self.n_units, first=self.n_visible)
-        return rows.shaped(self._marginals(self._visible_sum, bits, "visible"))
+        states = rows.states(self.n_units, first=self.n_visible)
+        return rows.shaped(self._marginals(self._visible_sum, states, "visible"))
 
     def reconstruct(self, visible: ArrayLike) -> Floats:
         """Compute each visible unit's probability of being on, given the others and E[h | v].
@@ -405,9 +407,9 @@ class BoltzmannMachine:
         -------
         ndarray, shape (..., n_visible)
         """
-        rows, bits = self._read_visible(visible)
-        hidden = self._marginals(self.hidden_sum, bits, "hidden")
-        return rows.shaped(exact.reconstruction(self.on_bits, bits, hidden))
+        rows, states = self._read_visible(visible)
+        hidden = self._marginals(self.hidden_sum, states, "hidden")
+        return rows.shaped(exact.reconstruction(self.on_bits, states, hidden))
 
     @cached_property
     def hidden_sum(self) -> Elimination:
@@ -418,10 +420,10 @@ class BoltzmannMachine:
     def _visible_sum(self) -> Elimination:
         return Elimination(self.on_bits, self.graph.visible)
 
-    def _marginals(self, plan: Elimination, bits: Bits, kind: str) -> Floats:
+    def _marginals(self, plan: Elimination, states: States, kind: str) -> Floats:
         cure = "Estimate them by averaging the draws of bz.sample(model, clamp=...)."
-        plan.require(len(bits), f"the {kind} units' probabilities", cure)
-        return plan.probabilities(bits)
+        plan.require(len(states), f"the {kind} units' probabilities", cure)
+        return plan.probabilities(states)
 
     def _read(self, name: str, table: ArrayLike, width: int, names: Names | None) -> Rows:
         cure = "This method needs complete rows."
@@ -441,6 +443,6 @@ class BoltzmannMachine:
     def _hidden_labels(self) -> Names | None:
         return self.graph.labels and self.graph.labels[self.n_visible :]
 
-    def _read_visible(self, visible: ArrayLike) -> tuple[Rows, Bits]:
+    def _read_visible(self, visible: ArrayLike) -> tuple[Rows, States]:
         rows = self._read("visible", visible, self.n_visible, self.names)
-        return rows, widen(rows.on, self.n_units)
+        return rows, rows.states(self.n_units)

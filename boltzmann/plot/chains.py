@@ -12,7 +12,6 @@ from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.gibbs import sample
 from boltzmann.sampling.origins import states_at
 from boltzmann.sampling.run import Run
-from boltzmann.structure.bits import unit_values
 from boltzmann.support.arguments import whole_number
 
 _CHAINS, _SWEEPS, _MOST_POINTS = 100, 1000, 80
@@ -41,8 +40,8 @@ def energy(
     if isinstance(model := runs, BoltzmannMachine):
         starts: dict[str, Any] = {"from noise": "random"}
         if data is not None:
-            bits = states_at(model, read_visible(model, "data", data), _CHAINS, Setting(0))
-            starts["from data"] = unit_values(bits, model.n_units, model.unit_type)
+            states = states_at(model, read_visible(model, "data", data), _CHAINS, Setting(0))
+            starts["from data"] = states.values(model.unit_type)
         # Under one seed the two sets of chains would merge, and look better mixed than they are.
         runs = {
             label: sample(

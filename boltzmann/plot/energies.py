@@ -15,10 +15,9 @@ from boltzmann.plot import canvas
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.equilibrium import warn_of_draws
 from boltzmann.sampling.run import Run
-from boltzmann.sampling.start import random_states
 from boltzmann.sampling.typical import typical_run, visible_rows
-from boltzmann.structure.bits import n_words
 from boltzmann.structure.rows import Rows
+from boltzmann.structure.states import States
 from boltzmann.support.noise import Purpose
 
 _MOST_ROWS, _SAMPLES = 2000, 500
@@ -65,13 +64,12 @@ def free_energies(
         warn_of_draws(samples.problems)
     sets["samples"] = visible_rows(samples)
     if noise:
-        sets["noise"] = Rows(
-            random_states(_SAMPLES, n, setting.stream(Purpose.START)), None, n, (_SAMPLES,)
-        )
+        coins = States.random(_SAMPLES, n, setting.stream(Purpose.START))
+        sets["noise"] = Rows.visible_in(coins, n)
     values = {
         name: _free_energies(model, rows.complete().spread(_MOST_ROWS))
         for name, rows in sets.items()
-        if len(rows.complete().on)
+        if rows.is_complete.any()
     }
     return canvas.histograms(canvas.axes_for(ax), values, "free energy F(v)")
 
@@ -99,12 +97,11 @@ def landscape(model: BoltzmannMachine, *, ax: Axes | None = None) -> Axes:
             f"units, not {n}. Use bz.plot.free_energies."
         )
     model.hidden_sum.require(2**n, "the landscape", "Use bz.plot.free_energies.")
-    states = np.arange(2**n)
-    bits = np.zeros((2**n, n_words(model.n_units)), np.uint64)
-    bits[:, 0] = states
-    values, counts = model.hidden_sum.free_energies(bits), np.bitwise_count(states)
-    is_minimum = np.all([values < values[states ^ (1 << unit)] for unit in range(n)], axis=0)
-    minima = states[is_minimum][np.argsort(values[is_minimum])[:_MOST_MINIMA]]
+    states = States.every(np.arange(n), model.n_units)
+    values, counts = model.hidden_sum.free_energies(states), states.n_on
+    grid = values.reshape((2,) * n)
+    minima = np.flatnonzero(np.all([grid < np.flip(grid, axis) for axis in range(n)], axis=0))
+    minima = minima[np.argsort(values[minima])[:_MOST_MINIMA]]
     profile = [-np.logaddexp.reduce(-values[counts == count]) for count in range(n + 1)]
 
     ax, places = canvas.axes_for(ax), counts + np.random.default_rng(0).uniform(-0.3, 0.3, 2**n)

@@ -74,7 +74,7 @@ def page_of(result: Any, train: Any, test: Any, setting: Setting) -> bytes:
             first = result.entries[name].outcomes[0]
             model = (
                 model.to_spin()
-                if result.entries[BASELINE].outcomes[0].model.unit_type.off
+                if result.entries[BASELINE].outcomes[0].model.units == "spin"
                 else model.to_binary()
             )
             parts.append(f"<h2>{html.escape(str(name))}</h2>")

@@ -8,10 +8,10 @@ import numpy as np
 from boltzmann.backends import get_backend
 from boltzmann.backends.interface import Backend, Chains, Kernels, Sweeps
 from boltzmann.models.model import BoltzmannMachine
+from boltzmann.sampling.engine import short_calls
 from boltzmann.sampling.recorder import Recorder, Wanted
 from boltzmann.sampling.run import Record
 from boltzmann.sampling.tempering import Replicas, Tempered
-from boltzmann.structure.bits import Bits
 
 
 class Job(NamedTuple):
@@ -47,15 +47,12 @@ def advance(
     tempered = replicas and Tempered(backend, kernels, replicas, job.seed)
     chains = tempered.chains if tempered else _restored(backend, kernels, saved, whole.resume)
     recorder, free = Recorder(job.model, len(saved.bits), job.wanted), backend.to_device(whole.free)
-    for done in range(0, whole.n_sweeps, job.sweeps_per_call):
-        first, count = whole.first_sweep + done, min(job.sweeps_per_call, whole.n_sweeps - done)
-        due, betas = recorder.due(first + count), whole.betas
-        sweeps = whole._replace(
-            first_sweep=first,
-            n_sweeps=count,
+    for piece in short_calls(backend, whole, job.sweeps_per_call):
+        first, count, betas = piece.first_sweep, piece.n_sweeps, whole.betas
+        due, done = recorder.due(first + count), first - whole.first_sweep
+        sweeps = piece._replace(
             betas=backend.to_device(betas if len(betas) == 1 else betas[done : done + count]),
             free=free,
-            resume=whole.resume or done > 0,
             draws=backend.xp.empty((len(saved.bits), len(due), saved.bits.shape[1]), np.uint64),
             draw_every=due.step,
             first_draw=due.start - first - 1,
@@ -65,9 +62,8 @@ def advance(
         else:
             kernels.sweep(chains, sweeps)
         recorder.take(backend, kernels, sweeps.draws)
-        backend.wait()
         report(count / whole.n_sweeps)
-    bits: Bits = backend.to_host(chains.bits)
+    bits = backend.to_host(chains.bits)
     ended = Chains(bits, tuple(map(backend.to_host, chains.cache)))
     return Finished(ended, recorder.record(), tempered.replicas() if tempered else None)
 

@@ -1,16 +1,17 @@
 """One pass of annealed importance sampling, in either direction."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from boltzmann.backends import get_backend
-from boltzmann.backends.interface import Annealing, Sweeps
+from boltzmann.backends.interface import Annealing, Array, Sweeps
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.sampling.engine import Setting, sweeps_per_call
-from boltzmann.structure.bits import Bits
+from boltzmann.sampling.engine import Setting, short_calls, sweeps_per_call
 from boltzmann.structure.links import Indices
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
 from boltzmann.support.jobs import chain_pieces, run_jobs
 from boltzmann.support.noise import Stream
@@ -53,56 +54,50 @@ class Schedule(NamedTuple):
 
 
 def anneal(
-    model: BoltzmannMachine, bits: Bits, free: Bits, bases: Floats, which: Indices,
-    schedule: Schedule, stream: Stream, setting: Setting,
-) -> tuple[Floats, Bits]:  # fmt: skip
-    """Move packed states along log f = (1 - β) base·x + β harmony, each with ``bases[which]``.
+    model: BoltzmannMachine, states: States, bases: Floats, which: Indices, schedule: Schedule,
+    stream: Stream, setting: Setting,
+) -> tuple[Floats, States]:  # fmt: skip
+    """Move states along log f = (1 - β) base·x + β harmony, each with ``bases[which]``.
 
     Returns the (segment, chain) log weights and the end states.
     """
-    backend = get_backend(setting.device)
-    per_call = min(_MOST_STEPS_PER_CALL, sweeps_per_call(backend, model.graph, len(bits)))
-    annealing = Annealing(bases, which, np.zeros(len(bits)))
-    request = Sweeps(stream, 0, per_call, np.ones((1, 1)), free, annealing=annealing)
+    backend, n = get_backend(setting.device), len(states)
+    per_call = min(_MOST_STEPS_PER_CALL, sweeps_per_call(backend, model.graph, n))
+    annealing = Annealing(bases, which, np.zeros(n))
+    request = Sweeps(stream, 0, per_call, np.ones((1, 1)), states.free, annealing=annealing)
     jobs = (
-        (model, bits[rows], request.rows(rows), schedule, setting.device, len(bits))
-        for rows in chain_pieces(len(bits), setting.executor, *backend.pieces)
+        (model, states.take(rows), request.rows(rows), schedule, setting.device, n)
+        for rows in chain_pieces(n, setting.executor, *backend.pieces)
     )
     direction = "forward" if schedule.betas[-1] else "reverse"
     label = f"{direction} AIS, {schedule.n_temperatures:,} steps"
     with progress_bar(setting.progress, label) as bar:
         log_weights, ends = zip(*run_jobs(_anneal_piece, jobs, setting.executor, bar), strict=True)
-    return np.hstack(log_weights), np.concatenate(ends)
+    return np.hstack(log_weights), states.with_bits(np.concatenate(ends))
 
 
 def _anneal_piece(
-    model: BoltzmannMachine, bits: Bits, request: Sweeps, schedule: Schedule, device: str,
+    model: BoltzmannMachine, states: States, request: Sweeps, schedule: Schedule, device: str,
     n_chains: int, report: Callable[[float], None],
-) -> tuple[Floats, Bits]:  # fmt: skip
+) -> tuple[Floats, Array]:  # fmt: skip
     assert request.annealing
     backend = get_backend(device)
     kernels = model.on_bits.sampler(backend, model.on_bits.sampling_dtype(1.0), n_chains)
-    chains = kernels.chains(backend.to_device(bits.copy()))
+    chains = kernels.chains(backend.to_device(states.bits.copy()))
     bases, which, free = map(backend.to_device, (*request.annealing[:2], request.free))
-    log_weights = backend.xp.zeros((len(schedule.steps) - 1, len(bits)))
-    steps = schedule.steps.astype(int).tolist()
-    for segment, stop in enumerate(steps[1:]):
-        for first in range(steps[segment], stop, request.n_sweeps):
-            count = min(request.n_sweeps, stop - first)
-            betas = np.interp(np.arange(first, first + count + 1), *schedule)
-            sweeps = request._replace(
-                first_sweep=first,
-                n_sweeps=count,
-                betas=backend.to_device(betas[:, None]),
-                free=free,
-                resume=first > 0,
-                annealing=Annealing(bases, which, log_weights[segment]),
-            )
-            kernels.sweep(chains, sweeps)
-            # Short segments are queued together, so that a card never waits for the next.
-            if (first + count) // request.n_sweeps > first // request.n_sweeps:
-                backend.wait()
-            report(count / steps[-1])
+    log_weights = backend.xp.zeros((len(schedule.steps) - 1, len(states)))
+    for segment, (start, stop) in enumerate(pairwise(schedule.steps.astype(int).tolist())):
+        whole = request._replace(
+            first_sweep=start,
+            n_sweeps=stop - start,
+            free=free,
+            resume=start > 0,
+            annealing=Annealing(bases, which, log_weights[segment]),
+        )
+        for piece in short_calls(backend, whole, request.n_sweeps):
+            betas = np.interp(piece.first_sweep + np.arange(piece.n_sweeps + 1), *schedule)
+            kernels.sweep(chains, piece._replace(betas=backend.to_device(betas[:, None])))
+            report(piece.n_sweeps / schedule.n_temperatures)
     return backend.to_host(log_weights), backend.to_host(chains.bits)
 
 

@@ -3,7 +3,7 @@
 Everything here works on several problems at once, each with its own units clamped.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from boltzmann.models import exact
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import settle
-from boltzmann.structure.bits import Bits, unpack
 from boltzmann.structure.links import Indices
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Stream
 
@@ -29,9 +29,7 @@ class Probes(NamedTuple):
 
     Attributes
     ----------
-    given, free : ndarray, shape (problem, word)
-        The packed values of the clamped units, and the flags of the others.
-    bits : ndarray, shape (problem, probe, word)
+    states : States, shape (problem, probe)
     means : ndarray, shape (problem, probe, unit)
         How often each free unit was on.
     leaders : ndarray, shape (problem, probe)
@@ -40,9 +38,7 @@ class Probes(NamedTuple):
         False for a probe that would lead a basin of its own, if there were room for more.
     """
 
-    given: Bits
-    free: Bits
-    bits: Bits
+    states: States
     means: NDArray[np.float32]
     leaders: Indices
     is_near: NDArray[np.bool_]
@@ -51,6 +47,10 @@ class Probes(NamedTuple):
     def is_leader(self) -> NDArray[np.bool_]:
         """Flags of the probes that stand for a basin."""
         return self.leaders == np.arange(self.leaders.shape[1])
+
+    def take(self, problems: Any) -> "Probes":
+        """Pick some of the problems."""
+        return Probes(self.states.take(problems), *(each[problems] for each in self[1:]))
 
     def basins(self) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
         """Return the flags (problem, basin, probe) of each basin's members, and its means.
@@ -66,29 +66,27 @@ class Probes(NamedTuple):
 
 
 def find_basins(
-    model: BoltzmannMachine, given: Bits, free: Bits, origins: Bits, n_sweeps: int, stream: Stream,
+    model: BoltzmannMachine, clamps: States, origins: States, n_sweeps: int, stream: Stream,
     device: str, most_basins: int = MOST_BASINS,
 ) -> Probes:  # fmt: skip
     """Settle a chain from each origin in each problem, and group those that behave alike."""
-    shape, n = (len(given), len(origins), -1), model.n_units
-    bits = (given[:, None] | (origins & free[:, None])).reshape(-1, origins.shape[1])
-    movable = free if len(free) == 1 else free.repeat(len(origins), axis=0)
+    shape, n = (len(clamps), len(origins)), model.n_units
+    states = clamps.reshape(-1, 1).where(origins).reshape(-1)
     # The first third of the sweeps is for falling, and the others give two averages.
     third = max(1, n_sweeps // 3)
     n_looks = min(_MOST_LOOKS, -(-third // _SWEEPS_PER_LOOK))
-    bits, step = settle(model.on_bits, bits, movable, third, stream, device), third // n_looks
-    halves = np.zeros((2, len(bits), n), np.float32)
+    states, step = settle(model.on_bits, states, third, stream, device), third // n_looks
+    halves = np.zeros((2, len(states), n), np.float32)
     for look in range(2 * n_looks):
-        bits = settle(model.on_bits, bits, movable, step, stream, device, third + look * step)
-        halves[look // n_looks] += exact.conditionals(model.on_bits, bits, range(n))
-    first, second = halves.reshape(2, *shape) * (unpack(free, n)[:, None] / np.float32(n_looks))
+        states = settle(model.on_bits, states, step, stream, device, third + look * step)
+        halves[look // n_looks] += exact.conditionals(model.on_bits, states, range(n))
+    first, second = halves.reshape(2, *shape, n) * (clamps.is_free[:, None] / np.float32(n_looks))
     means = (first + second) / 2
     # Harmony plus entropy ranks the basins roughly, in case there are too many.
-    odds = means.clip(1e-6, 1 - 1e-6)
-    merits = exact.harmonies(model.on_bits, bits).reshape(shape[:2])
-    merits -= (odds * np.log(odds) + (1 - odds) * np.log(1 - odds)).sum(axis=2)
+    merits = exact.harmonies(model.on_bits, states).reshape(shape)
+    merits += model.unit_type.entropy(means.clip(1e-6, 1 - 1e-6)).sum(axis=2)
     groups = _group(means, np.square(first - second).sum(axis=2), merits, most_basins)
-    return Probes(given, free, bits.reshape(shape), means, *groups)
+    return Probes(states.reshape(*shape), means, *groups)
 
 
 def _group(

@@ -10,8 +10,8 @@ from boltzmann.sampling.annealing import Schedule, log_mean_exp, log_sum_exp
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.survey import FIRST_TEMPERATURES, MOST_UNSEEN, survey, unseen_share
 from boltzmann.sampling.weighing import Mixture, Weighing
-from boltzmann.structure.bits import Bits
 from boltzmann.structure.links import Indices
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Purpose, Stream
 
@@ -54,12 +54,12 @@ class Checked(NamedTuple):
 
 
 def weigh_and_check(
-    model: BoltzmannMachine, given: Bits, free: Bits, origins: dict[str, Bits], effort: Effort,
+    model: BoltzmannMachine, clamp: States, origins: dict[str, States], effort: Effort,
     setting: Setting,
 ) -> Checked:  # fmt: skip
-    """Estimate the sum over the `free` units of one packed row."""
+    """Estimate the sum over the free units of one state."""
     n_chains, precision, budget, is_fixed = effort
-    probes, priorities, kinds, _ = survey(model, given, free, origins, n_chains, budget, setting)
+    probes, priorities, kinds, _ = survey(model, clamp, origins, n_chains, budget, setting)
     is_early = np.arange(len(kinds)) < (kinds[:, None] == kinds).argmax(axis=1) + _REVERSE_PER_KIND
     schedule = Schedule.linear(budget if is_fixed else min(FIRST_TEMPERATURES, budget))
     for attempt in range(2**16):

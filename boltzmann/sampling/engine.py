@@ -1,5 +1,6 @@
 """Long runs of sweeps, cut into calls that are short enough for Ctrl-C."""
 
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +11,8 @@ from boltzmann.backends import get_backend
 from boltzmann.backends.costs import SECOND, Pace
 from boltzmann.backends.interface import Backend, Chains, Kernels, Sweeps
 from boltzmann.models.bit_model import BitModel
-from boltzmann.structure.bits import Bits
 from boltzmann.structure.graph import Graph
+from boltzmann.structure.states import States
 from boltzmann.support.noise import Purpose, Stream, resolve_seed
 
 # How long Ctrl-C may wait, and what a sweep costs around its kernel.
@@ -51,40 +52,43 @@ def sweeps_per_call(backend: Backend, graph: Graph, n_chains: int) -> int:
     return max(1, int(_WORK_PER_CALL / (backend.pace.work(graph, n_chains) + _LEAST_WORK)))
 
 
+def short_calls(backend: Backend, sweeps: Sweeps, per_call: int) -> Iterator[Sweeps]:
+    """Cut a request into pieces, whose `betas` and `draws` are left to the caller."""
+    for done in range(0, sweeps.n_sweeps, per_call):
+        first, count = sweeps.first_sweep + done, min(per_call, sweeps.n_sweeps - done)
+        yield sweeps._replace(first_sweep=first, n_sweeps=count, resume=sweeps.resume or done > 0)
+        # Shorter pieces are queued together, so that a card never waits for the next.
+        if (first + count) // per_call > first // per_call:
+            backend.wait()
+
+
 def sweep_in_short_calls(
     backend: Backend, kernels: Kernels, chains: Chains, sweeps: Sweeps
 ) -> None:
     """Run a request that has no schedule and no draws."""
     step = 1 if sweeps.n_sweeps == 1 else sweeps_per_call(backend, kernels.graph, len(chains.bits))
-    if sweeps.n_sweeps <= step:
-        return kernels.sweep(chains, sweeps)
-    for done in range(0, sweeps.n_sweeps, step):
-        count, first = min(step, sweeps.n_sweeps - done), sweeps.first_sweep + done
-        kernels.sweep(chains, sweeps._replace(first_sweep=first, n_sweeps=count, resume=done > 0))
-        backend.wait()
+    for piece in [sweeps] if sweeps.n_sweeps <= step else short_calls(backend, sweeps, step):
+        kernels.sweep(chains, piece)
 
 
 def settle(
-    model: BitModel, bits: Bits, free: Bits, n_sweeps: int, stream: Stream, device: str,
+    model: BitModel, states: States, n_sweeps: int, stream: Stream, device: str,
     first_sweep: int = 0, beta: float = 1.0,
-) -> Bits:  # fmt: skip
-    """Return copies of packed states after some sweeps."""
+) -> States:  # fmt: skip
+    """Return the states after some sweeps of their free units."""
     backend = get_backend(device)
-    kernels = model.sampler(backend, model.sampling_dtype(beta), len(bits))
-    chains = kernels.chains(backend.to_device(bits.copy()))
-    betas, mask = backend.to_device(np.full((1, 1), beta)), backend.to_device(free)
-    sweeps = Sweeps(
-        stream=stream, first_sweep=first_sweep, n_sweeps=n_sweeps, betas=betas, free=mask
+    kernels = model.sampler(backend, model.sampling_dtype(beta), len(states))
+    chains = kernels.chains(backend.to_device(states.bits.copy()))
+    betas, free = backend.to_device(np.full((1, 1), beta)), backend.to_device(states.free)
+    sweep_in_short_calls(
+        backend, kernels, chains, Sweeps(stream, first_sweep, n_sweeps, betas, free)
     )
-    sweep_in_short_calls(backend, kernels, chains, sweeps)
-    return backend.to_host(chains.bits)
+    return states.with_bits(backend.to_host(chains.bits))
 
 
-def cool(
-    model: BitModel, bits: Bits, free: Bits, n_sweeps: int, stream: Stream, device: str
-) -> Bits:
-    """Return copies of packed states after β has risen by equal factors, from near 0 to 1."""
+def cool(model: BitModel, states: States, n_sweeps: int, stream: Stream, device: str) -> States:
+    """Return the states after β has risen by equal factors, from near 0 to 1."""
     step, hottest = n_sweeps // _COOLING_STAGES, 1 / max(model.largest_field, 4)
     for stage, beta in enumerate(np.geomspace(hottest, 1, _COOLING_STAGES).tolist()):
-        bits = settle(model, bits, free, step, stream, device, stage * step, beta)
-    return bits
+        states = settle(model, states, step, stream, device, stage * step, beta)
+    return states

@@ -15,9 +15,9 @@ from boltzmann.sampling.engine import Setting, settle, sweeps_per_call
 from boltzmann.sampling.equilibrium import draw_equilibrium, warn_of_draws
 from boltzmann.sampling.recorder import Wanted
 from boltzmann.sampling.run import Resumable, Run, joined
-from boltzmann.sampling.start import CLAMPED_SWEEPS, Start, starting_point
+from boltzmann.sampling.start import CLAMPED_SWEEPS, starting_point
 from boltzmann.sampling.tempering import ParallelTempering, Replicas, Tempered
-from boltzmann.structure.bits import mask_of
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import finite_array, require_chains, whole_number
 from boltzmann.support.jobs import chain_pieces, run_jobs
 from boltzmann.support.noise import Purpose
@@ -99,37 +99,35 @@ def sample(
     n_sweeps = whole_number("n_sweeps", n_sweeps, minimum=0, maximum=_MAX_SWEEPS)
     betas, first_sweep = _schedule(beta, n_sweeps), earlier.n_sweeps if earlier else 0
     begin = starting_point(model, n_chains, start, clamp, setting.seed)
-    n_chains, bits = len(begin.bits), begin.bits
+    n_chains, states = len(begin.states), begin.states
     wanted = Wanted.checked(first_sweep, n_sweeps, thin, burn_in, draws, energies, moments)
     wanted.require_room(model, n_chains)
     dtype = model.on_bits.sampling_dtype(float(betas.max()))
     problems = earlier.problems if earlier else ()
     if start is None:
-        bits, problems = draw_equilibrium(model, bits, begin.free, setting, betas[0, 0])
+        states, problems = draw_equilibrium(model, states, setting, betas[0, 0])
         warn_of_draws(problems)
     elif begin.needs_hidden:
-        hidden = begin.free & mask_of(graph.hidden, graph.n_units)
         count = 1 if graph.hidden_are_independent else CLAMPED_SWEEPS
-        stream = setting.stream(Purpose.START)
-        bits = settle(model.on_bits, bits, hidden, count, stream, device, beta=betas[0, 0])
+        held, stream = states.clamping(graph.visible), setting.stream(Purpose.START)
+        states = states.where(settle(model.on_bits, held, count, stream, device, beta=betas[0, 0]))
 
+    bits, free = states.bits, states.free
     kept, kernel = earlier.resumable if earlier else None, (device, dtype)
     is_same_run = bool(earlier and earlier.model == model and np.array_equal(earlier.bits, bits))
-    if not (
-        is_same_run and kept and kept.kernel == kernel and np.array_equal(kept.free, begin.free)
-    ):
+    if not (is_same_run and kept and kept.kernel == kernel and np.array_equal(kept.free, free)):
         kept = None
     settled = earlier.equilibrium_beta if earlier and kept else None
     settled = float(betas[0, 0]) if start is None and not problems else settled
     before = earlier.tempering if earlier and kept else None
-    replicas = _replicas(model, tempering, betas, begin._replace(bits=bits), before, setting)
+    replicas = _replicas(model, tempering, betas, states, before, setting)
     resume = bool(kept and not before and not replicas)
     whole = Sweeps(
         stream=setting.stream(Purpose.GIBBS),
         first_sweep=first_sweep,
         n_sweeps=n_sweeps,
         betas=betas,
-        free=begin.free,
+        free=free,
         resume=resume,
     )
     # A tempered sweep also takes energies and swaps, in Python.
@@ -162,7 +160,7 @@ def sample(
         recorded_energies,
         averages,
         replicas,
-        Resumable(cache, begin.free, kernel) if resume or n_sweeps or replicas else None,
+        Resumable(cache, free, kernel) if resume or n_sweeps or replicas else None,
         settled if (betas == settled).all() else None,
         problems,
     )
@@ -172,7 +170,7 @@ def _replicas(
     model: BoltzmannMachine,
     tempering: Any,
     betas: NDArray[np.float64],
-    begin: Start,
+    states: States,
     before: Replicas | None,
     setting: Setting,
 ) -> Replicas | None:
@@ -187,11 +185,11 @@ def _replicas(
     ladder, backend = betas[0, 0] * tempering.factors, get_backend(setting.device)
     if before and before.request == (*ladder, tempering.tuning_sweeps):
         return before
-    n_replicas = len(ladder) * len(begin.bits)
+    n_replicas = len(ladder) * len(states)
     require_chains(n_replicas, model.n_units)
     kernels = model.on_bits.sampler(backend, model.on_bits.sampling_dtype(ladder[0]), n_replicas)
-    free, n_sweeps = backend.to_device(begin.free), tempering.tuning_sweeps
-    return Tempered.tuned(backend, kernels, begin.bits, ladder, free, n_sweeps, setting.seed)
+    free, n_sweeps = backend.to_device(states.free), tempering.tuning_sweeps
+    return Tempered.tuned(backend, kernels, states.bits, ladder, free, n_sweeps, setting.seed)
 
 
 def _schedule(beta: ArrayLike, n_sweeps: int) -> NDArray[np.float64]:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from boltzmann.models import exact
 from boltzmann.sampling.run import Run
-from boltzmann.structure.bits import unpack
 from boltzmann.structure.rows import evenly_spaced
 from boltzmann.support.arguments import Floats
 
@@ -130,18 +129,18 @@ def diagnose(run: Run) -> Mixing:
 
 def _traces(run: Run) -> tuple[dict[Any, Any], Floats]:
     """Collect each quantity's (chain, draw) trace, and the trace in which chains differ most."""
-    model, bits, energies = run.model, run.draw_bits, run.energies
-    if bits is None:
+    model, draws, energies = run.model, run.kept, run.energies
+    if run.draw_bits is None:
         if energies is None:
             raise ValueError("diagnose needs a run with draws=True or energies=True.")
         return {"energy": energies}, energies
     if energies is None:
-        energies = exact.energies(model.on_bits, np.concatenate(bits)).reshape(bits.shape[:2])
+        energies = exact.energies(model.on_bits, draws.reshape(-1)).reshape(draws.shape)
     units = evenly_spaced(model.n_units, _MOST_UNITS)
-    states = np.array([unpack(chain, model.n_units)[:, units] for chain in bits])
+    states = np.array([draws.take(chain).is_on[:, units] for chain in range(len(draws))])
     labels = model.graph.labels or range(model.n_units)
     labels = (*(model.names or labels[: model.n_visible]), *labels[model.n_visible :])
-    traces = {"energy": energies, "active units": np.bitwise_count(bits).sum(axis=2)}
+    traces: dict[Any, Any] = {"energy": energies, "active units": draws.n_on}
     for i, unit in enumerate(units):
         traces[labels[unit] if labels[unit] not in traces else f"unit {unit}"] = states[:, :, i]
     means = states.mean(axis=1)

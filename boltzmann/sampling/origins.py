@@ -6,11 +6,11 @@ import numpy as np
 
 from boltzmann.models import couplings, exact
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.sampling.basins import Probes, find_basins
+from boltzmann.sampling.basins import find_basins
 from boltzmann.sampling.engine import Setting, settle
-from boltzmann.sampling.start import CLAMPED_SWEEPS, random_states
-from boltzmann.structure.bits import Bits, all_units, distinct_rows, mask_of, pack
-from boltzmann.structure.rows import Rows, unknown_units
+from boltzmann.sampling.start import CLAMPED_SWEEPS
+from boltzmann.structure.rows import Rows
+from boltzmann.structure.states import States
 from boltzmann.support.noise import Purpose
 
 _FROM_ROWS, _FROM_LIKELIEST, _FROM_CORNER, _FROM_COINS, _ALONG_COUPLINGS = 40, 16, 8, 24, 8
@@ -23,20 +23,19 @@ _RECALLS, _MOST_RANKED_BY_SAMPLING = 3, 4096
 
 def origins_of(
     model: BoltzmannMachine, rows: Rows | None, setting: Setting, n_temperatures: int = 0
-) -> dict[str, Bits]:
-    """Make packed states of several kinds, each under a name for messages and figures.
+) -> dict[str, States]:
+    """Make states of several kinds, each under a name for messages and figures.
 
     The more temperatures a run can afford, the more of them there are.
     """
     n, times = model.n_units, _times(n_temperatures)
     origins = {} if rows is None else _from_data(model, rows, times, setting)
     if model.basins is not None:
-        origins["the model's basins"] = pack(model.basins > 0.5)
-    everything = all_units(n).repeat(_FROM_CORNER, axis=0)
+        origins["the model's basins"] = States.of(model.basins > 0.5)
     return origins | {
-        "all on": everything,
-        "all off": np.zeros_like(everything),
-        QUENCHED: random_states(times * _FROM_COINS, n, setting.stream(Purpose.PROBES)),
+        "all on": States.of(np.ones((_FROM_CORNER, n), bool)),
+        "all off": States.off(_FROM_CORNER, n),
+        QUENCHED: States.random(times * _FROM_COINS, n, setting.stream(Purpose.PROBES)),
         ALONG: _along_couplings(model, times * _ALONG_COUPLINGS, setting),
     }
 
@@ -47,39 +46,37 @@ def _times(n_temperatures: float) -> int:
 
 def _from_data(
     model: BoltzmannMachine, rows: Rows, times: int, setting: Setting
-) -> dict[str, Bits]:
+) -> dict[str, States]:
     return {
         "the data": states_at(model, rows, times * _FROM_ROWS, setting),
         "the likeliest rows": _likeliest(model, rows, setting),
     }
 
 
-def states_at(model: BoltzmannMachine, rows: Rows, n_chains: int, setting: Setting) -> Bits:
+def states_at(model: BoltzmannMachine, rows: Rows, n_chains: int, setting: Setting) -> States:
     """Pick rows of the data at random, and draw their unknown units."""
-    order = setting.stream(Purpose.START).generator().permutation(len(rows.on))
-    return _completed(
-        model, *unknown_units(rows.take(np.resize(order, n_chains)), model.n_units), setting
-    )
+    order = setting.stream(Purpose.START).generator().permutation(rows.n_rows)
+    return _completed(model, rows.take(np.resize(order, n_chains)).states(model.n_units), setting)
 
 
-def _completed(model: BoltzmannMachine, bits: Bits, free: Bits, setting: Setting) -> Bits:
+def _completed(model: BoltzmannMachine, clamps: States, setting: Setting) -> States:
     stream = setting.stream(Purpose.START)
-    return settle(model.on_bits, bits, free, CLAMPED_SWEEPS, stream, setting.device)
+    states = settle(model.on_bits, clamps, CLAMPED_SWEEPS, stream, setting.device)
+    return states.freeing(range(model.n_units))
 
 
-def _likeliest(model: BoltzmannMachine, rows: Rows, setting: Setting) -> Bits:
+def _likeliest(model: BoltzmannMachine, rows: Rows, setting: Setting) -> States:
     """Complete the distinct rows of lowest free energy: a mode may hold only a few of them."""
-    if rows.missing is None and not model.hidden_sum.n_enumerated:
-        bits, free = unknown_units(rows, model.n_units)
-        sums = model.hidden_sum.log_sums(bits)
-        highest = np.unique(sums, return_index=True)[1][-_FROM_LIKELIEST:]
-        return _completed(model, bits[highest[::-1]], free, setting)
-    bits, free = unknown_units(rows.spread(_MOST_RANKED_BY_SAMPLING), model.n_units)
-    bits = distinct_rows(_completed(model, bits, free, setting))[0]
-    return bits[np.argsort(-exact.harmonies(model.on_bits, bits))[:_FROM_LIKELIEST]]
+    if not rows.has_gaps and not model.hidden_sum.n_enumerated:
+        clamps = rows.states(model.n_units)
+        highest = np.unique(model.hidden_sum.log_sums(clamps), return_index=True)[1]
+        return _completed(model, clamps.take(highest[::-1][:_FROM_LIKELIEST]), setting)
+    clamps = rows.spread(_MOST_RANKED_BY_SAMPLING).states(model.n_units)
+    states = _completed(model, clamps, setting).distinct()[0]
+    return states.take(np.argsort(-exact.harmonies(model.on_bits, states))[:_FROM_LIKELIEST])
 
 
-def _along_couplings(model: BoltzmannMachine, n_pairs: int, setting: Setting) -> Bits:
+def _along_couplings(model: BoltzmannMachine, n_pairs: int, setting: Setting) -> States:
     """Recall patterns as a Hopfield net would, with no biases to pull all into one mode."""
     n, units = model.n_units, range(model.n_units)
     generator = setting.stream(Purpose.PROBES).generator(1)
@@ -87,8 +84,8 @@ def _along_couplings(model: BoltzmannMachine, n_pairs: int, setting: Setting) ->
     signs = generator.choice([-1.0, 1.0], (n_pairs, n))
     for _ in range(_RECALLS):
         signs = np.where(add_product(signs, np.zeros_like(signs)) > 0, 1.0, -1.0)
-    bits = pack(np.stack([signs > 0, signs < 0], axis=1).reshape(-1, n))
-    return _completed(model, bits, mask_of(model.graph.hidden, n), setting)
+    patterns = States.of(np.stack([signs > 0, signs < 0], axis=1)).reshape(-1)
+    return _completed(model, patterns.freeing(model.graph.hidden), setting)
 
 
 def basins_of(model: BoltzmannMachine, rows: Rows, setting: Setting, work: float) -> Any:
@@ -97,11 +94,6 @@ def basins_of(model: BoltzmannMachine, rows: Rows, setting: Setting, work: float
     The search is widened only as far as `work` allows.
     """
     times = _times(work / setting.pace.work(model.graph, _FROM_ROWS))
-    return search(model, _from_data(model, rows, times, setting), setting).basins()[1][0]
-
-
-def search(model: BoltzmannMachine, origins: dict[str, Bits], setting: Setting) -> Probes:
-    """Look briefly for the basins of a model with no unit clamped."""
-    states, free = np.concatenate(list(origins.values())), all_units(model.n_units)
-    stream = setting.stream(Purpose.PROBES)
-    return find_basins(model, np.zeros_like(free), free, states, _SWEEPS, stream, setting.device)
+    origins = States.joined(_from_data(model, rows, times, setting).values())
+    unclamped, stream = States.off(1, model.n_units), setting.stream(Purpose.PROBES)
+    return find_basins(model, unclamped, origins, _SWEEPS, stream, setting.device).basins()[1][0]

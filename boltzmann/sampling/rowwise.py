@@ -13,9 +13,9 @@ from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.origins import origins_of
 from boltzmann.sampling.survey import MOST_UNSEEN, survey
 from boltzmann.sampling.weighing import Mixture, Weighing
-from boltzmann.structure.bits import Bits, all_units
 from boltzmann.structure.links import Indices
 from boltzmann.structure.rows import evenly_spaced
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Purpose, Stream
 
@@ -45,7 +45,7 @@ class Part(NamedTuple):
     unseen: float
 
 
-class Doubts:
+class RowErrors:
     """The errors of all rows, gathered part by part."""
 
     def __init__(self, n_rows: int) -> None:
@@ -81,7 +81,7 @@ def chains_for(n_rows: int, fewest: int = _FEWEST_CHAINS) -> int:
 
 
 def weigh_rows(
-    model: BoltzmannMachine, given: Bits, free: Bits, n_chains: int, precision: float,
+    model: BoltzmannMachine, clamps: States, n_chains: int, precision: float,
     work_budget: float, setting: Setting,
 ) -> Iterator[Part]:  # fmt: skip
     """Anneal every row's free units, aiming at a standard error of `precision` in its log sum.
@@ -90,19 +90,19 @@ def weigh_rows(
     rows are also run in reverse, which is biased high. They set the length for the others.
     A few rows that fall far short come again, with more chains, in a part that overrides theirs.
     """
-    free, stream = np.broadcast_to(free, given.shape), setting.stream(Purpose.ROWS)
+    stream = setting.stream(Purpose.ROWS)
     origins, unseen = _origins(model, work_budget, setting)
     # The rows with most free units are the likeliest to have several basins.
     n_at_once = max(1, _CELLS_AT_ONCE // (model.n_units * max(len(origins), n_chains)))
-    by_freedom = np.argsort(-np.bitwise_count(free).sum(axis=1, dtype=np.intp), kind="stable")
-    checked = by_freedom[evenly_spaced(len(given), min(_CHECKED_ROWS, n_at_once))]
+    by_freedom = np.argsort(-clamps.n_free, kind="stable")
+    checked = by_freedom[evenly_spaced(len(clamps), min(_CHECKED_ROWS, n_at_once))]
 
     def probed(rows: Indices, stream: Stream) -> Probes:
-        arguments = given[rows], free[rows], origins, _SETTLING_SWEEPS
+        arguments = clamps.take(rows), origins, _SETTLING_SWEEPS
         return find_basins(model, *arguments, stream.round(0), setting.device)
 
     affordable = work_budget / setting.pace.work(
-        model.graph, len(given) * n_chains + 12 * len(checked)
+        model.graph, len(clamps) * n_chains + 12 * len(checked)
     )
     budget = min(max(int(affordable), _FEWEST_IN_BUDGET), _MOST_TEMPERATURES)
     probes, schedule = probed(checked, stream), Schedule.linear(_FIRST_TEMPERATURES)
@@ -126,7 +126,7 @@ def weigh_rows(
         yield Part(rows, weighing, gap, schedule.n_temperatures, unseen)
         is_poor = weighing.errors > _TIMES_THE_AIM * precision
         if 0 < is_poor.mean() <= 1 / _MORE_CHAINS:
-            probes = Probes._make(each[is_poor] for each in weighing.merged(_LEAST_KEPT))
+            probes = weighing.merged(_LEAST_KEPT).take(is_poor)
             priorities = weighing.priorities()[is_poor]
             mixture = Mixture(model, probes, priorities, _MORE_CHAINS * n_chains, setting)
             again = mixture.forward(schedule, stream.round(2**32))
@@ -135,7 +135,7 @@ def weigh_rows(
     yield from parts(checked, weighing, stream)
 
     # An origin that led none of those rows to a basin of its own is not tried again.
-    origins, others = origins[useful], by_freedom[~np.isin(by_freedom, checked)]
+    origins, others = origins.take(useful), by_freedom[~np.isin(by_freedom, checked)]
     n_at_once = max(1, _CELLS_AT_ONCE // (model.n_units * max(len(origins), n_chains)))
     for first in range(0, len(others), n_at_once):
         rows, own = others[first : first + n_at_once], stream.round(2**16 + first)
@@ -144,19 +144,25 @@ def weigh_rows(
         yield from parts(rows, weighing, own)
 
 
-def _origins(model: BoltzmannMachine, work_budget: float, setting: Setting) -> tuple[Bits, float]:
+def _origins(model: BoltzmannMachine, work_budget: float, setting: Setting) -> tuple[States, float]:
     """Make a state in each heavy basin of the unclamped model, and a few far from each other.
 
     Also returns the share of that model's weight which they may leave out.
     """
     n_temperatures = max(int(work_budget / setting.pace.work(model.graph, _SURVEY_CHAINS)), 1)
-    kinds, free = origins_of(model, None, setting, n_temperatures), all_units(model.n_units)
-    found = survey(model, 0 * free, free, kinds, _SURVEY_CHAINS, n_temperatures, setting)
+    kinds, unclamped = (
+        origins_of(model, None, setting, n_temperatures),
+        States.off(1, model.n_units),
+    )
+    found = survey(model, unclamped, kinds, _SURVEY_CHAINS, n_temperatures, setting)
     (members,), leaders = found.probes.basins()[0], np.flatnonzero(found.probes.is_leader[0])
     weights = members @ found.priorities[0]
     kept, dropped = np.split(np.argsort(-weights), [MOST_BASINS])
-    states = [found.probes.bits[0, leaders[kept]], *(each[:1] for each in kinds.values())]
-    return np.concatenate(states), found.unseen + weights[dropped].sum() / weights.sum()
+    states = [
+        found.probes.states.take(0, leaders[kept]),
+        *(each.take([0]) for each in kinds.values()),
+    ]
+    return States.joined(states), found.unseen + weights[dropped].sum() / weights.sum()
 
 
 def _piloted(

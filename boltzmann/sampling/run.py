@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.tempering import Replicas
-from boltzmann.structure.bits import Bits, unit_values
+from boltzmann.structure.bits import Bits
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
 
 
@@ -173,7 +174,7 @@ class Run:
     @cached_property
     def states(self) -> NDArray[np.float32]:
         """The last state of each chain, shape (n_chains, n_units)."""
-        return unit_values(self.bits, self.model.n_units, self.model.unit_type)
+        return States.packed(self.bits, self.model.n_units).values(self.model.unit_type)
 
     @property
     def visible(self) -> NDArray[np.float32]:
@@ -188,9 +189,14 @@ class Run:
     @cached_property
     def draws(self) -> NDArray[np.float32] | None:
         """The recorded states, shape (chain, draw, unit), if ``draws=True`` was given."""
-        if self.draw_bits is None:
-            return None
-        return unit_values(self.draw_bits, self.model.n_units, self.model.unit_type)
+        return None if self.draw_bits is None else self.kept.values(self.model.unit_type)
+
+    @property
+    def kept(self) -> States:
+        """The draws, or else the last states, packed. Not part of the public interface."""
+        return States.packed(
+            self.bits if self.draw_bits is None else self.draw_bits, self.model.n_units
+        )
 
     def __repr__(self) -> str:
         text = f"Run({self.n_chains:,} chains, {self.n_sweeps:,} sweeps, seed {self.seed})"

@@ -2,12 +2,10 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.run import Run
-from boltzmann.structure.bits import Bits, all_units, mask_of, n_words, widen
 from boltzmann.structure.rows import Rows, read_rows
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import require_chains, whole_number
 from boltzmann.support.noise import Purpose, Stream
 
@@ -17,10 +15,9 @@ CLAMPED_SWEEPS = 20
 
 
 class Start(NamedTuple):
-    """Packed states with the clamp applied."""
+    """States with the clamp applied."""
 
-    bits: Bits
-    free: Bits
+    states: States
     #: The hidden units are still to be drawn, given the visible ones.
     needs_hidden: bool
 
@@ -60,25 +57,13 @@ def starting_point(
     n_chains = next(iter(counts.values()), 1 if one_row_each else DEFAULT_CHAINS)
     require_chains(n_chains, n)
 
-    everything = all_units(n)
-    bits, free, n_given = np.zeros((n_chains, n_words(n)), np.uint64), everything, 0
-    if given:
-        bits, n_given = bits | widen(given.on, n), given.n_units
+    n_given = given.n_units if given else 0
+    states = States.off(n_chains, n)
     if n_given < n:
-        coins = random_states(n_chains, n, Stream.of(seed, Purpose.START))
-        bits |= coins & mask_of(range(n_given, n), n)
-    if fixed:
-        free = everything & ~mask_of(range(fixed.n_units), n)
-        if fixed.missing is not None:
-            free = free | widen(fixed.missing, n)
-        bits = (bits & free) | widen(fixed.on, n)
-    return Start(bits, free, needs_hidden=0 < n_given < n)
-
-
-def random_states(n_chains: int, n_units: int, stream: Stream) -> Bits:
-    """Toss a fair coin for every unit."""
-    words = stream.generator().integers(2**64, size=(n_chains, n_words(n_units)), dtype=np.uint64)
-    return words & all_units(n_units)
+        states = States.random(n_chains, n, Stream.of(seed, Purpose.START))
+    for rows in filter(None, (given, fixed)):
+        states = rows.states(n).where(states)
+    return Start(states if fixed else states.freeing(range(n)), needs_hidden=0 < n_given < n)
 
 
 def _read(model: BoltzmannMachine, name: str, table: Any, no_missing: str | None) -> Rows | None:

@@ -10,9 +10,8 @@ from boltzmann.sampling.annealing import Schedule
 from boltzmann.sampling.basins import MOST_BASINS, Probes, find_basins
 from boltzmann.sampling.engine import Setting, cool
 from boltzmann.sampling.origins import ALONG, COOLED, QUENCHED
-from boltzmann.sampling.start import random_states
 from boltzmann.sampling.weighing import Mixture, Weighing
-from boltzmann.structure.bits import Bits
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Purpose
 
@@ -38,22 +37,22 @@ class Survey(NamedTuple):
 
 
 def survey(
-    model: BoltzmannMachine, given: Bits, free: Bits, origins: dict[str, Bits], n_chains: int,
+    model: BoltzmannMachine, clamp: States, origins: dict[str, States], n_chains: int,
     n_temperatures: int, setting: Setting,
 ) -> Survey:  # fmt: skip
     """Find and rank the basins, for a run that can afford so many chains and temperatures."""
     n_sweeps = min(_MOST_SETTLING_SWEEPS, _FEWEST_SETTLING_SWEEPS + n_temperatures // 100)
     n_cooled, length = len(origins[QUENCHED]), _FIRST_COOLING_SWEEPS
     most = MOST_BASINS * min(1 + n_chains * n_temperatures // _STEPS_FOR_MORE_BASINS, _MOST_TIMES)
-    origins = origins | {COOLED: given[:0]}
+    origins = origins | {COOLED: States.off(0, model.n_units)}
     while True:
         stream = setting.stream(Purpose.PROBES).round(length)
-        coins = given | (random_states(n_cooled, model.n_units, stream) & free)
-        cooled = cool(model.on_bits, coins, free, length, stream.round(0), setting.device)
-        origins[COOLED] = np.concatenate([cooled, origins[COOLED]])
-        states = np.concatenate(list(origins.values()))
+        coins = clamp.where(States.random(n_cooled, model.n_units, stream))
+        cooled = cool(model.on_bits, coins, length, stream.round(0), setting.device)
+        origins[COOLED] = States.joined([cooled, origins[COOLED]])
+        states = States.joined(origins.values())
         kinds = np.repeat(list(origins), [len(each) for each in origins.values()])
-        probes = find_basins(model, given, free, states, n_sweeps, stream, setting.device, most)
+        probes = find_basins(model, clamp, states, n_sweeps, stream, setting.device, most)
         priorities = probes.is_leader.astype(np.float64)
         if priorities.sum() == 1:
             return Survey(probes, priorities, kinds)

@@ -3,15 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.equilibrium import draw_equilibrium
 from boltzmann.sampling.gibbs import sample
 from boltzmann.sampling.run import Run
-from boltzmann.structure.bits import all_units, n_words
 from boltzmann.structure.rows import Rows
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import require_chains
 
 # Chains seldom change modes, so it is their number that fixes how well the modes are weighed.
@@ -20,20 +18,19 @@ _MOST_CHAINS, _THIN = 10_000, 10
 
 def visible_rows(run: Run) -> Rows:
     """Take the visible units of a run's draws, or else of its last states."""
-    n = run.model.n_visible
-    bits = run.bits if run.draw_bits is None else run.draw_bits.reshape(-1, run.bits.shape[1])
-    return Rows(bits[:, : n_words(n)] & all_units(n), None, n, (len(bits),))
+    return Rows.visible_in(run.kept, run.model.n_visible)
 
 
 def typical_run(
     model: BoltzmannMachine, rows: Rows | None, n_samples: int, setting: Setting
 ) -> Run:
     """Draw from the model, with data `rows` to help find its basins. The caller warns."""
-    n_chains, free = min(_MOST_CHAINS, n_samples), all_units(model.n_units)
+    n_chains = min(_MOST_CHAINS, n_samples)
     require_chains(n_chains, model.n_units)
-    given = np.zeros_like(free).repeat(n_chains, axis=0)
-    bits, problems = draw_equilibrium(model, given, free, setting, rows=rows)
-    start = Run(model, setting.seed, 0, range(0), bits, None, None, None, None, None)
+    states, problems = draw_equilibrium(
+        model, States.off(n_chains, model.n_units), setting, rows=rows
+    )
+    start = Run(model, setting.seed, 0, range(0), states.bits, None, None, None, None, None)
     options: dict[str, Any] = {
         "draws": True,
         "thin": _THIN,

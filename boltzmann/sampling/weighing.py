@@ -17,8 +17,9 @@ from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.annealing import Schedule, anneal, log_sum_exp
 from boltzmann.sampling.basins import Probes
 from boltzmann.sampling.engine import Setting
-from boltzmann.structure.bits import WORD, Bits, pack, unpack
+from boltzmann.structure.independent import Independent
 from boltzmann.structure.links import Indices
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Stream
 
@@ -44,31 +45,29 @@ class Mixture:
         self.members, means = probes.basins()
         self.exists = self.members.any(axis=2)
         self.counts = self._share_out(n_chains, np.einsum("rkp,rp->rk", self.members, priorities))
-        is_free = unpack(probes.free, model.n_units)[:, None]
-        self._chances = means.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
-        self._bases = np.log(self._chances / (1 - self._chances), dtype=np.float64) * is_free
-        self._log_sums = (np.logaddexp(0, self._bases) * is_free).sum(axis=2)
+        self._clamps = probes.states.take(slice(None), [0])
+        self._base = Independent(model.unit_type, means.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE))
+        self._fields = self._base.fields * self._clamps.is_free
+        self._log_sums = self._base.log_partitions(self._clamps.is_free)
 
     def forward(self, schedule: Schedule, stream: Stream) -> "Weighing":
         """Anneal from the bases to the model."""
         sources = np.indices(self.counts.shape)[1].repeat(self.counts.ravel())
         sources = sources.reshape(len(self.counts), -1)
-        given, free = self.probes.given[:, None], self.probes.free[:, None]
-        bits, generator = np.empty((*sources.shape, free.shape[2]), np.uint64), stream.generator()
-        for part in self._parts(sources):
-            chances = self._chances[np.arange(len(sources))[:, None], sources[:, part]]
-            is_on = generator.random(chances.shape, np.float32) < chances
-            bits[:, part] = pack(is_on.reshape(-1, is_on.shape[2])).reshape(*is_on.shape[:2], -1)
-        by_segment, ends = self._anneal(given | (bits & free), sources, schedule, stream)
+        problems, generator = np.arange(len(sources))[:, None], stream.generator()
+        parts = (self._base.take(problems, sources[:, part]) for part in self._parts(sources))
+        drawn = States.joined((base.draw(generator) for base in parts), axis=1)
+        by_segment, ends = self._anneal(self._clamps.where(drawn), sources, schedule, stream)
         start = np.take_along_axis(self._log_sums, sources, 1)
         return Weighing(self, sources, start, by_segment, ends, *self._claims(ends, sources))
 
     def reverse(self, chosen: Indices, schedule: Schedule, stream: Stream) -> Floats:
         """Anneal some probes to their bases. Returns the log weights of forward chains so ended."""
-        sources, bits = self.members[:, :, chosen].argmax(axis=1), self.probes.bits[:, chosen]
-        by_segment, _ = self._anneal(bits, sources, schedule.reversed(), stream)
+        sources = self.members[:, :, chosen].argmax(axis=1)
+        states = self.probes.states.take(slice(None), chosen)
+        by_segment, _ = self._anneal(states, sources, schedule.reversed(), stream)
         start = np.take_along_axis(self._log_sums, sources, 1)
-        return start - by_segment.sum(axis=0) + self._claims(bits, sources)[0]
+        return start - by_segment.sum(axis=0) + self._claims(states, sources)[0]
 
     def _share_out(self, n_chains: int, priorities: Floats) -> Indices:
         """Count each basin's chains. All problems get the same total."""
@@ -81,28 +80,27 @@ class Mixture:
         return np.diff(ends, prepend=0)
 
     def _anneal(
-        self, bits: Bits, sources: Indices, schedule: Schedule, stream: Stream
-    ) -> tuple[Floats, Bits]:
-        (n_problems, n_basins, n), free = self._bases.shape, self.probes.free
+        self, states: States, sources: Indices, schedule: Schedule, stream: Stream
+    ) -> tuple[Floats, States]:
+        n_problems, n_basins, n = self._fields.shape
         which = (sources + n_basins * np.arange(n_problems)[:, None]).ravel()
-        free = free if n_problems == 1 else free.repeat(sources.shape[1], axis=0)
-        chains = bits.reshape(len(which), -1), free, self._bases.reshape(-1, n), which
+        chains = states.reshape(-1), self._fields.reshape(-1, n), which
         by_segment, ends = anneal(self.model, *chains, schedule, stream, self._setting)
-        return by_segment.reshape(-1, *sources.shape), ends.reshape(bits.shape)
+        return by_segment.reshape(-1, *sources.shape), ends.reshape(*sources.shape)
 
-    def _claims(self, bits: Bits, sources: Indices) -> tuple[Floats, Indices]:
+    def _claims(self, states: States, sources: Indices) -> tuple[Floats, Indices]:
         """Compute log r(source | x), and find the basin with the strongest claim to x."""
         log_claims, strongest = np.zeros(sources.shape), np.zeros_like(sources)
         log_counts = np.where(self.exists, np.log(np.maximum(self.counts, 1)), -np.inf)
         for part in self._parts(sources) if self.exists.shape[1] > 1 else ():
-            log_q = unpack(bits[:, part], self.model.n_units) @ self._bases.mT
+            log_q = states.take(slice(None), part).is_on @ self._fields.mT
             log_q += (log_counts - self._log_sums)[:, None]
             own = np.take_along_axis(log_q, sources[:, part, None], 2)[:, :, 0]
             log_claims[:, part], strongest[:, part] = own - log_sum_exp(log_q), log_q.argmax(axis=2)
         return log_claims, strongest
 
     def _parts(self, sources: Indices) -> Iterator[slice]:
-        step = max(1, _CELLS_AT_ONCE // (len(sources) * max(self.model.n_units, WORD)))
+        step = max(1, _CELLS_AT_ONCE // (len(sources) * max(self.model.n_units, 64)))
         return (slice(first, first + step) for first in range(0, sources.shape[1], step))
 
 
@@ -111,8 +109,8 @@ class Weighing:
 
     Attributes
     ----------
-    bits : ndarray
-        The packed end states.
+    states : States
+        Where the chains ended.
     log_weights : ndarray
         Each chain's estimate of its basin's log Z_k.
     log_parts, log_totals : ndarray
@@ -123,9 +121,9 @@ class Weighing:
 
     def __init__(
         self, mixture: Mixture, sources: Indices, log_starts: Floats, by_segment: Floats,
-        bits: Bits, log_claims: Floats, landings: Indices,
+        states: States, log_claims: Floats, landings: Indices,
     ) -> None:  # fmt: skip
-        self.mixture, self.sources, self.bits, self._landings = mixture, sources, bits, landings
+        self.mixture, self.sources, self.states, self._landings = mixture, sources, states, landings
         self._by_segment, self._claims = by_segment, np.exp(log_claims)
         self._log_unclaimed = log_starts + by_segment.sum(axis=0)
         self.log_weights = self._log_unclaimed + log_claims
@@ -218,14 +216,14 @@ class Weighing:
         leaders = np.take_along_axis(leaders, mixture.members.argmax(axis=1), 1)
         return mixture.probes._replace(leaders=leaders)
 
-    def draws(self, n_draws: int, generator: np.random.Generator) -> Bits:
+    def draws(self, n_draws: int, generator: np.random.Generator) -> States:
         """Pick end states of equal weight by systematic resampling, in random order."""
         n_problems, n_chains = self.weights.shape
         ends = self.weights.cumsum(axis=1)
         ends = np.floor(n_draws * (ends / ends[:, -1:]) + generator.random((n_problems, 1)))
         counts = np.diff(np.minimum(ends, n_draws), prepend=0).astype(np.intp)
         picks = np.arange(n_problems * n_chains).repeat(counts.ravel()).reshape(n_problems, -1)
-        return self.bits.reshape(n_problems * n_chains, -1)[generator.permuted(picks, axis=1)]
+        return self.states.reshape(-1).take(generator.permuted(picks, axis=1))
 
     def _sums(self, values: Floats) -> Floats:
         """Add up the chains of each basin."""

@@ -3,12 +3,8 @@
 Unit ``i`` of a row is bit ``i % 64`` of its word ``i // 64``. Spare bits are zero.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
-
-from boltzmann.structure.units import UnitType
 
 Bits = NDArray[np.uint64]
 WORD = 64
@@ -32,17 +28,6 @@ def unpack(bits: Bits, n_units: int) -> NDArray[np.bool_]:
     """Unpack the first `n_units` flags along the last axis."""
     octets = np.ascontiguousarray(bits).view(np.uint8)
     return np.unpackbits(octets, axis=-1, count=n_units, bitorder="little").view(np.bool_)
-
-
-def unit_values(
-    bits: Bits, n_units: int, unit_type: UnitType, dtype: Any = np.float32
-) -> NDArray[Any]:
-    """Unpack to the values that the units take."""
-    values = unpack(bits, n_units).astype(dtype)
-    if unit_type.off:
-        values *= unit_type.scale
-        values += unit_type.off
-    return values
 
 
 def widen(bits: Bits, n_units: int, first: int = 0) -> Bits:

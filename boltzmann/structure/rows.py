@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.structure.bits import WORD, Bits, mask_of, n_words, pack, unpack, widen
+from boltzmann.structure.bits import WORD, Bits, all_units, mask_of, n_words, pack, unpack, widen
 from boltzmann.structure.frames import as_array, column_names
 from boltzmann.structure.labels import Names
-from boltzmann.structure.units import UNIT_TYPES, UnitType
+from boltzmann.structure.states import States
+from boltzmann.structure.units import UNIT_TYPES, Flags, UnitType
 from boltzmann.support.arguments import is_sparse
 
 # An array is read this many cells at a time, so that it is never copied whole.
@@ -25,18 +26,57 @@ class Rows(NamedTuple):
     #: The shape of the input without its last axis: () for a single row.
     shape: tuple[int, ...]
 
+    @classmethod
+    def of(cls, is_on: Flags, is_missing: Flags | None = None) -> "Rows":
+        """Pack flags of shape (row, unit)."""
+        missing = pack(is_missing) if is_missing is not None and is_missing.any() else None
+        return cls(pack(is_on), missing, is_on.shape[1], (len(is_on),))
+
+    @classmethod
+    def visible_in(cls, states: States, n_visible: int) -> "Rows":
+        """Take the first units of each state."""
+        on = states.reshape(-1).bits[:, : n_words(n_visible)] & all_units(n_visible)
+        return cls(on, None, n_visible, (len(on),))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        """Put rows below each other."""
+        on, missing = np.concatenate([rows.on for rows in parts]), None
+        if any(rows.has_gaps for rows in parts):
+            missing = np.concatenate([0 * r.on if r.missing is None else r.missing for r in parts])
+        return cls(on, missing, parts[0].n_units, (len(on),))
+
+    @property
+    def n_rows(self) -> int:
+        """Number of rows."""
+        return len(self.on)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether a cell may be missing."""
+        return self.missing is not None
+
+    @property
+    def is_complete(self) -> Any:
+        """Flags of the rows with no missing cell."""
+        return np.ones(self.n_rows, bool) if self.missing is None else ~self.missing.any(axis=1)
+
     def shaped(self, results: NDArray[Any]) -> Any:
         """Give results with one entry per row the leading shape of the input."""
         return results.reshape(self.shape + results.shape[1:])[()]
 
+    def take(self, picked: Any) -> "Rows":
+        """Pick rows as NumPy would."""
+        on, missing = self.on[picked], None if self.missing is None else self.missing[picked]
+        return Rows(on, missing, self.n_units, (len(on),))
+
     def spread(self, most: int) -> "Rows":
         """Pick at most `most` rows at even intervals, since data is often sorted."""
-        return self.take(evenly_spaced(len(self.on), most))
+        return self.take(evenly_spaced(self.n_rows, most))
 
     def complete(self) -> "Rows":
         """Keep the rows with no missing cell."""
-        on = self.on if self.missing is None else self.on[~self.missing.any(axis=1)]
-        return Rows(on, None, self.n_units, (len(on),))
+        return self.take(self.is_complete if self.has_gaps else slice(None))._replace(missing=None)
 
     def levels(self) -> NDArray[np.float32]:
         """Unpack to 0, 1 and NaN."""
@@ -45,26 +85,17 @@ class Rows(NamedTuple):
             levels[unpack(self.missing, self.n_units)] = np.nan
         return levels
 
-    def take(self, picked: NDArray[np.intp]) -> "Rows":
-        """Pick rows by number."""
-        missing = None if self.missing is None else self.missing[picked]
-        return Rows(self.on[picked], missing, self.n_units, (len(picked),))
+    def states(self, n_units: int, first: int = 0) -> States:
+        """Make states of `n_units`, clamped at the known cells from unit `first` on."""
+        free = all_units(n_units) ^ mask_of(range(first, first + self.n_units), n_units)
+        if self.missing is not None:
+            free = free | widen(self.missing, n_units, first)
+        return States(widen(self.on, n_units, first), free, n_units)
 
 
 def evenly_spaced(n: int, most: int) -> NDArray[np.intp]:
     """Pick at most `most` of the numbers below n, the first and the last among them."""
     return np.linspace(0, n - 1, min(most, n)).round().astype(np.intp)
-
-
-def unknown_units(rows: Rows, n_units: int) -> tuple[Bits, Bits]:
-    """Widen visible rows to whole states, and flag their hidden units and missing cells.
-
-    The flags have one row if no cell is missing.
-    """
-    free = mask_of(range(rows.n_units, n_units), n_units)
-    if rows.missing is not None:
-        free = free | widen(rows.missing, n_units)
-    return widen(rows.on, n_units), free
 
 
 def read_rows(
@@ -91,16 +122,11 @@ def read_rows(
     for start in range(0, n_rows, step):
         part = array[start : start + step]
         part = part.toarray() if is_sparse(part) else part
-        if part.dtype == np.uint8 and not unit_type.off and part.max() <= 1:
-            part = part.view(bool)
-        is_on = part if part.dtype == bool else part == 1
+        is_on, is_other = unit_type.encode(part)
         on[start : start + step] = pack(is_on)
-        if part.dtype == bool:
+        if is_other is None:
             continue
-        known = is_on | (part == unit_type.off)
-        if known.all():
-            continue
-        faulty = ~known if no_missing else ~(known | np.isnan(part))
+        faulty = is_other if no_missing else is_other & ~np.isnan(part)
         if faulty.any():
             row, column = divmod(int(faulty.argmax()), width)
             labels = names or column_names(table) or ()
@@ -113,7 +139,7 @@ def read_rows(
             )
         if missing is None:
             missing = np.zeros_like(on)
-        missing[start : start + step] = pack(~known)
+        missing[start : start + step] = pack(is_other)
     return Rows(on, missing, width, shape)
 
 

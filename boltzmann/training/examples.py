@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from boltzmann.backends.host import count_set
 from boltzmann.models.arguments import read_visible
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.structure.bits import WORD, pack, unpack
 from boltzmann.structure.frames import as_array, one_per_row
+from boltzmann.structure.independent import Independent
 from boltzmann.structure.rows import Rows, check_shape
+from boltzmann.structure.states import States
+from boltzmann.structure.units import BINARY, UnitType
 from boltzmann.support.arguments import Floats, is_sparse
 from boltzmann.support.noise import Purpose, Stream
 
@@ -44,7 +46,7 @@ class Examples:
     grey: tuple[Any, NDArray[np.intp]] | None = None
 
     def __len__(self) -> int:
-        return len(self.rows.on)
+        return self.rows.n_rows
 
     def take(self, picked: NDArray[np.intp]) -> "Examples":
         """Pick rows by number, with their weights."""
@@ -72,29 +74,15 @@ class Examples:
         n_missing = np.zeros_like(on) if missing is None else self._count(missing)
         return on, self.n_effective - n_missing
 
-    @property
-    def means(self) -> Floats:
-        """Each unit's probability of being on, with one imaginary row on and one off."""
-        return (self.counts[0] + 1) / (self.counts[1] + 2)
+    def independent(self, unit_type: UnitType) -> Independent:
+        """Fit independent units."""
+        return Independent.fit(unit_type, *self.counts)
 
     @property
     def is_constant(self) -> NDArray[np.bool_]:
         """Flags of the units that are never seen to change."""
         on, seen = self.counts
         return (on == 0) | (seen - on <= 1e-12 * self.n_effective)
-
-    def independent_scores(self, rows: Rows) -> Floats:
-        """Compute each row's log-likelihood under independent units fitted to these examples."""
-        out, step = np.empty(len(rows.on)), max(1, _CELLS_AT_ONCE // rows.n_units)
-        for first in range(0, len(out), step):
-            part = slice(first, first + step)
-            logs = np.where(
-                unpack(rows.on[part], rows.n_units), np.log(self.means), np.log1p(-self.means)
-            )
-            if rows.missing is not None:
-                logs[unpack(rows.missing[part], rows.n_units)] = 0
-            out[part] = logs.sum(axis=1)
-        return out
 
     def digest(self) -> str:
         """Sum up the rows and weights, so that a checkpoint can tell that they are the same."""
@@ -110,7 +98,7 @@ class Examples:
         total, step = np.zeros(n), max(1, _CELLS_AT_ONCE // n)
         for first in range(0, len(bits), step):
             part = slice(first, first + step)
-            total += np.einsum("r,ri->i", self.shares[part], unpack(bits[part], n))
+            total += np.einsum("r,ri->i", self.shares[part], States.packed(bits[part], n).is_on)
         return total * self.n_effective
 
 
@@ -136,7 +124,7 @@ def read_examples(
         generator = Stream.of(grey_seed, Purpose.GREY_LEVELS).generator()
         rows = draw_grey(name, array, numbers, generator)
         examples = Examples(rows, len(numbers), grey=(array, numbers))
-    if examples.rows.missing is not None and not examples.counts[1].any():
+    if examples.rows.has_gaps and not examples.counts[1].any():
         raise ValueError(f"Every cell of {name} is missing.")
     if weights is None:
         return examples
@@ -147,15 +135,13 @@ def draw_grey(
     name: str, levels: Any, numbers: NDArray[np.intp], generator: np.random.Generator
 ) -> Rows:
     """Toss each cell of some rows with its grey level as the chance of being on."""
-    step, on, missing = max(1, _CELLS_AT_ONCE // max(levels.shape[1], WORD)), [], []
+    step, parts = max(1, _CELLS_AT_ONCE // max(levels.shape[1], 64)), []
     for first in range(0, len(numbers), step):
         part = levels[numbers[first : first + step]]
         part = part.toarray() if is_sparse(part) else part
         require_grey(name, part)
-        on.append(pack(generator.random(part.shape, np.float32) < part))
-        missing.append(pack(np.isnan(part)))
-    gaps = np.concatenate(missing)
-    return Rows(np.concatenate(on), gaps if gaps.any() else None, levels.shape[1], (len(numbers),))
+        parts.append(Rows.of(BINARY.draw(part, generator), np.isnan(part)))
+    return Rows.joined(parts)
 
 
 def require_grey(name: str, levels: Any) -> None:

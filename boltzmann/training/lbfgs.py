@@ -32,8 +32,12 @@ class Descent:
     ) -> None:
         self.template, self.recipe, self.n_done = model, recipe, 0
         self._objective = recipe.method.objective(model, examples)
-        self._centring = centring_for(model, examples.means, centred=True)
-        self._parameters = first_parameters(model, examples.means, self._centring, seed)
+        self._centring = centring_for(
+            model, examples.independent(model.unit_type).chances, centred=True
+        )
+        self._parameters = first_parameters(
+            model, examples.independent(model.unit_type).chances, self._centring, seed
+        )
         self._movable = movable_biases(model, examples)
         variances = self._centring.scale**2 * self._centring.centres * (1 - self._centring.centres)
         lower, higher = model.graph.edges()

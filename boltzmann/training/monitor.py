@@ -8,7 +8,6 @@ from boltzmann.inference.pseudo import pseudo_likelihoods
 from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
-from boltzmann.structure.bits import widen
 from boltzmann.training.examples import Examples
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_JUDGED_ROWS, _MOST_ANNEALED_ROWS = 2000, 8, 10_000, 1000
@@ -38,7 +37,7 @@ class Monitor:
 
     def scores(self, model: BoltzmannMachine) -> dict[str, float]:
         """Score each set of rows."""
-        sets = {name: widen(rows.on, model.n_units) for name, rows in self.rows.items()}
+        sets = {name: rows.states(model.n_units) for name, rows in self.rows.items()}
         if not self.is_exact:
             return {
                 f"{name}_pseudo_likelihood": pseudo_likelihoods(model, bits).mean()

@@ -11,9 +11,8 @@ from boltzmann.models import couplings, exact
 from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.models.patterns import cheap_groups
-from boltzmann.structure.bits import Bits, distinct_rows, unit_values, unpack
 from boltzmann.structure.links import Indices
-from boltzmann.structure.rows import unknown_units
+from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats, real_number, whole_number
 from boltzmann.training.examples import Examples
 
@@ -61,9 +60,9 @@ class Exact(DeterministicMethod):
         total = Elimination.of_all(model.on_bits).n_terms
         if total > limit:
             return total
-        given, free, _ = _distinct(model, examples)
+        given, _ = _distinct(model, examples)
         n_left = len(given)
-        for members, plan in cheap_groups(model, free, len(given), limit):
+        for members, plan in cheap_groups(model, given, limit):
             total += len(members) * (plan.n_terms + 4 * model.n_units) + _TERMS_PER_PATTERN
             n_left -= len(members)
             if total > limit:
@@ -76,9 +75,9 @@ class Exact(DeterministicMethod):
             raise Elimination.too_large(
                 f"the exact gradient of {model}", "Use bz.PCD or bz.Tempering.", MOST_TERMS
             )
-        given, free, shares = _distinct(model, examples)
-        groups = list(cheap_groups(model, free, len(given), np.inf))
-        all_off = np.zeros_like(given[:1])
+        given, shares = _distinct(model, examples)
+        groups = list(cheap_groups(model, given, np.inf))
+        all_off = States.off(1, model.n_units)
         everything: list[tuple[Indices, Elimination]] = [
             (np.zeros(1, np.intp), Elimination.of_all(model.on_bits))
         ]
@@ -108,7 +107,7 @@ class PseudoLikelihood(DeterministicMethod):
         if model.n_hidden or examples.rows.missing is not None:
             fault = f"{model} has hidden units" if model.n_hidden else "the data has missing cells"
             raise ValueError(f"PseudoLikelihood cannot be used, since {fault}. Use bz.PCD.")
-        given, _, shares = _distinct(model, examples)
+        given, shares = _distinct(model, examples)
         n, step = model.n_units, max(1, _CELLS_AT_ONCE // model.n_units)
         n_pieces, work = -(-len(given) // step), step * model.graph.n_edges
         # Each piece in flight holds a few arrays of the size of J.
@@ -118,48 +117,43 @@ class PseudoLikelihood(DeterministicMethod):
         def evaluate(model: BoltzmannMachine) -> tuple[float, Floats]:
             def piece(number: int) -> Floats:
                 rows = slice(number * step, (number + 1) * step)
-                return _flip_terms(model, given[rows], shares[rows])
+                return _flip_terms(model, given.take(rows), shares[rows])
 
-            exact.fields(model.on_bits, given[:1], range(n))  # builds the machine once
+            exact.fields(model.on_bits, given.take([0]), range(n))  # builds the machine once
             summed = np.asarray(sum(in_order(piece, n_pieces, work, at_once)))
             return float(summed[0]), summed[1:]
 
         return evaluate
 
 
-def _flip_terms(model: BoltzmannMachine, bits: Bits, shares: Floats) -> Floats:
+def _flip_terms(model: BoltzmannMachine, states: States, shares: Floats) -> Floats:
     """Compute some rows' share of the pseudo-likelihood, followed by that of its gradient."""
-    n, losses = model.n_units, np.empty(len(bits))
-    signs = 1 - 2 * unpack(bits, n).view(np.int8)
-    errors = exact.fields(model.on_bits, bits, range(n))
+    n, losses = model.n_units, np.empty(len(states))
+    signs = 1 - 2 * states.is_on.view(np.int8)
+    errors = exact.fields(model.on_bits, states, range(n))
     errors *= signs
     sum_softplus(losses, errors)
     apply_sigmoid(errors.reshape(-1))
     errors *= signs
     errors *= -model.unit_type.scale * shares[:, None]
-    pairs = couplings.edge_products(
-        model.graph, errors, unit_values(bits, n, model.unit_type, float)
-    )
+    pairs = couplings.edge_products(model.graph, errors, states.values(model.unit_type, float))
     return np.concatenate([[-(losses * shares).sum()], errors.sum(axis=0), pairs])
 
 
-def _distinct(model: BoltzmannMachine, examples: Examples) -> tuple[Bits, Bits, Floats]:
-    """Merge repeated rows: their known bits, their free units and their share of the weight."""
+def _distinct(model: BoltzmannMachine, examples: Examples) -> tuple[States, Floats]:
+    """Merge repeated rows. Returns their states, and their shares of the weight."""
     if examples.grey:
         raise ValueError("Grey levels are drawn afresh at each use, so they need bz.CD or bz.PCD.")
-    given, free = unknown_units(examples.rows, model.n_units)
-    both, which = distinct_rows(given if len(free) == 1 else np.hstack([given, free]))
+    given, which = examples.rows.states(model.n_units).distinct()
     shares = np.bincount(which, examples.shares)
-    words = given.shape[1]
-    return (
-        both[:, :words].copy(),
-        free if len(free) == 1 else both[:, words:].copy(),
-        shares / shares.sum(),
-    )
+    return given, shares / shares.sum()
 
 
 def _expectations(
-    model: BoltzmannMachine, given: Bits, groups: list[tuple[Indices, Elimination]], shares: Floats
+    model: BoltzmannMachine,
+    given: States,
+    groups: list[tuple[Indices, Elimination]],
+    shares: Floats,
 ) -> tuple[float, Floats]:
     """Average log Σ exp(harmony) over the free units, and the units' moments given the others."""
     graph, n, value = model.graph, model.n_units, 0.0
@@ -170,8 +164,8 @@ def _expectations(
         enumerated, other, places = plan.inner_edges
         for start in range(0, len(members), step):
             rows = members[start : start + step]
-            means = unpack(given[rows], n).astype(np.float64)
-            log_sums, means[:, plan.units], pairs = plan.moments(given[rows], shares[rows])
+            means = given.take(rows).is_on.astype(np.float64)
+            log_sums, means[:, plan.units], pairs = plan.moments(given.take(rows), shares[rows])
             products = couplings.edge_products(graph, means * (shares[rows, None] / 2), means)
             # An edge between two free units has an enumerated end.
             products[places - n] = pairs[enumerated, other]

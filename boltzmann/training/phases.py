@@ -12,6 +12,7 @@ from boltzmann.sampling.engine import sweep_in_short_calls
 from boltzmann.sampling.ladder import Ladder
 from boltzmann.sampling.start import CLAMPED_SWEEPS
 from boltzmann.structure.bits import all_units, mask_of, n_words, pack
+from boltzmann.structure.units import BINARY
 from boltzmann.support.arguments import require_chains, whole_number
 from boltzmann.support.noise import Purpose, Stream
 from boltzmann.training.batches import Batch, Batches
@@ -73,7 +74,7 @@ class Phases:
         self._beta_one = backend.to_device(np.ones((1, 1)))
         self._data = self.new_chains(batches.largest)
         # Unknown units start from these independent draws, and are then swept.
-        means = np.r_[batches.examples.means, np.full(graph.n_hidden, 0.5)]
+        means = np.r_[batches.examples.independent(BINARY).chances, np.full(graph.n_hidden, 0.5)]
         self._is_sampled = (
             batches.examples.rows.missing is not None or not graph.hidden_are_independent
         )

@@ -6,6 +6,7 @@ from boltzmann.backends.interface import Centring
 from boltzmann.models import couplings
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.graph import Graph
+from boltzmann.structure.independent import Independent
 from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Purpose, Stream
 from boltzmann.training.examples import Examples
@@ -29,7 +30,7 @@ def first_parameters(
     if model.is_trained:
         return parameters
     if not parameters.any():
-        parameters[: graph.n_visible] = model.unit_type.bias_for(means)
+        parameters[: graph.n_visible] = Independent(model.unit_type, means).biases
     if graph.n_hidden:
         # Noise tells hidden units apart. Edges between visible units need none.
         generator = Stream.of(seed, Purpose.WEIGHTS).generator()

@@ -32,8 +32,12 @@ class Trainer:
         self.template, self.recipe, self.n_done = model, recipe, 0
         self._backend = backend = get_backend(setting.device)
         self._optimizer = recipe.optimizer
-        centring = centring_for(model, examples.means, recipe.optimizer.centred)
-        first = first_parameters(model, examples.means, centring, setting.seed)
+        centring = centring_for(
+            model, examples.independent(model.unit_type).chances, recipe.optimizer.centred
+        )
+        first = first_parameters(
+            model, examples.independent(model.unit_type).chances, centring, setting.seed
+        )
         self._parameters = backend.to_device(first.astype(np.float32))
         self._gradient, *memory = (backend.xp.zeros(len(first), np.float32) for _ in range(4))
         self._memory = tuple(memory)

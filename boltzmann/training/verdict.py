@@ -6,7 +6,9 @@ from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting, settle
 from boltzmann.sampling.equilibrium import WORK_BUDGET, can_be_weighed, draw_equilibrium
 from boltzmann.sampling.origins import origins_of
-from boltzmann.structure.bits import Bits, all_units, pack, unpack
+from boltzmann.structure.rows import Rows
+from boltzmann.structure.states import States
+from boltzmann.structure.units import BINARY
 from boltzmann.support.noise import Purpose
 from boltzmann.training.course import JUDGING_SHARE, Course
 from boltzmann.training.examples import Examples
@@ -44,7 +46,7 @@ def _worse_than_independent(
     else:
         judge = Judge(fit.model, examples, 0, setting, _FEW_ROWS) if is_costly else judge
         rows, score, kind = judge.rows, judge(fit.model).high, "log-likelihood"
-    baseline = float(examples.independent_scores(rows).mean())
+    baseline = float(examples.independent(BINARY).log_likelihoods(rows).mean())
     # On the rows that they were fitted to, independent units look better than they are.
     margin = 0 if validation else fit.model.n_visible / examples.n_effective
     if score >= baseline - margin - max(_MARGIN, _RELATIVE_MARGIN * abs(baseline)):
@@ -60,18 +62,20 @@ def stray_mode(model: BoltzmannMachine, examples: Examples, setting: Setting) ->
     rows = examples.typical(_RANKED_ROWS).complete()
     if len(rows.on) < _FEW_ROWS or not can_be_weighed(model, setting):
         return None
-    strangest = examples.independent_scores(rows).min()
+    strangest = examples.independent(BINARY).log_likelihoods(rows).min()
 
-    def share_of_strays(bits: Bits) -> float:
-        visible = rows._replace(on=pack(unpack(bits, model.n_visible)), missing=None)
-        return float((examples.independent_scores(visible) < strangest).mean())
+    def share_of_strays(states: States) -> float:
+        visible = Rows.visible_in(states, model.n_visible)
+        return float((examples.independent(BINARY).log_likelihoods(visible) < strangest).mean())
 
-    free, stream = all_units(model.n_units), setting.stream(Purpose.PROBES)
-    scouts = np.concatenate(list(origins_of(model, None, setting).values()))
-    if not share_of_strays(settle(model.on_bits, scouts, free, _SWEEPS, stream, setting.device)):
+    scouts, stream = (
+        States.joined(origins_of(model, None, setting).values()),
+        setting.stream(Purpose.PROBES),
+    )
+    if not share_of_strays(settle(model.on_bits, scouts, _SWEEPS, stream, setting.device)):
         return None
-    draws = draw_equilibrium(model, np.zeros_like(scouts), free, setting, rows=rows)
-    if (share := share_of_strays(draws.bits)) < _NEARLY_ALL:
+    draws = draw_equilibrium(model, scouts.cleared(), setting, rows=rows)
+    if (share := share_of_strays(draws.states)) < _NEARLY_ALL:
         return None
     return (
         f"The model has a mode far from the data: {share:.0%} of its draws are stranger than all "
