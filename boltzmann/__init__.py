@@ -28,12 +28,15 @@ from boltzmann.tables.reading import read_table
 from boltzmann.training.checkpoint import Checkpoint
 from boltzmann.training.gradient import Gradient, gradient
 from boltzmann.training.history import Fit, History, Interrupted
-from boltzmann.training.methods import CD, PCD, Tempering
-from boltzmann.training.objectives import Exact, PseudoLikelihood
-from boltzmann.training.optimizers import SGD, Adam
+from boltzmann.training.methods.chains import CD, PCD, Tempering
+from boltzmann.training.methods.model_term import ModelTerm
+from boltzmann.training.methods.objectives import Exact, PseudoLikelihood
+from boltzmann.training.monitor import Monitor
+from boltzmann.training.optimizers import SGD, Adam, Optimizer
 from boltzmann.training.penalty import Penalty
 from boltzmann.training.spectrum import record_singular_values
 from boltzmann.training.train import train
+from boltzmann.training.trainer import Trainer
 
 if TYPE_CHECKING:
     from boltzmann.plot.report import report
@@ -59,7 +62,10 @@ __all__ = [
     "Interrupted",
     "Mixing",
     "ModelFileError",
+    "ModelTerm",
     "Moments",
+    "Monitor",
+    "Optimizer",
     "ParallelTempering",
     "Penalty",
     "PseudoLikelihood",
@@ -68,6 +74,7 @@ __all__ = [
     "Run",
     "Tempering",
     "TooLargeError",
+    "Trainer",
     "check",
     "compare",
     "diagnose",

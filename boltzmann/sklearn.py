@@ -14,16 +14,12 @@ from boltzmann.inference.mean_field import mean_field
 from boltzmann.models.arguments import read_visible
 from boltzmann.models.machines import RBM, FullBM
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.sampling.engine import Setting
 from boltzmann.structure.frames import as_array, column_names
 from boltzmann.structure.graph import Graph
 from boltzmann.support.arguments import Floats, is_sparse, unmasked
-from boltzmann.training.examples import draw_grey, read_examples, require_grey
-from boltzmann.training.history import Fit
-from boltzmann.training.methods import CD
+from boltzmann.training.examples import draw_grey, require_grey
+from boltzmann.training.methods.chains import CD
 from boltzmann.training.optimizers import SGD
-from boltzmann.training.recipe import Wishes, make_recipe
-from boltzmann.training.session import Session
 from boltzmann.training.train import train
 
 __all__ = ["BoltzmannTransformer"]
@@ -88,13 +84,7 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         """Train a new model on X, shape (n_samples, n_features). `y` is ignored."""
         X = self._read(X, is_first=True)
         self._begin(X.shape[1])
-        names = "method", "optimizer", "penalty", "epochs", "batch_size", "device"
-        options = {name: getattr(self, name) for name in names}
-        self._seed += 1
-        is_grey = self.binarize == "sample"
-        return self._keep(
-            train(self._current, X, grey_levels=is_grey, seed=self._seed, **options), X
-        )
+        return self._train(X)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Go on for one epoch of X. `y` is ignored.
@@ -106,15 +96,10 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         X = self._read(X, is_first)
         if is_first:
             self._begin(X.shape[1])
-        self._seed += 1
-        model, setting = self._current, Setting.checked(self._seed, self.device, None)
-        examples = read_examples(
-            model, "X", X, None, self._seed if self.binarize == "sample" else None
-        )
         optimizer = self.optimizer or SGD(0.1, centred=True)
-        wishes = Wishes(self.method or CD(10), optimizer, self.penalty, 1, self.batch_size)
-        recipe = make_recipe(model, examples, False, wishes, self.device)
-        return self._keep(Session(model, examples, None, recipe, setting).run_unjudged(), X)
+        return self._train(
+            X, method=self.method or CD(10), optimizer=optimizer, epochs=1, checks=False
+        )
 
     def transform(self, X: Any) -> Floats:
         """Compute p(h_j = 1 | row), shape (n_samples, n_components).
@@ -178,7 +163,13 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self._current: BoltzmannMachine = model.with_names(names if fits else None)
         self._seed: Any = int(check_random_state(self.random_state).randint(2**31))
 
-    def _keep(self, fit: Fit, X: Any) -> Self:
+    def _train(self, X: Any, **changes: Any) -> Self:
+        names = "method", "optimizer", "penalty", "epochs", "batch_size", "device"
+        options = {name: getattr(self, name) for name in names} | changes
+        self._seed += 1
+        fit = train(
+            self._current, X, grey_levels=self.binarize == "sample", seed=self._seed, **options
+        )
         self.model_ = self._current = fit.model
         self.history_, self._n_features_out = fit.history, fit.model.n_hidden or fit.model.n_visible
         self._guides = self._binary(X[:: -(-X.shape[0] // _GUIDING_ROWS)].copy())

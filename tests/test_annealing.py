@@ -117,14 +117,22 @@ def test_clamped_ais_matches_enumeration(shape, kernel, monkeypatch):
     assert got.stderr < 0.03 < got.row_stderr
 
 
-def test_clamped_ais_says_when_the_hidden_units_have_a_mode_that_it_misses(
-    monkeypatch, only_the_low_mode
-):
-    model, _ = curie_weiss(80, 0.15, -5.5)
+def test_clamped_ais_weighs_two_modes_of_the_hidden_units():
+    model, log_z = curie_weiss(80, 0.15, -5.9)
     model = bz.FullBM.from_couplings(model.couplings, model.biases, n_hidden=79)
-    monkeypatch.setattr("boltzmann.sampling.rowwise._MOST_TEMPERATURES", 200)
-    got = quietly(bz.log_likelihood, model, [[0], [1]], method=bz.AIS(16, 10), seed=0)
-    assert any("each row's sum" in problem for problem in got.problems)
+    sums = [curie_weiss(79, 0.15, -5.9 + 0.15 * on)[1] - 5.9 * on for on in (0, 1)]
+    got = bz.log_likelihood(model, [[0], [1]], seed=0)
+    assert got.method == "clamped AIS and AIS"
+    assert_allclose(got.per_row, np.subtract(sums, log_z), atol=0.1)
+
+
+@pytest.mark.parametrize(("strength", "is_glassy"), [(0.5, False), (6, True)])
+def test_clamped_ais_says_when_the_hidden_units_are_a_glass(strength, is_glassy, monkeypatch):
+    monkeypatch.setattr("boltzmann.sampling.rowwise._MOST_TEMPERATURES", 400)  # to give up sooner
+    upper = np.triu(np.random.default_rng(0).normal(0, strength / 11, (120, 120)), 1)
+    model = bz.FullBM.from_couplings(upper + upper.T, n_hidden=119, units="spin")
+    got = quietly(bz.log_likelihood, model, [[-1], [1]], method=bz.AIS(16, 10), seed=0)
+    assert any("each row's sum" in problem for problem in got.problems) == is_glassy
 
 
 def test_log_z_of_another_model_is_refused():

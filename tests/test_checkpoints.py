@@ -1,17 +1,17 @@
 import _thread
 import itertools
 import os
-import shutil
 import signal
 import threading
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from cases import coin_rows, planted, run_python, with_gaps
+from test_extending import Momentum, Resampled, ridge
 
 import boltzmann as bz
-from boltzmann.training.phases import Phases
+from boltzmann.training.trainer import Trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore::boltzmann.ReliabilityWarning")
 _, DATA, VALID = planted(("rbm", 6, 3), 101)
@@ -20,27 +20,39 @@ CALLS = {
     "cd": (bz.FullBM(6, 2), {"epochs": 20, "method": bz.CD(2), "optimizer": bz.SGD(0.1, 0.5)}),
     "tempering": (bz.RBM(6, 3), {"epochs": 20, "method": bz.Tempering(1, 8, 4)}),
     "nested": (bz.FullBM(6, 2), {"validation": VALID[:100]}),
+    "own": (
+        bz.RBM(6, 3),
+        {
+            "epochs": 20,
+            "method": Resampled(),
+            "optimizer": Momentum(0.1, average=0.5),
+            "penalty": ridge(0.1),
+            "frozen": np.arange(27) % 5 == 0,
+            "monitor": bz.Monitor(every=7, keep_models=True),
+        },
+    ),
     "search": (bz.RBM(6, 3), {"epochs": 5, "validation": VALID[:100]}),
 }
 
 
 def without_times(fit):
-    return [record | {"seconds": 0} for record in fit.history.records]
+    return str([record | {"seconds": 0} for record in fit.history.records]), fit.history.models
 
 
 @pytest.mark.parametrize("name", CALLS)
 def test_a_run_interrupted_inside_its_updates_resumes_to_the_same_bits(name, tmp_path, monkeypatch):
     model, options = CALLS[name]
-    monkeypatch.setattr("boltzmann.training.recipe._MOST_UPDATES", 30)
+    monkeypatch.setattr("boltzmann.training.tuning.defaults._MOST_UPDATES", 30)
     options = options | {"data": with_gaps(DATA, 0.1), "batch_size": 20}
-    whole, calls, estimate = bz.train(model, seed=4, **options), itertools.count(1), Phases.estimate
+    whole, calls = bz.train(model, seed=4, **options), itertools.count(1)
+    step = Trainer._estimate
 
     def sometimes_interrupted(*arguments):
-        estimate(*arguments)
+        step(*arguments)
         if next(calls) % 23 == 0:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Phases, "estimate", sometimes_interrupted)
+    monkeypatch.setattr(Trainer, "_estimate", sometimes_interrupted)
     for attempt in range(30):
         try:
             fit = bz.train(
@@ -78,9 +90,13 @@ def test_another_call_or_a_model_file_is_never_overwritten(tmp_path):
     path = tmp_path / "run"
     bz.train(bz.RBM(6, 3), DATA, epochs=1, checkpoint=path, seed=0)
     before = path.read_bytes()
-    for change in ({"data": DATA[1:]}, {"epochs": 2}, {"seed": 1}, {"model": bz.RBM(6, 4)}):
-        with pytest.raises(FileExistsError, match="another model, data, seed or settings"):
-            bz.train(**{"model": bz.RBM(6, 3), "data": DATA, "epochs": 1} | change, checkpoint=path)
+    changes = {"data": DATA[1:], "epochs": 2, "seed": 1, "model": bz.RBM(6, 4), "method": bz.CD()}
+    for name, value in changes.items():
+        call = {"model": bz.RBM(6, 3), "data": DATA, "epochs": 1} | {name: value}
+        with pytest.raises(
+            FileExistsError, match=rf"another model, data, seed or settings \({name}\)"
+        ):
+            bz.train(**call, checkpoint=path)
     assert path.read_bytes() == before
     bz.save(bz.RBM(2, 2), path)
     with pytest.raises(FileExistsError, match="not a checkpoint"):
@@ -106,18 +122,30 @@ def test_ctrl_c_keeps_the_work_so_far(options, request):
     assert stop.value.fit.model.is_trained
 
 
-def test_a_final_run_that_falls_apart_is_repeated_more_gently(tmp_path, monkeypatch):
-    monkeypatch.setattr("boltzmann.training.recipe._SHORTEST_TRIAL", 10)
-    monkeypatch.setattr("boltzmann.training.session._CLEARLY", -100)
-    options = {
-        "data": DATA,
-        "validation": VALID[:100],
-        "epochs": 30,
-        "checkpoint": tmp_path / "run",
-    }
-    fit, resumed = (bz.train(bz.RBM(6, 3), seed=0, **options) for _ in range(2))
-    assert fit.trials[-1].recipe.n_updates == 30
-    assert fit.history["learning_rate"].max() < 0.51 * fit.trials[-1].recipe.optimizer.learning_rate
+@dataclass(frozen=True)
+class Tiring(Resampled):
+    """Sound for as long as a trial lasts. After `lasts` updates its chains are stuck at all-on."""
+
+    lasts: int = 0
+
+    def draw(self, model, data, state, seed):
+        state["count"] = state.get("count", 0) + 1
+        return (
+            super().draw(model, data, state, seed) if state["count"] < self.lasts else 0 * data + 1
+        )
+
+
+@pytest.mark.parametrize(("lasts", "falls_apart"), [(45, True), (1000, False)])
+def test_a_run_that_falls_apart_is_repeated_more_gently(lasts, falls_apart, tmp_path, monkeypatch):
+    monkeypatch.setattr("boltzmann.training.tuning.trials._LONGEST_TRIAL", 40)
+    options = {"method": Tiring(lasts), "validation": with_gaps(VALID[:100], 0.02), "epochs": 300}
+    fit, resumed = (
+        bz.train(bz.RBM(6, 3), DATA, seed=0, checkpoint=tmp_path / "run", **options)
+        for _ in range(2)
+    )
+    assert (fit.trials[-1].recipe.n_updates == 300) == falls_apart
+    assert (fit.history["learning_rate"].max() < 0.021) == falls_apart
+    assert fit.recipe.n_updates == (40 if falls_apart else 300)
     assert (resumed.model, resumed.trials) == (fit.model, fit.trials)
 
 
@@ -128,20 +156,33 @@ def test_a_run_that_a_callback_stopped_goes_on(tmp_path):
     assert resumed.model == bz.train(bz.RBM(6, 3), **options).model
 
 
-def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
-    path = shutil.copy(Path(__file__).with_name("formats") / "version1.checkpoint", tmp_path)
-    data = (np.arange(40)[:, None] >> np.arange(4)) & 1
-    options = {"method": bz.Tempering(1, 4, 3), "epochs": 5, "batch_size": 10}
-    fit = bz.train(bz.RBM(4, 2), data, checkpoint=path, **options)
-    assert fit.history["seconds"][0] == pytest.approx(0.00943522)  # from the file, so not repeated
-    assert (fit.seed, fit.history["update"].tolist()) == (3, [4, 8, 12, 16, 20])
-    # What the version that wrote the file got without an interruption.
-    assert fit.model.biases[:3] == pytest.approx([0.19385, 0.05767, 0.07324], abs=1e-4)
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("optimizer", lambda x: bz.SGD(schedule=lambda done: x)),
+        ("optimizer", lambda x: Momentum(0.1, x / 4)),
+        ("penalty", ridge),
+        ("method", Tiring),
+        ("frozen", lambda x: np.arange(27) == x),
+        ("monitor", bz.Monitor),
+    ],
+)
+def test_a_call_is_known_by_its_values_and_not_by_its_objects(name, make, tmp_path):
+    def train(x):
+        return bz.train(
+            bz.RBM(6, 3), DATA, epochs=2, checkpoint=tmp_path / "run", **{name: make(x)}
+        )
+
+    assert train(1).history["seconds"].tolist() == train(1).history["seconds"].tolist()
+    with pytest.raises(FileExistsError, match=rf"\({name}\)"):
+        train(2)
 
 
-def test_a_checkpoint_of_0_2_0_keeps_its_weaker_penalty(tmp_path):
-    path = shutil.copy(Path(__file__).with_name("formats") / "many_rows.checkpoint", tmp_path)
-    data = (np.arange(20_000)[:, None] >> np.arange(4)) & 1
-    for _ in range(2):  # the second time, from the file that the first one wrote
-        fit = bz.train(bz.RBM(4, 2), data, epochs=2, checkpoint=path)
-        assert (fit.recipe.penalty.weight_decay, fit.history["update"][-1]) == (2 / 20_000, 158)
+def test_a_newer_checkpoint_opens_as_its_model_and_is_not_resumed(tmp_path, monkeypatch):
+    options = {"data": DATA, "epochs": 1, "checkpoint": tmp_path / "run"}
+    with monkeypatch.context() as patch:
+        patch.setattr("boltzmann.training.checkpoint.FORMAT", 3)
+        model = bz.train(bz.RBM(6, 3), **options).model
+    with pytest.raises(bz.ModelFileError, match="Upgrade"):
+        bz.train(bz.RBM(6, 3), **options)
+    assert bz.load(tmp_path / "run") == model

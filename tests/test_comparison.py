@@ -74,7 +74,7 @@ def test_untrained_models_share_one_method_and_repeat_over_seeds():
 
 
 def test_a_model_too_large_for_exact_training_moves_all_to_pcd(monkeypatch):
-    monkeypatch.setattr("boltzmann.training.recipe._MOST_UPDATES", 40)
+    monkeypatch.setattr("boltzmann.training.tuning.defaults._MOST_UPDATES", 40)
     models = {"small": bz.RBM(30, 2), "large": bz.FullBM(30)}
     result = bz.compare(
         models,
@@ -125,6 +125,6 @@ def test_all_models_are_scored_on_the_same_rows(gaps):
 
 @pytest.mark.parametrize(("estimator", "error"), [("ais", TypeError), ("exact", bz.TooLargeError)])
 def test_a_bad_estimator_is_refused_before_any_training(estimator, error, monkeypatch):
-    monkeypatch.delattr("boltzmann.evaluation.compare.Session")
+    monkeypatch.delattr("boltzmann.evaluation.compare.train_model")
     with pytest.raises(error, match="estimator"):
         bz.compare({"full": bz.FullBM(60)}, np.eye(60), np.eye(60), estimator=estimator)

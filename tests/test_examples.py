@@ -14,6 +14,8 @@ import pandas as pd
 import pytest
 from cases import planted, with_gaps
 
+import boltzmann as bz
+
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -45,10 +47,23 @@ def folder(tmp_path):
     return tmp_path
 
 
+def blocks_of(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_of_a_page_runs(page, folder):
-    blocks = re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
-    assert run(folder, "-c", "\n".join([*blocks, "print('finished')"])).endswith("finished\n")
+    code = "\n".join([*blocks_of(page), "print('finished')"])
+    if "import torch" in code:
+        pytest.importorskip("torch")
+    assert run(folder, "-c", code).endswith("finished\n")
+
+
+def test_each_extension_is_short_and_uses_public_names_alone():
+    for block in blocks_of(ROOT / "docs" / "extending.md"):
+        assert len(block.splitlines()) <= 30
+        assert set(re.findall(r"\bbz\.(\w+)", block)) <= set(bz.__all__)
+        assert not re.search(r"\._|boltzmann\.", block)
 
 
 @pytest.mark.parametrize(

@@ -79,15 +79,18 @@ def test_the_data_term_is_exact_at_ragged_sizes(shape, units, kernel):
         return as_vector(model, x.mean(axis=0), x.T @ x / len(x))
 
     data = coin_rows(131, ref.n_visible, ref.off)
-    got = bz.gradient(model, data, method=bz.PCD(1, n_chains=65), seed=0, device=kernel)
-    assert_allclose(got.vector, moments(data) - moments(pinned), atol=2e-5)
+    expected, options = moments(data) - moments(pinned), {"seed": 0, "device": kernel}
+    trainer = bz.Trainer(model, data, method=bz.PCD(1, n_chains=65), **options)
+    assert_allclose(trainer.gradient().tolist(), expected, atol=2e-5)
+    got = bz.gradient(model, data, method=bz.CD(1), **options)
+    assert_allclose(got.vector, expected, atol=2e-5)
     assert_allclose(got.couplings[model.graph.edges()], got.vector[ref.n :])
 
 
 @pytest.mark.parametrize("shape", [("full", 9, 0), ("sparse", 30, 0)], ids=str)
 @both_units
 def test_the_pseudo_likelihood_gradient_in_pieces(shape, units, threads, monkeypatch):
-    monkeypatch.setattr("boltzmann.training.objectives._CELLS_AT_ONCE", 200)
+    monkeypatch.setattr("boltzmann.training.methods.objectives._CELLS_AT_ONCE", 200)
     (model, ref), vectors = pair(shape, units), []
     rows = coin_rows(90, ref.n, ref.off)
     for n_threads in (1, 3):
@@ -109,3 +112,13 @@ def test_a_sparse_gradient_holds_nothing_per_hidden_unit_and_row():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 5000 * 4000
+
+
+@pytest.mark.parametrize("method", [None, bz.PCD(1, 4000), bz.Tempering(1, 4000, 3)], ids=str)
+def test_persistent_chains_weigh_the_modes_as_the_model_does(method):
+    """The model has 70% of its probability in the mode of which the data has no row."""
+    n, w = 100, 4.4
+    biases = {"visible_biases": np.full(n, -w / 2), "hidden_biases": [np.log(7 / 3) - n * w / 2]}
+    model = bz.RBM.from_weights(np.full((n, 1), w), **biases)
+    rows = np.random.default_rng(0).random((200, n)) < 0.1
+    assert_allclose(bz.gradient(model, rows, method=method, seed=0).biases[-1], -0.7, atol=0.04)

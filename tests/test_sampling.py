@@ -43,6 +43,19 @@ def test_chains_reach_the_distribution_and_a_wrong_temperature_is_rejected(shape
     assert ref.p_value(run.states, ref.probabilities(1.0)) < REJECT
 
 
+@pytest.mark.parametrize("n_chains", [1, 3])
+@both_units
+def test_single_chains_on_a_sparse_graph_follow_the_distribution(n_chains, units, monkeypatch):
+    monkeypatch.delattr("boltzmann.backends.cpu.sparse.gibbs.sweep_lanes")  # so it cannot stand in
+    model, ref = pair(("sparse", 5, 2), units)
+    options = {"start": np.ones(ref.n), "draws": True, "thin": 25, "seed": 3}
+    for beta, clamp in ((1.0, [1, *[np.nan] * 6]), (1.0, None), (1.1, None)):
+        run = bz.sample(model, n_chains, 25 * N // n_chains, beta=beta, clamp=clamp, **options)
+        states = run.draws.reshape(-1, ref.n)
+        assert ref.p_value(states, ref.probabilities(beta, clamp=clamp)) > PASS
+    assert ref.p_value(states, ref.probabilities(1.0)) < REJECT
+
+
 @pytest.mark.parametrize("shape", [("rbm", 4, 3), ("full", 4, 3), ("semi", 4, 3), ("deep", 3, 4)])
 def test_a_sweep_updates_each_unit_once_in_order(shape, kernel):
     model, ref = pair(shape)

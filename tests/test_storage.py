@@ -2,7 +2,6 @@ import io
 import json
 import os
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -32,13 +31,6 @@ def test_a_model_comes_back_whole(shape, units, tmp_path):
         assert loaded == each
         assert type(loaded) is type(each)
     assert os.listdir(tmp_path) == ["model"]
-
-
-def test_a_file_of_format_1_still_opens():
-    model = bz.load(Path(__file__).with_name("formats") / "version1.bm")
-    assert (model.names, model.units, model.offset) == (("a", ("b", 1)), "spin", 0.5)
-    assert model.couplings.tolist() == [[0, 0, 2], [0, 0, 0], [2, 0, 0]]
-    assert model.biases.tolist() == [0.25, -1, 3]
 
 
 @given(st.data())

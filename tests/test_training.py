@@ -156,12 +156,14 @@ def test_a_trained_model_continues_from_where_it_is(shape):
 def test_the_history_has_one_record_per_epoch(capsys):
     truth, data, test = planted(("rbm", 6, 3), 600)
     fit = bz.train(truth, data, validation=test[:500], optimizer=bz.SGD(), epochs=4, progress=True)
-    assert_array_equal(fit.history["epoch"], [1, 2, 3, 4])
-    best = fit.history["validation_score"].argmax()
+    assert_array_equal(fit.history["epoch"], [0, 1, 2, 3, 4])
+    best = fit.history["validation_score"][1:].argmax() + 1
     assert_allclose(fit.history["train_log_likelihood"][best], score(fit.model, data))
-    assert_allclose(fit.history["validation_log_likelihood"].max(), score(fit.model, test[:500]))
+    assert_allclose(
+        fit.history["validation_log_likelihood"][1:].max(), score(fit.model, test[:500])
+    )
     assert_allclose(fit.history["coupling_rms"][best], np.sqrt(np.mean(fit.model.weights**2)))
-    assert len(fit.history.to_frame()) == 4
+    assert len(fit.history.to_frame()) == 5
     assert "12/12" in capsys.readouterr().err
 
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from test_gradient import as_vector
 
 import boltzmann as bz
-from boltzmann.training.search import best_prior
+from boltzmann.training.tuning.priors import best_prior
 
 
 def reference_of(model):
@@ -63,7 +63,6 @@ def test_pseudo_likelihood_recovers_a_planted_model():
     [
         (bz.RBM(4, 2), {"method": bz.PseudoLikelihood()}, "has hidden units"),
         (bz.FullBM(4, 60), {"method": bz.Exact()}, "too large to finish.*PCD"),
-        (bz.FullBM(4), {"method": bz.Exact(), "epochs": 3}, "takes no"),
         (bz.FullBM(4), {"method": bz.Exact(), "grey_levels": True}, "afresh"),
         (bz.FullBM(4), {"penalty": bz.Penalty(sparsity_target=0.1)}, "needs hidden units"),
         (bz.FullBM(4), {"sample_weight": -np.ones(9)}, "negative"),
@@ -83,7 +82,8 @@ def test_the_default_method_is_exact_only_where_that_is_cheap():
 
 @pytest.mark.parametrize("peak", [(0.3, 0), (2, 0), (300, 0), (0.02, 5)])
 def test_the_search_finds_the_best_prior(peak):
-    def score(precision, rate):
+    def score(prior):
+        precision, rate = prior
         if bool(rate) != bool(peak[1]):
             return -100 - np.log(rate or precision) ** 2 / 100
         return -99 - np.log(rate / peak[1] if rate else precision / peak[0]) ** 2 / 10
@@ -178,7 +178,7 @@ def test_callbacks_add_records_and_stop_the_run():
     fit = bz.train(
         bz.RBM(4, 2), coin_rows(50, 4), optimizer=bz.SGD(), epochs=9, callbacks=callbacks, seed=0
     )
-    assert_array_equal(fit.history["epoch"], [1, 2, 3])
+    assert_array_equal(fit.history["epoch"], [0, 1, 2, 3])
     assert fit.history["top"][-1] == fit.model.weights.max()
 
 

@@ -25,9 +25,9 @@ from boltzmann.support.noise import Purpose
 from boltzmann.support.progress import progress_bar
 from boltzmann.support.reliability import ReliabilityWarning
 from boltzmann.training.examples import Examples, read_examples
-from boltzmann.training.objectives import DeterministicMethod
-from boltzmann.training.recipe import Recipe, Wishes, check_method, make_recipe, usual_method
-from boltzmann.training.session import Session
+from boltzmann.training.train import train as train_model
+from boltzmann.training.tuning.defaults import Options
+from boltzmann.training.tuning.trials import method_for_all
 
 # Where each row needs a long sum, the train and validation scores use this many rows.
 _MOST_COSTLY_ROWS = 2000
@@ -82,7 +82,7 @@ def compare(
     Comparison
     """
     setting, seeds = Setting.checked(seed, device, False), whole_number("seeds", seeds)
-    if unknown := set(training) - set(Wishes._fields):
+    if unknown := set(training) - (set(Options._fields) - {"frozen"}):
         raise TypeError(f"compare has no option {', '.join(sorted(unknown))}.")
     models = _alike(models, train, reference)
     for model in models.values():
@@ -94,15 +94,18 @@ def compare(
     }
     if len(sets["test"]) < 2:
         raise ValueError("test needs at least two rows, so that their error can be estimated.")
-    recipes = _recipes(models, sets, Wishes(**training), setting)
+    method = None
+    if untrained := [model for model in models.values() if not model.is_trained]:
+        rows = sets["train"], sets.get("validation")
+        method = method_for_all(untrained, *rows, Options(**training), setting)
 
     scored = _scored_rows(models, sets)
     stream, names = setting.stream(Purpose.REPEATS), []
     jobs: list[tuple[Any, ...]] = []
     for name, model in models.items():
-        for _ in range(seeds if name in recipes else 1):
+        for _ in range(1 if model.is_trained else seeds):
             own = replace(setting, seed=stream.round(len(jobs)).key >> 1)
-            jobs.append((model, sets, scored, recipes.get(name), estimator, own))
+            jobs.append((model, sets, scored, training | {"method": method}, estimator, own))
             names.append(name)
     with progress_bar(progress, "comparing") as bar:
         outcomes = run_jobs(_train_and_score, jobs, executor, bar)
@@ -119,7 +122,6 @@ def compare(
         )
     choice = (reference, "as asked") if reference is not None else _reference(entries)
     entries[BASELINE] = Entry((_baseline(first, sets["train"], scored),))
-    method = next((recipe.method for recipe in recipes.values()), None)
     return Comparison(entries, *choice, method, setting.seed)
 
 
@@ -139,35 +141,6 @@ def _alike(models: Any, train: Any, reference: Any) -> dict[Hashable, BoltzmannM
     return {name: model.with_names(next(iter(names), None)) for name, model in named.items()}
 
 
-def _recipes(
-    models: dict[Hashable, BoltzmannMachine],
-    sets: dict[str, Examples],
-    wishes: Wishes,
-    setting: Setting,
-) -> dict[Hashable, Recipe]:
-    """Choose one method for all untrained models, and refuse now what would fail later."""
-    untrained, examples = {name: m for name, m in models.items() if not m.is_trained}, sets["train"]
-    method, device = check_method(wishes.method), setting.device
-    if method is None and untrained:
-        usual = [usual_method(model, examples, wishes, device) for model in untrained.values()]
-        method = min(usual, key=lambda each: isinstance(each, DeterministicMethod))
-    elif isinstance(method, DeterministicMethod):
-        for model in untrained.values():
-            method.objective(model, examples)
-    recipes = {
-        name: make_recipe(model, examples, "validation" in sets, wishes, device, method)
-        for name, model in untrained.items()
-    }
-    if all(recipe.may_temper for recipe in recipes.values()) and any(
-        Session(
-            untrained[name], examples, sets.get("validation"), recipe, setting
-        ).needs_tempering()
-        for name, recipe in recipes.items()
-    ):
-        return {name: recipe.tempered(untrained[name]) for name, recipe in recipes.items()}
-    return {name: replace(recipe, may_temper=False) for name, recipe in recipes.items()}
-
-
 def _scored_rows(
     models: dict[Hashable, BoltzmannMachine], sets: dict[str, Examples]
 ) -> dict[str, Rows]:
@@ -184,14 +157,17 @@ def _train_and_score(
     model: BoltzmannMachine,
     sets: dict[str, Examples],
     scored: dict[str, Rows],
-    recipe: Recipe | None,
+    options: dict[str, Any],
     estimator: Any,
     setting: Setting,
     report: Callable[[float], None],
 ) -> Outcome:
     fit, seconds, started = None, math.nan, time.perf_counter()
-    if recipe:
-        fit = Session(model, sets["train"], sets.get("validation"), recipe, setting).run()
+    if not model.is_trained:
+        options = options | {"seed": setting.seed, "device": setting.device, "progress": False}
+        fit = train_model(
+            model, sets["train"], validation=sets.get("validation"), checks="quiet", **options
+        )
         model, seconds = fit.model, time.perf_counter() - started
     report(0.75)
     log_z, scores = partition(model, sets["train"].rows, estimator, setting), {}

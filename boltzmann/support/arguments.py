@@ -37,6 +37,13 @@ def real_number(name: str, value: Any, *, at_least: float = 0.0, below: float = 
     return number
 
 
+def optional(name: str, value: Any, kind: Any, example: str) -> Any:
+    """Return `value` if it is None or of a kind, or raise an error that gives an example."""
+    if value is not None and not isinstance(value, kind):
+        raise TypeError(f"{name} must be an object such as {example}, not {value!r}.")
+    return value
+
+
 def is_sparse(values: Any) -> bool:
     """Tell whether `values` is a SciPy sparse matrix, without the cost of importing SciPy."""
     return hasattr(values, "tocsr")
@@ -44,6 +51,8 @@ def is_sparse(values: Any) -> bool:
 
 def unmasked(values: Any) -> Any:
     """Turn masked cells into NaN, also in a list of rows, whose masks NumPy would drop."""
+    if hasattr(values, "requires_grad"):  # a PyTorch tensor, which NumPy takes only when plain
+        return values.detach().cpu()
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         return np.ma.filled(values.astype(np.float64), np.nan)
     is_list = isinstance(values, Sequence) and not isinstance(values, memoryview)

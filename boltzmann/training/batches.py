@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.backends.interface import Array, Backend
+from boltzmann.structure.rows import Rows
 from boltzmann.support.noise import Purpose, Stream
 from boltzmann.training.examples import Examples, draw_grey
 
+BATCH_SIZE = 256
 # Batches are gathered a slab at a time, so that a device sees few transfers.
 _SLAB_WORDS = 2**20
 #: Packed data up to this size stays on the device; anything larger streams in slabs.
@@ -20,10 +22,12 @@ class Batch(NamedTuple):
 
     on: Array
     missing: Array | None
+    #: Whether these are the examples themselves, as far as resampling by weight allows.
+    is_all: bool = False
 
 
 class Batches:
-    """The batches of `n_updates`, or else of one epoch.
+    """Batches without end. If `n_updates` are all that will be needed, no more are gathered.
 
     An epoch's batches differ in size by one row at most. A last batch of a few left-over rows
     would take a full-sized step on a very noisy gradient. Weighted rows appear in an epoch as
@@ -42,50 +46,47 @@ class Batches:
         self.examples, self.n_rows, rows = examples, len(examples), examples.rows
         self.per_epoch = -(-self.n_rows // batch_size)
         self.largest = -(-self.n_rows // self.per_epoch)
-        self._n_updates = n_updates or self.per_epoch
+        self._n_updates = n_updates or 0
         self._backend, self._shuffle = backend, shuffle
         self._stream = Stream.of(seed, Purpose.SHUFFLE)
         self._grey_stream = Stream.of(seed, Purpose.GREY_LEVELS)
-        self._is_resident = rows.on.nbytes <= RESIDENT_BYTES and not examples.grey
-        self._source = [
-            backend.to_device(bits) if self._is_resident else bits
-            for bits in (rows.on, rows.missing)
-            if bits is not None
-        ]
+        is_resident = rows.on.nbytes <= RESIDENT_BYTES and not examples.grey
+        self._resident = self.of(rows) if is_resident else None
         self._per_slab = max(1, min(256, _SLAB_WORDS // (self.largest * rows.on.shape[1])))
-        self._slab_number, self._slab = -1, Batch(None, None)
+        self._slab_stop, self._slab = -1, Batch(None, None)
         self._epoch, self._order = -1, np.empty(0, np.int64)
 
     def __getitem__(self, update: int) -> Batch:
         number = update // self._per_slab
         first = self._position(number * self._per_slab)
-        if number != self._slab_number:
-            last = self._position(min((number + 1) * self._per_slab, self._n_updates))
-            self._slab = self._gather(self._indices(first, last), number + 2)
-            self._slab_number = number
+        stop = (number + 1) * self._per_slab
+        stop = min(stop, self._n_updates) if update < self._n_updates else stop
+        if stop != self._slab_stop:
+            self._slab = self._gather(self._indices(first, self._position(stop)), number + 2)
+            self._slab_stop = stop
         rows = slice(self._position(update) - first, self._position(update + 1) - first)
-        on, missing = self._slab
-        return Batch(on[rows], None if missing is None else missing[rows])
+        on, missing, _ = self._slab
+        is_all = self.per_epoch == 1 and not self.examples.grey
+        return Batch(on[rows], None if missing is None else missing[rows], is_all)
 
-    def size_of(self, update: int) -> int:
-        """Count the rows of an update's batch."""
-        return self._position(update + 1) - self._position(update)
+    def of(self, rows: Rows) -> Batch:
+        """Put any rows on the device."""
+        to_device = self._backend.to_device
+        return Batch(to_device(rows.on), None if rows.missing is None else to_device(rows.missing))
 
     def random(self, n_rows: int, generator: np.random.Generator) -> Batch:
         """Draw rows with replacement."""
         return self._gather(generator.choice(self.n_rows, n_rows, p=self.examples.shares), 1)
 
     def _gather(self, indices: NDArray[np.int64], use: int) -> Batch:
-        to_device = self._backend.to_device
         if self.examples.grey:
             levels, numbers = self.examples.grey
-            drawn = draw_grey("data", levels, numbers[indices], self._grey_stream.generator(use))
-            parts = [to_device(bits) for bits in (drawn.on, drawn.missing) if bits is not None]
-        elif self._is_resident:
-            parts = [bits.take(to_device(indices), axis=0) for bits in self._source]
-        else:
-            parts = [to_device(bits[indices]) for bits in self._source]
-        return Batch(parts[0], parts[1] if len(parts) > 1 else None)
+            generator = self._grey_stream.generator(use)
+            return self.of(draw_grey("data", levels, numbers[indices], generator))
+        if self._resident is None:
+            return self.of(self.examples.rows.take(indices))
+        (on, missing, _), indices = self._resident, self._backend.to_device(indices)
+        return Batch(on.take(indices, 0), None if missing is None else missing.take(indices, 0))
 
     def _position(self, update: int) -> int:
         """Count the rows used before an update."""

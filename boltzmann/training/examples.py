@@ -1,6 +1,5 @@
 """The rows that a model is fitted to, with their weights or grey levels."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -84,13 +83,6 @@ class Examples:
         on, seen = self.counts
         return (on == 0) | (seen - on <= 1e-12 * self.n_effective)
 
-    def digest(self) -> str:
-        """Sum up the rows and weights, so that a checkpoint can tell that they are the same."""
-        digest = hashlib.sha256(repr((self.n_effective, self.grey is None)).encode())
-        for array in (self.rows.on, self.rows.missing, self.shares):
-            digest.update(b"none" if array is None else array.data)
-        return digest.hexdigest()
-
     def _count(self, bits: Any) -> Floats:
         n = self.rows.n_units
         if self.shares is None:
@@ -110,6 +102,8 @@ def read_examples(
     grey_seed: int | None = None,
 ) -> Examples:
     """Validate and pack a table. With `grey_seed`, its values are probabilities of being on."""
+    if isinstance(table, Examples):
+        return table
     array = as_array(name, table, model.names)
     check_shape(name, array.shape, [model.n_visible])
     if array.ndim != 2:

@@ -6,19 +6,23 @@ from typing import Any
 import numpy as np
 
 from boltzmann.backends import get_backend
+from boltzmann.backends.interface import Chains
 from boltzmann.models import couplings
 from boltzmann.models.arguments import require_model
 from boltzmann.models.model import BoltzmannMachine
+from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.equilibrium import draw_equilibrium, warn_of_draws
 from boltzmann.structure.graph import Graph
-from boltzmann.support.arguments import Floats
-from boltzmann.support.noise import resolve_seed
+from boltzmann.structure.states import States
+from boltzmann.support.arguments import Floats, require_chains
 from boltzmann.support.progress import progress_bar
 from boltzmann.training.batches import Batches
+from boltzmann.training.coordinates import Coordinates
 from boltzmann.training.examples import read_examples
-from boltzmann.training.methods import PCD
-from boltzmann.training.objectives import DeterministicMethod
-from boltzmann.training.phases import Phases
-from boltzmann.training.recipe import check_method
+from boltzmann.training.methods.chains import PCD
+from boltzmann.training.methods.interface import checked_method
+from boltzmann.training.methods.objectives import DeterministicMethod
+from boltzmann.training.sampler import Sampler
 
 _BATCH = 4096
 
@@ -61,12 +65,15 @@ def gradient(
 ) -> Gradient:
     """Estimate the gradient of the mean log-likelihood with respect to b and J.
 
+    Persistent chains begin as draws from the model, as in `sample`, and end with the call. In a
+    loop use `Trainer`, which keeps them.
+
     Parameters
     ----------
     model : BoltzmannMachine
     data : array_like, shape (n_rows, n_visible)
-    method : CD, PCD, Tempering, Exact or PseudoLikelihood, optional
-        By default ``PCD(k=100, n_chains=1024)``. The last gives its own objective's gradient.
+    method : CD, PCD, Tempering, ModelTerm, Exact or PseudoLikelihood, optional
+        By default ``PCD(k=10, n_chains=1024)``. The last gives its own objective's gradient.
     seed : int, optional
     device : {"cpu", "cuda"}
     progress : bool, optional
@@ -75,25 +82,40 @@ def gradient(
     -------
     Gradient
     """
-    backend, seed = get_backend(device), resolve_seed(seed)
-    bit_model = require_model(model).on_bits
-    method = check_method(PCD(100, 1024) if method is None else method)
-    examples = read_examples(model, "data", data)
+    setting, backend = Setting.checked(seed, device, progress), get_backend(device)
+    method = checked_method(method) or PCD(10, 1024)
+    examples = read_examples(require_model(model), "data", data)
     if isinstance(method, DeterministicMethod):
-        return Gradient(model.graph, method.objective(model, examples)(model)[1], seed)
-    batches = Batches(backend, examples, _BATCH, seed, shuffle=False)
-    kernels = backend.kernels(
-        model.graph,
-        bit_model.centring,
-        bit_model.sampling_dtype(1.0),
-        method.n_sampled(batches.largest),
-    )
-    kernels.load(backend.to_device(model.parameters.astype(kernels.dtype)))
-    phases = Phases(backend, kernels, method, batches, seed)
+        return Gradient(model.graph, method.objective(model, examples)(model)[1], setting.seed)
+    batches = Batches(backend, examples, _BATCH, setting.seed, False, -(-len(examples) // _BATCH))
+    as_given = Coordinates(model.with_parameters(model.parameters), examples, centred=False)
+    sizes = method.n_sampled(batches.largest), method.clamped_sweeps
+    dtype = model.on_bits.sampling_dtype(1.0)
+    sampler = _AtEquilibrium(backend, as_given, batches, *sizes, setting.seed, dtype)
+    sampler.setting = setting
+    estimator = method.estimator(sampler)
+    warn_of_draws(sampler.problems)
     total, part = np.zeros(model.n_parameters), backend.xp.empty(model.n_parameters, np.float32)
     with progress_bar(progress, "gradient", batches.per_epoch, "batch") as bar:
         for update in range(batches.per_epoch):
-            phases.estimate(update, part)
-            total += backend.to_host(part) * np.float64(len(phases.latest[0].bits) / batches.n_rows)
+            sampler.draw_data(batch := batches[update], update)
+            estimator.estimate(batch, update, part)
+            total += backend.to_host(part) * np.float64(len(batch.on) / len(examples))
             bar.update()
-    return Gradient(model.graph, total, seed)
+    return Gradient(model.graph, total, setting.seed)
+
+
+class _AtEquilibrium(Sampler):
+    """Starts persistent chains where they would be after a long run."""
+
+    setting: Setting
+    problems: tuple[str, ...] = ()
+
+    def first_chains(self, n_chains: int, betas: Floats) -> Chains:
+        model, rows = self.coordinates.template, self.batches.examples.rows
+        require_chains(n_chains * len(betas), model.n_units)
+        free = States.off(n_chains, model.n_units)
+        rungs = [draw_equilibrium(model, free, self.setting, beta, rows) for beta in betas]
+        self.problems = rungs[0].problems
+        states = States.joined(rung.states for rung in rungs)
+        return self.kernels.chains(self.backend.to_device(states.bits))

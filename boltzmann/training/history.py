@@ -14,6 +14,9 @@ from boltzmann.training.recipe import Recipe
 class History(Mapping[str, NDArray[np.float64]]):
     """Measurements by name, each an array with one value per record.
 
+    The first record is of update 0. A value that a record lacks is NaN. `Monitor` says which
+    measures are taken, and how often. ``.models`` has each record's model, if those were kept.
+
     ``update``, ``epoch``, ``seconds``
         Progress so far.
     ``learning_rate``, ``coupling_rms``
@@ -30,16 +33,18 @@ class History(Mapping[str, NDArray[np.float64]]):
     ``hidden_activity``
         The share of hidden units that are on in the data term.
     ``chain_overlap``
-        How little persistent chains moved since the last record: 1 if not at all, and 0 if as far
-        as two rows of the data lie apart.
+        How little persistent chains moved in the latest stretch of the run, which by default ends
+        at a record: 1 if not at all, and 0 if as far as two rows of the data lie apart.
     ``swap_rate``
-        For `Tempering`, the lowest rate between two rungs.
+        For `Tempering`, the lowest rate between two rungs in that stretch.
     ``objective``
-        For a deterministic method, the penalised objective. An iteration counts as an epoch.
+        For L-BFGS, the penalised objective. An iteration counts as an epoch.
     """
 
-    def __init__(self, records: list[dict[str, float]]) -> None:
-        self.records = records
+    def __init__(
+        self, records: list[dict[str, float]], models: tuple[BoltzmannMachine, ...] = ()
+    ) -> None:
+        self.records, self.models = records, models
 
     def __getitem__(self, name: str) -> NDArray[np.float64]:
         if name not in self._names():

@@ -1,83 +1,128 @@
-"""Scores taken during training, at a cost that is small beside the training's own."""
+"""What goes into the history, and when."""
 
-from boltzmann.backends.costs import TABLE_WORK, Pace
-from boltzmann.inference.ais import AIS
-from boltzmann.inference.estimate import Estimate
-from boltzmann.inference.likelihood import log_sums, normalised, partition
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
 from boltzmann.inference.pseudo import pseudo_likelihoods
-from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
+from boltzmann.support.arguments import whole_number
+from boltzmann.support.wording import listed
 from boltzmann.training.examples import Examples
+from boltzmann.training.history import History
+from boltzmann.training.scores import CURVE_ROWS, Likelihood, QuickScore
 
-_MOST_ROWS, _FEWEST_ROWS, _MOST_JUDGED_ROWS, _MOST_ANNEALED_ROWS = 2000, 8, 10_000, 1000
-_SHARE_OF_WORK = 0.03
-_FREE_TERMS, _JUDGING_TERMS = 2**23, 2**28
-_CHAINS, _FEWEST_TEMPERATURES, _MOST_TEMPERATURES = 64, 200, 4000
+_ALWAYS = ("update", "epoch", "seconds")
+_SCORES = [
+    f"{rows}_{kind}_likelihood" for rows in ("train", "validation") for kind in ("log", "pseudo")
+]
+_MEASURES = (
+    *("learning_rate", "coupling_rms", "data_energy", "model_energy", "hidden_activity"),
+    *("chain_overlap", "swap_rate", "objective", "validation_score", *_SCORES),
+)
 
 
+@dataclass(frozen=True)
 class Monitor:
-    """Scores complete rows at each record: by likelihood if cheap, else by pseudo-likelihood."""
+    """What `train` records in the history. It never changes the fit.
 
-    def __init__(self, model: BoltzmannMachine, sets: dict[str, Examples], work: float) -> None:
-        budget = max(_FREE_TERMS, _SHARE_OF_WORK * work / TABLE_WORK)
-        per_row = max(model.hidden_sum.n_terms, model.n_units)
-        n_terms = Elimination.of_all(model.on_bits).n_terms
-        self.is_exact = n_terms <= budget and per_row * _MOST_ROWS <= 8 * budget
-        if not self.is_exact and model.n_hidden:
-            per_row = max(per_row, model.hidden_sum.n_terms * model.n_visible)
-            budget = max(_FREE_TERMS, budget / 3)  # it only draws a curve, and chooses nothing
-        n_rows = _MOST_ROWS if self.is_exact else int(min(_MOST_ROWS, budget / per_row))
-        picked = {name: each.typical(_MOST_ROWS).complete() for name, each in sets.items()}
-        self.rows = {
-            name: rows.spread(n_rows)
-            for name, rows in picked.items()
-            if min(n_rows, len(rows.on)) >= min(_FEWEST_ROWS, len(sets[name]))
-        }
+    Parameters
+    ----------
+    every : int, optional
+        Updates between records. There is also one at the start and one at the end. By default
+        it is an epoch if up to 200 whole `epochs` were given, 10 iterations of L-BFGS, or else a
+        fortieth of the run.
+    measures : sequence of str, optional
+        Names from `History`; by default all that are cheap. A likelihood that you name is taken
+        whatever it costs, on up to 2,000 rows, and by a short AIS run if it cannot be exact.
+    keep_models : bool
+        Keep the model of each record, in ``history.models``.
+    """
 
-    def scores(self, model: BoltzmannMachine) -> dict[str, float]:
-        """Score each set of rows."""
-        sets = {name: rows.states(model.n_units) for name, rows in self.rows.items()}
-        if not self.is_exact:
-            return {
-                f"{name}_pseudo_likelihood": pseudo_likelihoods(model, bits).mean()
-                for name, bits in sets.items()
-            }
-        log_total = Elimination.of_all(model.on_bits).log_total()
-        return {
-            f"{name}_log_likelihood": model.hidden_sum.log_sums(bits).mean() - log_total
-            for name, bits in sets.items()
-        }
+    every: int | None = None
+    measures: Sequence[str] | None = None
+    keep_models: bool = False
+
+    def __post_init__(self) -> None:
+        if self.every is not None:
+            whole_number("every", self.every)
+        if self.measures is not None:
+            names = (self.measures,) if isinstance(self.measures, str) else tuple(self.measures)
+            if unknown := [name for name in names if name not in (*_ALWAYS, *_MEASURES)]:
+                raise ValueError(
+                    f"There is no measure {listed(unknown)}. There are: {', '.join(_MEASURES)}. "
+                    "For one of your own, pass a callback that returns a dict."
+                )
+            object.__setattr__(self, "measures", names)
 
 
-class Judge:
-    """The log-likelihood of fixed rows: exact where that is quick, and otherwise by a short AIS."""
+class Recorder:
+    """One run's history."""
 
     def __init__(
-        self,
-        model: BoltzmannMachine,
-        examples: Examples,
-        work: float,
-        setting: Setting,
-        most_rows: int = _MOST_JUDGED_ROWS,
-    ) -> None:
-        is_quick = examples.rows.missing is None and not model.hidden_sum.n_enumerated
-        self.rows = examples.typical(most_rows if is_quick else min(most_rows, _MOST_ANNEALED_ROWS))
-        self._setting, self._method = Setting(setting.seed, setting.device), None
-        n_terms = Elimination.of_all(model.on_bits).n_terms
-        #: Roughly what one score costs, in couplings added.
-        self.work = n_terms * TABLE_WORK
-        if n_terms > _JUDGING_TERMS:
-            per_step = setting.pace.work(model.graph, _CHAINS, 2)
-            steps = int(min(max(work / per_step, _FEWEST_TEMPERATURES), _MOST_TEMPERATURES))
-            self._method, self.work = AIS(_CHAINS, max_temperatures=steps), per_step * steps
-        pace, n_sweeps = (Pace(), 1) if is_quick else (setting.pace, 500)  # exact sums use the CPU
-        self.work += pace.work(model.graph, len(self.rows.on), n_sweeps)
+        self, monitor: Monitor, model: BoltzmannMachine, sets: dict[str, Examples],
+        quick: QuickScore | None, setting: Setting,
+    ) -> None:  # fmt: skip
+        self.records: list[dict[str, float]] = []
+        self.models: list[BoltzmannMachine] = []
+        self._monitor, self._started = monitor, time.perf_counter()
+        self._quick = quick if monitor.measures is None else None
+        self._named = {
+            name: _named_score(name, model, sets, setting)
+            for name in monitor.measures or ()
+            if name in _SCORES
+        }
 
-    def __call__(self, model: BoltzmannMachine, is_thorough: bool = False) -> Estimate:
-        """Score a model. If `is_thorough`, a run that fails a check gives way to a long one."""
-        log_z = partition(model, self.rows, self._method, self._setting)
-        if is_thorough and not log_z.reliable:
-            log_z = partition(model, self.rows, AIS(_CHAINS, precision=0.1), self._setting)
-        sums = log_sums(model, self.rows, self._setting, _JUDGING_TERMS, work_budget=4 * self.work)
-        return normalised(model, self.rows, sums, log_z)
+    @property
+    def history(self) -> History:
+        """The records so far."""
+        return History(list(self.records), tuple(self.models))
+
+    def is_at(self, update: int) -> bool:
+        """Tell whether the latest record is of this update."""
+        return bool(self.records) and self.records[-1]["update"] == update
+
+    def wants(self, name: str) -> bool:
+        """Tell whether a measure is to be recorded."""
+        return self._monitor.measures is None or name in (*_ALWAYS, *self._monitor.measures)
+
+    def measure(self, model: BoltzmannMachine, driver: Any) -> dict[str, float]:
+        """Make the record of a driver's present model."""
+        record = {"update": driver.n_done, "seconds": time.perf_counter() - self._started}
+        with_energies = self.wants("data_energy") or self.wants("model_energy")
+        record |= driver.measures(model, with_energies) | record
+        edges = model.parameters[model.n_units :]
+        record["coupling_rms"] = np.sqrt(np.einsum("e,e", edges, edges) / max(1, len(edges)))
+        record |= self._quick(model) if self._quick else {}
+        record |= {name: score(model) for name, score in self._named.items()}
+        return {name: float(value) for name, value in record.items() if self.wants(name)}
+
+    def add(self, record: dict[str, float], model: BoltzmannMachine) -> None:
+        """Keep a record."""
+        self.records.append(record)
+        self.models += [model] * self._monitor.keep_models
+
+    def restore(self, records: list[dict[str, float]], models: list[BoltzmannMachine]) -> None:
+        """Go on from earlier records."""
+        self.records, self.models = records, models
+        self._started -= records[-1]["seconds"] if records else 0
+
+
+def _named_score(
+    name: str, model: BoltzmannMachine, sets: dict[str, Examples], setting: Setting
+) -> Callable[[BoltzmannMachine], float]:
+    which, kind = name.split("_", 1)
+    if which not in sets:
+        raise ValueError(f"The measure {name!r} needs validation rows.")
+    if kind == "log_likelihood":
+        likelihood = Likelihood(model, sets[which], np.inf, setting, CURVE_ROWS)
+        return lambda model: likelihood(model).value
+    states = sets[which].typical(CURVE_ROWS).complete().states(model.n_units)
+    if not len(states):
+        raise ValueError(f"The measure {name!r} needs complete rows.")
+    model.hidden_sum.require(len(states) * model.n_visible, name, "Ask for the log-likelihood.")
+    return lambda model: pseudo_likelihoods(model, states).mean()

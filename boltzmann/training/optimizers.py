@@ -1,15 +1,12 @@
 """How a gradient becomes a step."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
-import numpy as np
-
-from boltzmann.backends.interface import Step
-from boltzmann.support.arguments import real_number
-from boltzmann.training.penalty import Penalty
+from boltzmann.backends.interface import Array
+from boltzmann.support.arguments import optional, real_number
 
 RateSchedule = str | Callable[[float], float]
 
@@ -22,8 +19,15 @@ _SCHEDULES: dict[str, Callable[[float], float]] = {
 
 
 @dataclass(frozen=True)
-class Optimizer(ABC):
-    """The settings that all optimisers share."""
+class Optimizer:
+    """The base of your own optimiser: define `direction`, and θ ← θ + learning_rate · direction.
+
+    Parameters
+    ----------
+    learning_rate : float
+    schedule, centred, average
+        As for `SGD`.
+    """
 
     learning_rate: float
     _: KW_ONLY
@@ -40,39 +44,36 @@ class Optimizer(ABC):
                 f"fraction of training done, not {self.schedule!r}."
             )
 
-    def rate(self, update: int, n_updates: int) -> float:
+    def direction(self, gradient: Array, state: dict[str, Any]) -> Array:
+        """Turn a gradient into the direction of a step.
+
+        Parameters
+        ----------
+        gradient : array, shape (n_parameters,)
+            Uphill, with the penalty's slopes in it; float32, on the device.
+        state : dict
+            Empty at first. Keep here, as arrays and numbers, all that the next step needs: it
+            belongs to one run, and goes into checkpoints.
+
+        Returns
+        -------
+        array, shape (n_parameters,)
+        """
+        raise NotImplementedError("SGD and Adam step inside the kernels.")
+
+    def rate(self, update: int, n_updates: int | None) -> float:
         """Compute the learning rate of an update, counted from 0."""
+        if self.schedule == "constant" or n_updates is None:
+            return self.learning_rate
         if callable(self.schedule):
             factor = self.schedule(update / n_updates)
             return self.learning_rate * real_number("The schedule's value", factor)
         rate = self.learning_rate * _SCHEDULES[self.schedule](update / n_updates)
-        if self.schedule != "constant":
-            rate *= min(1.0, (update + 1) / (_WARM_UP * n_updates))
-        return rate
+        return rate * min(1.0, (update + 1) / (_WARM_UP * n_updates))
 
-    def n_averaged(self, n_done: int, n_updates: int) -> int:
-        """Count the updates in the parameter average once `n_done` are done."""
-        return max(0, n_done - n_updates + math.ceil(self.average * n_updates))
-
-    def step(self, update: int, n_updates: int, penalty: Penalty) -> Step:
-        """Compute the coefficients of an update."""
-        gain, momentum, square_decay, square_scale, epsilon = self._coefficients(update + 1)
-        n_averaged = self.n_averaged(update + 1, n_updates)
-        values = (
-            self.rate(update, n_updates) * gain,
-            momentum,
-            square_decay,
-            square_scale,
-            epsilon,
-            penalty.weight_decay,
-            # A steady gradient builds this much velocity, so the penalty has to match it.
-            penalty.l1 * (1 - momentum ** (update + 1)) / (1 - momentum),
-            1 / n_averaged if n_averaged else 0.0,
-        )
-        return Step(*np.array(values, np.float32))
-
-    @abstractmethod
-    def _coefficients(self, count: int) -> tuple[float, float, float, float, float]: ...
+    def _coefficients(self, count: int) -> tuple[float, float, float, float, float]:
+        """Give the factor on the rate, and a `Step` from its momentum to its epsilon."""
+        return 1.0, 0.0, 0.0, 0.0, 0.0
 
 
 @dataclass(frozen=True)
@@ -141,3 +142,23 @@ class Adam(Optimizer):
         gain = (1 - self.beta1) / (1 - self.beta1**count)
         square_scale = (1 - self.beta2) / (1 - self.beta2**count)
         return gain, self.beta1, self.beta2, square_scale, self.epsilon
+
+
+def checked_optimizer(optimizer: Any) -> Any:
+    """Check an ``optimizer=`` argument, which may be None."""
+    optional("optimizer", optimizer, Optimizer, "bz.SGD(...) or bz.Adam(...)")
+    if optimizer and not isinstance(optimizer, SGD | Adam) and not has_direction(optimizer):
+        raise TypeError(f"{type(optimizer).__name__} must define direction(gradient, state).")
+    return optimizer
+
+
+def has_direction(optimizer: Optimizer) -> bool:
+    """Tell whether the steps are a user's own."""
+    return type(optimizer).direction is not Optimizer.direction
+
+
+def coefficients(optimizer: Optimizer, count: int) -> tuple[float, float, float, float, float]:
+    """Say what the kernels do in a step, counted from 1. A user's direction is taken as it is."""
+    return (Optimizer if has_direction(optimizer) else type(optimizer))._coefficients(
+        optimizer, count
+    )

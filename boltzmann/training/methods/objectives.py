@@ -1,34 +1,39 @@
 """Methods whose objective and gradient can be computed without sampling."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from boltzmann.backends.costs import CHEAP_TERMS
 from boltzmann.backends.host import apply_sigmoid, get_num_threads, in_order, sum_softplus
+from boltzmann.backends.interface import Array
 from boltzmann.models import couplings, exact
 from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.models.patterns import cheap_groups
 from boltzmann.structure.links import Indices
+from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats, real_number, whole_number
+from boltzmann.training.batches import Batch
+from boltzmann.training.blas import one_blas_thread
 from boltzmann.training.examples import Examples
+from boltzmann.training.methods.interface import Estimator, Method
+from boltzmann.training.sampler import Sampler
 
 #: Maps a model to the mean over rows, and its gradient in the order of the parameters.
 Objective = Callable[[BoltzmannMachine], tuple[float, Floats]]
 
-#: The most terms in one exact gradient: several seconds.
-MOST_TERMS = 2**32
 _CELLS_AT_ONCE, _CELLS_IN_FLIGHT = 2**20, 2**24
 # What setting up the sum for one pattern of missing cells costs, in terms.
 _TERMS_PER_PATTERN = 2**18
 
 
 @dataclass(frozen=True)
-class DeterministicMethod(ABC):
-    """An objective for L-BFGS."""
+class DeterministicMethod(Method):
+    """An objective with an exact gradient: for L-BFGS, or for any optimiser."""
 
     max_iterations: int = 1000
     tolerance: float = 1e-6
@@ -41,10 +46,33 @@ class DeterministicMethod(ABC):
     def objective(self, model: BoltzmannMachine, examples: Examples) -> Objective:
         """Prepare the objective for models like this one, or refuse them."""
 
+    def estimator(self, sampler: Sampler) -> Estimator:
+        """Begin a run under an optimiser. Not part of the public interface."""
+        return _ByObjective(self, sampler)
+
+
+class _ByObjective(Estimator):
+    def __init__(self, method: DeterministicMethod, sampler: Sampler) -> None:
+        self._method, self._sampler, examples = method, sampler, sampler.batches.examples
+        # Grey levels stand as one draw here: this only refuses what the method cannot serve.
+        self._of_all = method.objective(sampler.coordinates.template, replace(examples, grey=None))
+
+    def estimate(self, batch: Batch, update: int, out: Array) -> None:
+        model, backend, objective = self._sampler.model(), self._sampler.backend, self._of_all
+        if not batch.is_all:
+            missing = None if batch.missing is None else backend.to_host(batch.missing)
+            rows = Rows(backend.to_host(batch.on), missing, model.n_visible, (len(batch.on),))
+            objective = self._method.objective(model, Examples(rows, rows.n_rows))
+        with one_blas_thread():
+            out[...] = backend.to_device(self._sampler.coordinates.slopes(objective(model)[1]))
+
 
 @dataclass(frozen=True)
 class Exact(DeterministicMethod):
     """Maximum likelihood with the enumerated gradient, by L-BFGS on the CPU.
+
+    Given an `optimizer`, `epochs` or a `batch_size`, `train` follows the same gradient in steps,
+    by default on all rows at once.
 
     Parameters
     ----------
@@ -55,7 +83,7 @@ class Exact(DeterministicMethod):
     """
 
     @staticmethod
-    def n_terms(model: BoltzmannMachine, examples: Examples, limit: float = MOST_TERMS) -> float:
+    def n_terms(model: BoltzmannMachine, examples: Examples, limit: float = CHEAP_TERMS) -> float:
         """Estimate the terms in one gradient, but stop counting past `limit`."""
         total = Elimination.of_all(model.on_bits).n_terms
         if total > limit:
@@ -71,9 +99,9 @@ class Exact(DeterministicMethod):
 
     def objective(self, model: BoltzmannMachine, examples: Examples) -> Objective:
         """Prepare the mean log-likelihood."""
-        if self.n_terms(model, examples) > MOST_TERMS:
+        if self.n_terms(model, examples) > CHEAP_TERMS:
             raise Elimination.too_large(
-                f"the exact gradient of {model}", "Use bz.PCD or bz.Tempering.", MOST_TERMS
+                f"the exact gradient of {model}", "Use bz.PCD or bz.Tempering.", CHEAP_TERMS
             )
         given, shares = _distinct(model, examples)
         groups = list(cheap_groups(model, given, np.inf))
@@ -104,7 +132,7 @@ class PseudoLikelihood(DeterministicMethod):
 
     def objective(self, model: BoltzmannMachine, examples: Examples) -> Objective:
         """Prepare the mean pseudo-likelihood."""
-        if model.n_hidden or examples.rows.missing is not None:
+        if model.n_hidden or examples.rows.has_gaps:
             fault = f"{model} has hidden units" if model.n_hidden else "the data has missing cells"
             raise ValueError(f"PseudoLikelihood cannot be used, since {fault}. Use bz.PCD.")
         given, shares = _distinct(model, examples)
@@ -143,7 +171,9 @@ def _flip_terms(model: BoltzmannMachine, states: States, shares: Floats) -> Floa
 def _distinct(model: BoltzmannMachine, examples: Examples) -> tuple[States, Floats]:
     """Merge repeated rows. Returns their states, and their shares of the weight."""
     if examples.grey:
-        raise ValueError("Grey levels are drawn afresh at each use, so they need bz.CD or bz.PCD.")
+        raise ValueError(
+            "Grey levels are drawn afresh at each use, so they need bz.PCD or an optimizer."
+        )
     given, which = examples.rows.states(model.n_units).distinct()
     shares = np.bincount(which, examples.shares)
     return given, shares / shares.sum()

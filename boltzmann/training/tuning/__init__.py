@@ -1,0 +1,1 @@
+"""Defaults, trial runs and checks, which wrap the plain loop from outside."""

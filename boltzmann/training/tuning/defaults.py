@@ -1,0 +1,162 @@
+"""Check the options of `train`, and choose those that were left out."""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from boltzmann.backends.costs import REPEATED_TERMS, SECOND, Pace
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.structure.graph import Graph
+from boltzmann.support.arguments import real_number, whole_number
+from boltzmann.training.batches import BATCH_SIZE
+from boltzmann.training.coordinates import frozen_flags
+from boltzmann.training.examples import Examples
+from boltzmann.training.methods.chains import PCD, Tempering
+from boltzmann.training.methods.interface import checked_method
+from boltzmann.training.methods.objectives import DeterministicMethod, Exact
+from boltzmann.training.optimizers import Adam, checked_optimizer
+from boltzmann.training.penalty import Penalty, checked_penalty
+from boltzmann.training.recipe import Recipe
+from boltzmann.training.tuning.priors import Prior
+
+USUAL_METHOD = PCD(10, 128, clamped_sweeps=10)
+#: Takes over where its chains get stuck, on models that are small enough for so few rungs.
+TEMPERING, _MOST_UNITS_TO_TEMPER = Tempering(1, 128, 12, clamped_sweeps=10), 400
+_CAREFUL_RATE, _BOLD_RATE = 0.02, 0.04
+_EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES, _FEWEST_IN_BUDGET = 600, 1500, 15_000, 500
+#: The work of the longest default run.
+_WORK_BUDGET = 150 * SECOND
+# With no validation rows, this many make the usual penalty safe; too few cannot be split.
+_PLENTY_OF_ROWS, _FEWEST_TO_SPLIT = 20_000, 20
+# More rows than this do not weaken the fixed penalty of a sampled machine with hidden units.
+# Under a weaker one, modes grow far from the data, where no chain goes to remove them.
+_MOST_PRIOR_ROWS = 10_000
+
+
+class Options(NamedTuple):
+    """The arguments of `train` that make up a recipe, with None for a default."""
+
+    method: Any = None
+    optimizer: Any = None
+    penalty: Any = None
+    epochs: Any = None
+    batch_size: Any = None
+    shuffle: bool = True
+    frozen: Any = None
+
+    def checked(self, model: BoltzmannMachine) -> "Options":
+        """Check each option on its own."""
+        if self.epochs is not None and not real_number("epochs", self.epochs):
+            raise ValueError("epochs must be above 0.")
+        return Options(
+            checked_method(self.method),
+            checked_optimizer(self.optimizer),
+            checked_penalty(model, self.penalty),
+            None if self.epochs is None else float(self.epochs),
+            None if self.batch_size is None else whole_number("batch_size", self.batch_size),
+            bool(self.shuffle),
+            frozen_flags(model, self.frozen),
+        )
+
+    @property
+    def need_updates(self) -> bool:
+        """Whether some option has no meaning for L-BFGS."""
+        sparsity = self.penalty and self.penalty.sparsity_target
+        return any(
+            each is not None for each in (self.optimizer, self.epochs, self.batch_size, sparsity)
+        )
+
+
+class Plan(NamedTuple):
+    """A recipe, and what trial runs may change in it."""
+
+    recipe: Recipe
+    chooses_penalty: bool
+    #: What takes the plan's place if the chains of a trial get stuck.
+    if_stuck: "Plan | None" = None
+    #: For a full machine with hidden units: the recipe of the one without, which it starts from.
+    visible_first: Recipe | None = None
+
+
+def usual_method(model: BoltzmannMachine, examples: Examples, options: Options, device: str) -> Any:
+    """Choose the method that `train` uses by default."""
+    if options.need_updates or examples.grey or device != "cpu":
+        return USUAL_METHOD
+    is_cheap = Exact.n_terms(model, examples, REPEATED_TERMS) <= REPEATED_TERMS
+    return Exact() if is_cheap else USUAL_METHOD
+
+
+def make_plan(
+    model: BoltzmannMachine, examples: Examples, has_validation: bool, options: Options,
+    device: str, pace: Pace,
+) -> Plan:  # fmt: skip
+    """Fill in checked options, with lengths that suit a device of that pace."""
+    method = options.method or usual_method(model, examples, options, device)
+    can_split = len(examples) >= _FEWEST_TO_SPLIT and examples.n_effective < _PLENTY_OF_ROWS
+    is_whole_fit = options.epochs is None and not model.is_trained
+    is_free = options.penalty is None and options.optimizer is None
+    chooses = is_free and (has_validation or (can_split and is_whole_fit))
+    is_sampled, n_rows = not isinstance(method, DeterministicMethod), examples.n_effective
+    if model.n_hidden and is_sampled and not chooses:
+        n_rows = min(n_rows, _MOST_PRIOR_ROWS)
+    penalty = Prior().penalty(n_rows, model) if is_free else options.penalty or Penalty()
+    recipe = Recipe(method, None, penalty, 1, None, options.shuffle, frozen=options.frozen)
+    if not (is_sampled or options.need_updates):
+        if device != "cpu":
+            raise ValueError(
+                f"{type(method).__name__} runs on the CPU. Leave device out, or use bz.PCD."
+            )
+        return Plan(replace(recipe, n_updates=method.max_iterations), chooses)
+
+    recipe = replace(
+        recipe,
+        optimizer=options.optimizer or _usual_optimizer(model, method),
+        batch_size=options.batch_size or (BATCH_SIZE if is_sampled else len(examples)),
+        is_in_epochs=options.epochs is not None,
+        pace=pace,
+    )
+    n_updates, first = _length(model, examples, recipe, options.epochs), None
+    has_visible_part = model.n_hidden and model.graph.is_full and options.frozen is None
+    if chooses and has_validation and is_whole_fit and has_visible_part:
+        first = make_plan(visible_part(model), examples, True, options, device, pace)
+        n_updates //= 2
+    if method == TEMPERING and options.epochs is None:
+        n_updates = min(n_updates, _MOST_UPDATES // 2)
+    plan = Plan(replace(recipe, n_updates=n_updates), chooses, None, first and first.recipe)
+    if options.method is None and can_temper(model, plan):
+        tempered = options._replace(method=TEMPERING)
+        return plan._replace(
+            if_stuck=make_plan(model, examples, has_validation, tempered, device, pace)
+        )
+    return plan
+
+
+def can_temper(model: BoltzmannMachine, plan: Plan) -> bool:
+    """Tell whether the plan has trials with chains, which tempering could stand in for."""
+    has_chains = (plan.visible_first or plan.recipe).method == USUAL_METHOD
+    return plan.chooses_penalty and has_chains and model.n_units <= _MOST_UNITS_TO_TEMPER
+
+
+def visible_part(model: BoltzmannMachine) -> BoltzmannMachine:
+    """Make the untrained full machine on a model's visible units."""
+    return BoltzmannMachine(Graph.full(model.n_visible), units=model.units).with_names(model.names)
+
+
+def _length(model: BoltzmannMachine, examples: Examples, recipe: Recipe, epochs: Any) -> int:
+    assert recipe.batch_size
+    if epochs is not None:
+        return math.ceil(epochs * -(-len(examples) // recipe.batch_size))
+    wanted = max(_EPOCHS * examples.n_effective / recipe.batch_size, _FEWEST_UPDATES)
+    affordable = _WORK_BUDGET / recipe.work_per_update(model, len(examples))
+    return int(min(wanted, _MOST_UPDATES, max(affordable, _FEWEST_IN_BUDGET)))
+
+
+def _usual_optimizer(model: BoltzmannMachine, method: Any) -> Adam:
+    # Edges between visible units can learn hard constraints, at which large steps trap the chains.
+    may_trap = model.graph.count_edges_among(model.graph.visible) or method == TEMPERING
+    # All of a unit's couplings move at once, so the rate falls with their number. A coupling
+    # between spins acts four times as strongly as one between 0/1 units.
+    rate = _CAREFUL_RATE if may_trap else _BOLD_RATE
+    rate = rate * min(1, 125 / max(1, model.graph.mean_degree)) / model.unit_type.scale**2
+    # Persistent chains lag behind the model, and momentum would make the two oscillate.
+    return Adam(rate, beta1=0.0, average=0.3)

@@ -1,0 +1,225 @@
+"""Short runs that choose the method and the penalty, the final run, and a second try."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.sampling.engine import Setting
+from boltzmann.support.noise import Purpose
+from boltzmann.training.examples import Examples
+from boltzmann.training.history import Fit, Trial
+from boltzmann.training.loop import Callback, Loop, Scored, Validation, best_of
+from boltzmann.training.methods.objectives import DeterministicMethod
+from boltzmann.training.monitor import Monitor
+from boltzmann.training.recipe import Recipe
+from boltzmann.training.tuning.defaults import (
+    TEMPERING,
+    Options,
+    Plan,
+    can_temper,
+    make_plan,
+    usual_method,
+    visible_part,
+)
+from boltzmann.training.tuning.priors import WEAK_PRIOR, Prior, best_prior
+
+_HELD_OUT_SHARE = 0.25
+_TRIAL_SHARE, _SHORTEST_TRIAL, _LONGEST_TRIAL, _TRIAL_ITERATIONS = 1 / 3, 600, 1500, 150
+# Chains count as stuck above this `chain_overlap`.
+_STUCK = 0.2
+# A lead of fewer nats per row than this may be noise.
+_CLEARLY = 0.1
+# A short AIS run raises many false alarms, which would mislead the search.
+_WIDEST_MARGIN = 0.3
+_UNRECORDED = Monitor(2**31 - 1, ())
+
+
+class Tuner:
+    """Runs loops one after another. Each depends only on the seed and the earlier scores.
+
+    Attributes
+    ----------
+    loop : Loop or None
+        The latest one to have begun.
+    """
+
+    def __init__(
+        self, model: BoltzmannMachine, examples: Examples, validation: Examples | None, plan: Plan,
+        setting: Setting, pause: Callable[[], None] = lambda: None,
+    ) -> None:  # fmt: skip
+        self._model, self._examples, self._validation = model, examples, validation
+        self._plan, self._setting, self._pause = plan, setting, pause
+        self.loop: Loop | None = None
+        self._trials: list[Trial] = []
+        self._best: Scored | None = None
+        self._best_trial = self._n_before_loop = 0
+        self._saved: dict[str, Any] = {"trials": [], "loop": None, "start": None}
+
+    def run(self, monitor: Monitor, callbacks: Sequence[Callback]) -> Loop:
+        """Train, and return the final run."""
+        recipe = self._chosen_recipe() if self._plan.chooses_penalty else self._plan.recipe
+        if not self._replayed(recipe):
+            loop = self._final(recipe, monitor, callbacks)
+            if not self._fell_apart(loop):
+                return loop
+            self._count_as_trial(loop)
+        return self._final(_steadier(recipe), monitor, callbacks)
+
+    def fit(self) -> Fit:
+        """Sum up the work so far, with the best model of all runs."""
+        assert self.loop
+        fit = replace(self.loop.fit(), trials=tuple(self._trials))
+        best = best_of(self.loop.best, self._best)
+        if best and best is self._best:
+            fit = replace(fit, recipe=self._trials[self._best_trial].recipe)
+        return replace(fit, model=_lifted((best or fit).model, self._model))
+
+    def is_stuck(self) -> bool:
+        """Make a trial run with a weak penalty, and see whether its chains get stuck."""
+        short = _shortened(self._plan.visible_first or self._plan.recipe)
+        return self._try(short, WEAK_PRIOR).overlap > _STUCK
+
+    def _chosen_recipe(self) -> Recipe:
+        if self._plan.if_stuck and self.is_stuck():
+            self._plan = self._plan.if_stuck
+        recipe, first = self._plan.recipe, self._plan.visible_first
+        prior = best_prior(lambda prior: self._try(_shortened(first or recipe), prior).score)
+        if first:
+            self._try(first, prior, is_short=False)
+        return replace(recipe, penalty=prior.penalty(self._examples.n_effective, self._model))
+
+    def _try(self, recipe: Recipe, prior: Prior, is_short: bool = True) -> Trial:
+        examples, held_out = self._examples, self._validation
+        if held_out is None:
+            generator = self._setting.stream(Purpose.SHUFFLE).round(0).generator()
+            parts = np.split(
+                generator.permutation(len(examples)), [int(_HELD_OUT_SHARE * len(examples))]
+            )
+            held_out, examples = map(examples.take, parts)
+        recipe = replace(recipe, penalty=prior.penalty(examples.n_effective, self._model))
+        if tried := [trial for trial in self._trials if trial.recipe == recipe]:
+            return tried[0]
+        if not self._replayed(recipe):
+            model = visible_part(self._model) if self._plan.visible_first else self._model
+            validation = (
+                Validation(held_out, 1) if is_short else Validation(held_out, is_thorough=True)
+            )
+            loop = Loop(model, examples, recipe, self._setting, validation, _UNRECORDED)
+            self._count_as_trial(self._completed(loop, f"trial {len(self._trials) + 1}"))
+        return self._trials[-1]
+
+    def _final(self, recipe: Recipe, monitor: Monitor, callbacks: Sequence[Callback]) -> Loop:
+        model, is_nested, start = self._model, self._plan.visible_first, self._saved["start"]
+        if start is not None:
+            model = model.with_parameters(start)
+        elif is_nested and self._best:
+            model = self._best.model.as_untrained()
+        is_thorough = self._plan.chooses_penalty
+        validation = (
+            Validation(self._validation, is_thorough=is_thorough) if self._validation else None
+        )
+        loop = Loop(model, self._examples, recipe, self._setting, validation, monitor, callbacks)
+        if is_nested and self._best:
+            # Scores with and without hidden units are on different rows.
+            self._best = loop.scored(self._best.model, is_thorough=True)
+        return self._completed(loop, "training")
+
+    def _completed(self, loop: Loop, label: str) -> Loop:
+        if self._saved["loop"]:
+            loop.restore(self._saved["loop"])
+        self.loop, self._n_before_loop, self._saved["loop"] = loop, len(self._trials), None
+        loop.run(label, self._pause)
+        return loop
+
+    def _fell_apart(self, loop: Loop) -> bool:
+        """Tell whether a long sampled run ended below a short one."""
+        recipe = loop.recipe
+        is_long = recipe.optimizer and recipe.n_updates > _shortened(recipe).n_updates
+        if (
+            not (is_long and self._trials and loop.best)
+            or self._plan.visible_first
+            or loop.is_stopped
+        ):
+            return False
+        return loop.best.score < max(trial.score for trial in self._trials) - _CLEARLY
+
+    def _count_as_trial(self, loop: Loop) -> None:
+        assert loop.best and loop.latest
+        stretches = loop.driver.stretches
+        late = [each.get("chain_overlap", 0) for each in stretches[3 * len(stretches) // 4 :]]
+        score = max(loop.best.score, loop.latest.value - min(loop.latest.margin, _WIDEST_MARGIN))
+        if self._validation and best_of(self._best, loop.best) is loop.best:
+            self._best = loop.best._replace(model=_lifted(loop.best.model, self._model))
+            self._best_trial = len(self._trials)
+        self._trials.append(Trial(loop.recipe, score, float(np.mean(late or 0))))
+
+    def _replayed(self, recipe: Recipe) -> bool:
+        """Take the next trial from the restored state, and say whether it had been finished."""
+        figures = self._saved["trials"][len(self._trials) :][:1]
+        self._trials += [Trial(recipe, *each) for each in figures]
+        return bool(figures)
+
+    def state(self) -> dict[str, Any]:
+        """Hand over all that `restore` needs."""
+        best = self._best
+        return {
+            "trials": [trial[1:] for trial in self._trials[: self._n_before_loop]],
+            "best": best and (self._best_trial, *best[:2], best.model.parameters),
+            "loop": self.loop and self.loop.state(),
+            "start": self._saved["start"],
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Take a state, or only a ``start``: the parameters from which the final run begins."""
+        self._saved |= state
+        if state.get("best"):
+            self._best_trial, value, margin, parameters = state["best"]
+            self._best = Scored(value, margin, self._model.with_parameters(parameters))
+
+
+def method_for_all(
+    models: Sequence[BoltzmannMachine], examples: Examples, validation: Examples | None,
+    options: Options, setting: Setting,
+) -> Any:  # fmt: skip
+    """Choose the one method that suits all models, and refuse now what would fail later."""
+    each = [(model, options.checked(model)) for model in models]
+    if isinstance(options.method, DeterministicMethod):
+        for model in models:
+            options.method.objective(model, examples)
+    usual = (usual_method(model, examples, own, setting.device) for model, own in each)
+    method = options.method or min(usual, key=lambda each: isinstance(each, DeterministicMethod))
+    tuners, may_temper = [], options.method is None
+    for model, own in each:
+        where = setting.device, setting.pace
+        plan = make_plan(model, examples, bool(validation), own._replace(method=method), *where)
+        may_temper = may_temper and can_temper(model, plan)
+        tuners.append(Tuner(model, examples, validation, plan, setting))
+    return TEMPERING if may_temper and any(tuner.is_stuck() for tuner in tuners) else method
+
+
+def _shortened(recipe: Recipe) -> Recipe:
+    wanted = min(max(_SHORTEST_TRIAL, int(_TRIAL_SHARE * recipe.n_updates)), _LONGEST_TRIAL)
+    n_updates = min(recipe.n_updates, wanted if recipe.optimizer else _TRIAL_ITERATIONS)
+    return replace(recipe, n_updates=n_updates, is_in_epochs=False)
+
+
+def _steadier(recipe: Recipe) -> Recipe:
+    assert recipe.optimizer
+    optimizer = replace(recipe.optimizer, learning_rate=recipe.optimizer.learning_rate / 2)
+    decay, l1 = 4 * recipe.penalty.weight_decay, 4 * recipe.penalty.l1
+    return replace(
+        recipe, optimizer=optimizer, penalty=replace(recipe.penalty, weight_decay=decay, l1=l1)
+    )
+
+
+def _lifted(part: BoltzmannMachine, whole: BoltzmannMachine) -> BoltzmannMachine:
+    """Give a full machine the parameters of its `visible_part`, with idle hidden units."""
+    if part.graph == whole.graph:
+        return part
+    parameters, n = np.zeros(whole.n_parameters), part.n_units
+    parameters[:n] = part.biases
+    parameters[whole.n_units :][whole.graph.edges()[1] < n] = part.parameters[n:]
+    return whole.with_parameters(parameters)
