@@ -126,13 +126,14 @@ def test_clamped_ais_weighs_two_modes_of_the_hidden_units():
     assert_allclose(got.per_row, np.subtract(sums, log_z), atol=0.1)
 
 
-@pytest.mark.parametrize(("strength", "is_glassy"), [(0.5, False), (6, True)])
+@pytest.mark.parametrize(("strength", "is_glassy"), [(0.1, False), (10, True)])
 def test_clamped_ais_says_when_the_hidden_units_are_a_glass(strength, is_glassy, monkeypatch):
-    monkeypatch.setattr("boltzmann.sampling.rowwise._MOST_TEMPERATURES", 400)  # to give up sooner
-    upper = np.triu(np.random.default_rng(0).normal(0, strength / 11, (120, 120)), 1)
-    model = bz.FullBM.from_couplings(upper + upper.T, n_hidden=119, units="spin")
+    monkeypatch.setattr("boltzmann.sampling.rowwise._MOST_TEMPERATURES", 100)  # to give up sooner
+    upper = np.triu(np.random.default_rng(0).normal(0, strength * 500**-0.5, (500, 500)), 1)
+    model = bz.FullBM.from_couplings(upper + upper.T, n_hidden=499, units="spin")
     got = quietly(bz.log_likelihood, model, [[-1], [1]], method=bz.AIS(16, 10), seed=0)
     assert any("each row's sum" in problem for problem in got.problems) == is_glassy
+    assert (np.ptp(got.per_row) > 1) == is_glassy  # by symmetry the two rows are equally likely
 
 
 def test_log_z_of_another_model_is_refused():

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import processes
 import scaling
-from kernels import kernels
+from kernels import kernels, team
 from races import GROUPS
 from timing import print_header, run_race
 
-RACES = GROUPS | {"kernels": kernels}
+RACES = GROUPS | {"kernels": kernels, "team": team}
 TABLES = {
     "processes": processes.print_table,
     "scaling": scaling.print_table,

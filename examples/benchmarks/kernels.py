@@ -3,14 +3,15 @@
 from functools import partial
 from unittest import mock
 
-from races import random_rbm, sampling, spin_glass
+from plain_pool import plain_pool
+from races import mnist, random_rbm, sampling, spin_glass
 from timing import Race
 
 import boltzmann as bz
 from boltzmann.backends.cpu import backend
-from boltzmann.backends.cpu.dense import machine as tiled
+from boltzmann.backends.cpu.dense import kernels as tiled
 from boltzmann.backends.cpu.dense import nibble_sums
-from boltzmann.backends.cpu.sparse import machine as sparse
+from boltzmann.backends.cpu.sparse import kernels as sparse
 
 DENSE, TINY = partial(random_rbm, 784, 500), partial(random_rbm, 16, 8)
 GRID = partial(spin_glass, 64)
@@ -33,3 +34,25 @@ def kernels(folder):
     yield race("Lanes: 64×64 glass, 256 chains", GRID, 256, 50, "row sums", *in_tiles)
     in_lanes = sparse, "_FEW_CHAINS", 0
     yield race("Single chains: 64×64 glass, 1 chain", GRID, 1, 1000, "lanes", *in_lanes)
+
+
+def team(folder):
+    rows = mnist(folder)[:10_000]
+    for name, model, k, size in (
+        ("PCD-1, 784×500", bz.RBM(784, 500), 1, 64),
+        ("PCD-1, 784×500", bz.RBM(784, 500), 1, 512),
+        ("PCD-10, 784×500", bz.RBM(784, 500), 10, 128),
+        ("PCD-10, 196×100", bz.RBM(196, 100), 10, 128),
+        ("PCD-10, full machine of 196", bz.FullBM(196), 10, 128),
+    ):
+
+        def run(model=model, k=k, size=size):
+            data = rows[:, :: 784 // model.n_visible]
+            trainer = bz.Trainer(model, data, method=bz.PCD(k), batch_size=size, seed=0)
+            for _ in range(300):
+                trainer.step()
+            return trainer.model
+
+        assert run() == plain_pool()(run)()
+        rival = {"plain pool": (plain_pool()(run), 300)}
+        yield Race(f"Team: {name}, batches of {size}", "update", (run, 300), rival)

@@ -199,6 +199,27 @@ def training(folder):
         )
 
 
+def by_hand(folder):
+    from sklearn.datasets import load_digits
+
+    for data, n_hidden in ((load_digits().data > 7, 32), (mnist(folder), 200)):
+        picks = np.random.default_rng(0).integers(len(data), size=(1000, 64))
+        batches, model = data[picks].astype(np.float32), bz.RBM(data.shape[1], n_hidden)
+
+        def loop(batches=batches, model=model):
+            trainer = bz.Trainer(model, batches[0], method=bz.PCD(1), seed=0)
+            for batch in batches:
+                trainer.parameters += 0.05 * trainer.gradient(batch)
+
+        yield Race(
+            f"A hand-written PCD-1 loop, {model.n_visible}×{n_hidden}, batches of 64",
+            "update",
+            (loop, len(batches)),
+            {"PyTorch": (rivals.torch_pcd(batches, n_hidden), len(batches))},
+            {"PyTorch": 1},
+        )
+
+
 def exact(folder):
     W = random_rbm(784, 18).weights
     yield Race(
@@ -213,5 +234,16 @@ def exact(folder):
 
 GROUPS = {
     group.__name__: group
-    for group in (block, shapes, sequential, lattice, training, exact, annealing, features, threads)
+    for group in (
+        block,
+        shapes,
+        sequential,
+        lattice,
+        training,
+        by_hand,
+        exact,
+        annealing,
+        features,
+        threads,
+    )
 }

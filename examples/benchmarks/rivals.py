@@ -85,6 +85,35 @@ def sklearn_epoch(data, n_hidden, batch_size):
     return lambda: rbm.fit(floats)
 
 
+def torch_pcd(batches, n_hidden):
+    """Plain PCD-1 by hand: float32, no autograd, and one product for the couplings' step."""
+    import torch
+
+    batches = torch.from_numpy(batches)
+    _, size, n_visible = batches.shape
+    rate = 0.05 / size
+
+    @torch.inference_mode()
+    def run():
+        W, b, c = (
+            0.01 * torch.randn(n_visible, n_hidden),
+            torch.zeros(n_visible),
+            torch.zeros(n_hidden),
+        )
+        h = torch.zeros(size, n_hidden)
+        for batch in batches:
+            v = torch.addmm(b, h, W.T).sigmoid_().gt_(torch.rand(size, n_visible))
+            both = torch.cat([batch, v])
+            chances = torch.addmm(c, both, W).sigmoid_()
+            h = torch.rand(size, n_hidden).lt_(chances[size:])
+            chances[size:].neg_()
+            W.addmm_(both.T, chances, alpha=rate)
+            b.add_((batch - v).sum(0), alpha=rate)
+            c.add_(chances.sum(0), alpha=rate)
+
+    return run
+
+
 @numba.njit(parallel=True, fastmath=True)
 def _cached_field_sweeps(J, b, states, n_sweeps, off):
     for chain in numba.prange(len(states)):

@@ -153,6 +153,7 @@ def shared(function: Callable[..., None]) -> Any:
 
         return types.void(board, types.BaseTuple.from_types(kinds[2:])), emit
 
+    run.function = function
     return run
 
 
