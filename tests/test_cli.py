@@ -111,6 +111,22 @@ def test_each_split_of_one_archive_has_its_own_key(capsys):
     assert "Training on 80 rows, testing on 40" in run(capsys, command).err
 
 
+def test_every_format_gives_the_same_score(capsys, votes):
+    run(capsys, f"train {READ} --out m.bm")
+    votes.to_csv("votes.csv.gz", index=False)
+    votes.to_csv("votes.txt", sep="\t", encoding="utf-16", index=False)
+    votes.to_parquet("votes.parquet")
+    endings = "csv", "csv.gz", "txt", "parquet"
+    assert len({run(capsys, f"score m.bm votes.{ending}").out for ending in endings}) == 1
+
+
+def test_short_rows_of_digits_are_read_as_the_error_advises(capsys):
+    Path("bits.txt").write_text("10\n11\n10\n")
+    assert "--separator '' for digits" in run(capsys, "train bits.txt --out m.bm", status=1).err
+    run(capsys, "train bits.txt --separator= --epochs 2 --out m.bm")
+    assert bz.load("m.bm").n_visible == 2
+
+
 def test_a_quiet_report_shows_no_bar(capsys, monkeypatch):
     bz.save(pair(("full", 4, 0))[0], "m.bm")
     bars, options = [], "votes.csv --drop Class --on aye --off nay --quiet"

@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import xarray as xr
 from cases import pair
@@ -24,6 +25,8 @@ FULL = bz.FullBM.from_couplings(J.to_numpy(), B.to_numpy()).with_names(NAMES)
 CARRIERS = {
     "pandas": lambda frame: frame,
     "polars": lambda frame: pl.DataFrame(frame.to_dict("list"), nan_to_null=True).fill_nan(None),
+    "Arrow": lambda frame: pa.Table.from_pandas(frame),
+    "Arrow batch": lambda frame: pa.RecordBatch.from_pandas(frame),
     "xarray": xr.DataArray,
     "Series": lambda frame: [row for _, row in frame.iterrows()],
     "DataArrays": lambda frame: list(xr.DataArray(frame)),
@@ -75,6 +78,15 @@ def test_nulls_of_any_polars_type_are_missing():
     assert_array_equal(as_array("x", frame, MODEL.names), [[np.nan, 0, 1], [1, np.nan, np.nan]])
     with pytest.raises(TypeError, match="collect"):
         MODEL.free_energy(frame.lazy())
+
+
+@pytest.mark.parametrize("kind", [pl.DataFrame, pa.table, pa.record_batch])
+def test_a_frame_with_nulls_is_imputed_in_its_own_kind(kind):
+    frame = kind({"c": [True, None], "a": [None, 1], "b": [0.0, None]})
+    filled = bz.impute(MODEL, frame)
+    assert type(filled) is type(frame)
+    expected = bz.impute(MODEL, [[np.nan, 0, 1], [1, np.nan, np.nan]])
+    assert_array_equal(np.transpose([filled[name] for name in NAMES]), expected)
 
 
 def test_single_rows_stacks_and_rows_in_different_orders():

@@ -1,15 +1,21 @@
+import bz2
 import csv
+import gzip
 import io
 import json
+import lzma
 import subprocess
 import sys
 import zipfile
-from unittest import mock
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
+import scipy.io
+import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -100,6 +106,8 @@ def check(frame, values=STATES, names=NAMES):
         "a;b;c\n1,0;0,0;1,0\n0,0;;1,0\n0,0;1,0;0,0\n",
         "a b c\n1,0 0,0 1,0\n0,0 NA 1,0\n0,0 1,0 0,0\n",
         "   a   b\tc\n  1.0  -1 1e0\n -1.0 nan  +1\n −1    1 -1\n",
+        f"```csv\n{CLEAN}```\n",
+        "a,b,c\n101\n0?1\n010\n",
         "a,b,c\nYES,n,True\nno,?,TRUE\nN,Y,false\n",
     ],
 )
@@ -146,6 +154,13 @@ def test_no_header_gives_numbered_columns(saved, top):
         ("#,b\n7,1\n8,0\n", {"drop": "#"}, [[1], [0]], ["b"]),
         ("# On: Monday\n# By: me\n1 0 1\n", {}, [[1, 0, 1]], None),
         ('My votes\n""\n1 0 1\n0 0 1\n', {}, [[1, 0, 1], [0, 0, 1]], None),
+        ("10\n11\n", {"separator": ""}, [[1, 0], [1, 1]], None),
+        ("10\n11\n", {"on": 11, "off": 10}, [[0], [1]], None),
+        ("01\n00\n", {"separator": ","}, [[1], [0]], None),
+        ("1\n0\n1\n", {}, [[1], [0], [1]], None),
+        ("0000001\n", {}, [[0] * 6 + [1]], None),
+        ("Spikes\n1100\r\n1010\r\n", {}, [[1, 1, 0, 0], [1, 0, 1, 0]], None),
+        ("None,nil,a.1,a\n1,0,1,0\n", {}, [[1, 0, 1, 0]], ["None", "nil", "a.1", "a"]),
         ("Run,1\na,b\n1,0\n", {"skip": 1, "separator": ","}, [[1, 0]], ["a", "b"]),
     ],
 )
@@ -186,8 +201,15 @@ def test_particular_tables(saved, text, options, values, names):
         (CLEAN, {"on": 1, "off": "1.0"}, "same value"),
         (CLEAN, {"on": "x", "off": "NA"}, "marks a missing cell"),
         (CLEAN, {"key": "train"}, "does not apply"),
-        (CLEAN.encode("utf-16"), {}, "not UTF-8"),
-        ("é,b\n1,0\n".encode("latin-1"), {}, "not UTF-8"),
+        (CLEAN.encode("utf-16-le"), {}, "not text in UTF-8"),
+        (b"\x81,b\n1,0\n", {}, "not text in UTF-8"),
+        ("a,b\n1\0x,0\n", {}, "not text in UTF-8"),
+        ('a,b\n1,"open\n0,"x"\n1,z\n', {"drop": "b"}, "starts on line 2"),
+        ("10\n11\n10\n", {}, "could be numbers.*separator=''"),
+        ("01\n00\n", {}, "could be numbers"),
+        ("id\n10\n11\n101\n", {}, "'id' is not binary"),
+        ("0101\n1100\n110\n0011\n", {}, "Line 3 has 3 cells"),
+        ("0101\n1100\n1120\n0011\n", {}, "'2' in line 3"),
     ],
 )
 def test_faults_are_named(saved, text, options, message):
@@ -274,6 +296,118 @@ def test_workbooks(workbook):
         read_table(workbook(data=[*SHEET, [1, "=A5", 0]]))
 
 
+def test_a_spreadsheets_error_is_no_gap(workbook):
+    with pytest.raises(ValueError, match="'#DIV/0!' in row 5"):
+        read_table(workbook(data=[*SHEET, [1, "#DIV/0!", 0]]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("name", ["Größe", "café", "naïve", "€", "ÄÖÜ", "l’été", "°C"])
+def test_names_survive_the_encodings_of_excel(saved, encoding, name):
+    mark = "\ufeff" if encoding == "utf-16-be" else ""
+    check(read_table(saved(f"{mark}{name}\tb\r\n1\t0\r\n".encode(encoding))), [[1, 0]], [name, "b"])
+
+
+def zipped(content, names=("folder/x.csv", "__MACOSX/folder/._x.csv")):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in names:
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("ending", "compress"),
+    [
+        ("gz", gzip.compress),
+        ("BZ2", bz2.compress),
+        ("xz", lzma.compress),
+        ("zip", zipped),
+        ("zst", lambda content: pa.compress(content, "zstd", asbytes=True)),
+    ],
+)
+def test_compressed_text(saved, monkeypatch, ending, compress):
+    name, content = f"x.csv.{ending}", compress(f"Votes\n{CLEAN}".encode("utf-16"))
+    check(read_table(saved(content, name)))
+    with pytest.raises(ValueError, match="not a readable"):
+        read_table(saved(content[:-9], name))
+    monkeypatch.setattr("boltzmann.tables.sources.MAX_UNPACKED", 20)
+    with pytest.raises(ValueError, match="20 bytes unpacked"):
+        read_table(saved(content, name))
+
+
+def test_a_zip_archive_of_several_files_needs_a_key(saved):
+    path = saved(zipped(CLEAN, ["train.csv", "test.csv"]), "x.zip")
+    check(read_table(path, key="test.csv"))
+    with pytest.raises(ValueError, match=r"one of 'train\.csv', 'test\.csv' as key="):
+        read_table(path)
+
+
+def test_only_local_files_are_opened(saved):
+    with pytest.raises(FileNotFoundError):
+        read_table(saved(CLEAN).as_uri())
+
+
+@pytest.mark.parametrize("kind", ["csr_array", "csc_matrix", "coo_array", "dia_array"])
+def test_sparse_matrices(folder, kind):
+    scipy.sparse.save_npz(folder / "x.npz", getattr(scipy.sparse, kind)(np.array(STATES)))
+    check(read_table(folder / "x.npz"), names=None)
+
+
+def test_a_huge_sparse_matrix_is_refused_before_it_is_filled_in(folder):
+    scipy.sparse.save_npz(folder / "x.npz", scipy.sparse.coo_array((10**6, 10**6)))
+    with pytest.raises(ValueError, match="limit"):
+        read_table(folder / "x.npz")
+
+
+def test_matlab_files(folder, saved):
+    path, flags = folder / "x.mat", np.eye(2, 3, dtype=bool)
+    scipy.io.savemat(path, {"votes": STATES})
+    check(read_table(path), names=None)
+    variables = {"flags": flags, "sparse": scipy.sparse.csc_array(flags), "about": {"n": 2}}
+    scipy.io.savemat(path, variables, do_compression=True)
+    for key in ("flags", "sparse"):
+        check(read_table(path, key=key), flags, None)
+    for key, message in [(None, "'flags', 'sparse', 'about' as key="), ("about", "plain numbers")]:
+        with pytest.raises(ValueError, match=message):
+            read_table(path, key=key)
+    with pytest.raises(ValueError, match=r"7\.3.*-v7"):
+        read_table(saved(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + bytes(400), "x.mat"))
+
+
+TYPED = {"id": [7, 8, 9], "a": ["yes", "no", "no"], "b": [False, None, True], "c": [1, 1, -1]}
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
+def test_frames_are_decoded(kind):
+    frame = read_table(kind(TYPED), drop="id")
+    check(frame)
+    assert frame.attrs["coding"]["a"] == {"on": "yes", "off": "no"}
+    with pytest.raises(ValueError, match=r"the frame.*'id' is not binary.*'7' in row 0"):
+        read_table(kind(TYPED))
+
+
+def test_a_frame_keeps_its_index():
+    frame = read_table(pd.DataFrame(TYPED).set_index("id").astype("category"))
+    check(frame)
+    assert frame.index.tolist() == TYPED["id"]
+
+
+def test_parquet(folder, monkeypatch):
+    path = folder / "x.parquet"
+    pd.DataFrame(TYPED).set_index("id").to_parquet(path)
+    table = load_table(path, drop="id")
+    check(table.frame)
+    assert table.dropped["id"].tolist() == ["7", "8", "9"]
+    pd.DataFrame(STATES, [5, 3, 4]).to_parquet(path)
+    check(read_table(path), names=None)
+    pl.DataFrame(TYPED | {"id": [2**60 + 1, None, 3]}).write_parquet(path)
+    assert load_table(path, drop="id").dropped["id"].tolist() == [str(2**60 + 1), "", "3"]
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(ImportError, match=r"boltzmann-machines\[arrow\]"):
+        read_table(path)
+
+
 def test_a_row_of_gaps_saved_by_pandas_stays(folder):
     values = [[1, 0, 1], [NAN] * 3, [0, 1, NAN]]
     pd.DataFrame(values, columns=NAMES).to_excel(folder / "gaps.xlsx", index=False)
@@ -299,7 +433,7 @@ def test_archives(folder):
             read_table(folder / "x.npz", key=key)
 
 
-@pytest.mark.parametrize("name", ["x.npy", "x.npz", "x.xlsx"])
+@pytest.mark.parametrize("name", ["x.npy", "x.npz", "x.xlsx", "x.mat", "x.parquet", "x.zip"])
 @pytest.mark.parametrize("content", [b"", CLEAN.encode(), b"PK\x05\x06" + bytes(18)])
 def test_damaged_files(saved, name, content):
     with pytest.raises(ValueError, match=f"Cannot read {name}. It (is not|holds no)"):
@@ -323,7 +457,7 @@ def test_an_arrays_claimed_size_is_checked_first(saved, folder, shape, message):
     [
         "cells.MAX_COLUMNS",
         "cells.MAX_DISTINCT",
-        "lines.MAX_LINE",
+        "delimited.MAX_LINE",
         "workbook.MAX_UNPACKED",
         "workbook.MAX_SHEET_CELLS",
     ],
@@ -402,25 +536,22 @@ def test_importing_the_reader_does_not_import_pandas():
     st.data(),
 )
 def test_long_files_read_as_pythons_csv_module_splits_them(saved, separator, end, quoting, data):
-    """Past its first rows, a file is split in blocks if it can be."""
     spellings = {"1": 1, "1.000000": 1, "-1": 0, "−1": 0, "-1.0000": 0, "NA": NAN}
-    notes = st.sampled_from(["é", "ann", "a-long-name", "a\0"]) | st.text('a,;|"', min_size=1)
+    notes = st.sampled_from(["é", "ann", "a-long-name", "a\nb", "a,\r\n\r;b"])
+    notes |= st.text('a,;|"', min_size=1)
     lines = st.tuples(st.sampled_from(list(spellings)), notes, st.sampled_from(list(spellings)))
     rows = [("1", "x", "-1")] * 250 + data.draw(st.lists(lines, max_size=6))
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, lineterminator=end, quoting=quoting)
     writer.writerows([NAMES, *rows])
     content = text.getvalue().removesuffix(data.draw(st.sampled_from(["", end])))
-    with mock.patch("boltzmann.tables.lines._BLOCK_CHARACTERS", data.draw(st.integers(1, 999))):
-        table = load_table(saved(content), drop=["b"])
+    table = load_table(saved(content), drop=["b"])
     check(table.frame, [[spellings[a], spellings[c]] for a, _, c in rows], ["a", "c"])
     assert table.dropped["b"].tolist() == [note for _, note, _ in rows]
 
 
-@pytest.mark.parametrize("block", [2**12, 2**17, 2**22])
-def test_many_different_cells_stay_apart(saved, monkeypatch, block):
-    """They collide in the hash table, fill it, and outgrow codes of one and of two bytes."""
-    monkeypatch.setattr("boltzmann.tables.lines._BLOCK_CHARACTERS", block)
+def test_many_different_cells_stay_apart(saved):
+    """They outgrow codes of one and of two bytes."""
     notes = ["p" * (1 + i % 20) + str(i * 7919 % 35_000) + "q" * (i % 3) for i in range(70_000)]
     text = "a,b\n" + "".join(f"{i % 3 % 2},{note}\n" for i, note in enumerate(notes))
     table = load_table(saved(text), drop=["b"])
@@ -428,9 +559,9 @@ def test_many_different_cells_stay_apart(saved, monkeypatch, block):
     check(table.frame, np.arange(70_000)[:, None] % 3 % 2, ["a"])
 
 
-@pytest.mark.parametrize(("last", "message"), [(b"\xe9", "not UTF-8"), (b"1" * 51, "than 50")])
+@pytest.mark.parametrize(("last", "message"), [(b"\0", "not text"), (b"1" * 51, "than 50")])
 def test_the_last_line_of_a_long_file_is_checked_too(saved, monkeypatch, last, message):
-    monkeypatch.setattr("boltzmann.tables.lines.MAX_LINE", 50)
+    monkeypatch.setattr("boltzmann.tables.delimited.MAX_LINE", 50)
     with pytest.raises(ValueError, match=message):
         read_table(saved((CLEAN + BODY * 13_334).encode() + last))
 

@@ -87,7 +87,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def _add_table(sub: Any) -> None:
-    sub.add_argument("table", type=Path, help="CSV, TSV, text, .xlsx, .npy or .npz")
+    sub.add_argument("table", type=Path, help="text, .xlsx, .parquet, .npy, .npz or .mat")
     group = sub.add_argument_group("reading tables")
     many = {"nargs": "+", "action": "extend"}
     group.add_argument("--drop", metavar="COLUMN", help="names, or positions from 0", **many)
@@ -101,8 +101,8 @@ def _add_table(sub: Any) -> None:
     group.add_argument("--missing", metavar="VALUE", help="marks of a gap besides NA and ?", **many)
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="if it is unclear")
     group.add_argument("--skip", type=int, metavar="LINES", help="lines to pass over first")
-    group.add_argument("--separator", metavar="CHARACTER")
-    group.add_argument("--key", help="the sheet of a workbook, or the array of a .npz file")
+    group.add_argument("--separator", metavar="CHARACTER", help="'' for rows such as 0101101")
+    group.add_argument("--key", help="the sheet, array, variable or zipped file to read")
     group.add_argument("--test-key", metavar="KEY", help="the same for --test")
     group.add_argument("--validation-key", metavar="KEY", help="the same for --validation")
 

@@ -8,6 +8,7 @@ from boltzmann.structure.labels import (
     Names,
     is_a,
     is_count,
+    is_frame,
     is_numbers,
     labels_of,
     order_of,
@@ -38,11 +39,20 @@ def as_array(name: str, table: Any, names: Names | None = None) -> Any:
             names = first
         return numeric_array(name, [as_array(name, row, names) for row in table])
     order = _column_order(name, table, names)
-    if labels_of(table, 1) is None or is_a(table, "xarray", "DataArray"):
-        array = numeric_array(name, table)
-    else:
-        array = _frame_values(name, table)
+    array = _frame_values(name, as_pandas(table)) if is_frame(table) else numeric_array(name, table)
     return array if order is None else array[..., order]
+
+
+def as_pandas(frame: Any) -> Any:
+    """Turn another library's frame into that of pandas, with the same columns."""
+    import pandas as pd
+
+    if isinstance(frame, pd.DataFrame):
+        return frame
+    if is_a(frame, "pyarrow", "Table", "RecordBatch"):
+        return frame.to_pandas(ignore_metadata=True)
+    # The `to_pandas` of polars would need pyarrow.
+    return pd.DataFrame({label: np.asarray(frame[label]) for label in labels_of(frame, 1) or ()})
 
 
 def one_per_row(name: str, values: Any, table: Any, n_rows: int) -> Floats:
@@ -72,6 +82,8 @@ def labelled_like(table: Any, names: Names | None, values: Floats) -> Any:
         return table.copy(data=values)
     if is_a(table, "polars", "DataFrame"):
         return type(table)(values, table.columns, orient="row")
+    if is_a(table, "pyarrow", "Table", "RecordBatch"):
+        return type(table).from_arrays(list(values.T), table.column_names)
     return values
 
 
@@ -93,12 +105,6 @@ def _lists_labelled_rows(table: Any) -> bool:
 
 
 def _frame_values(name: str, frame: Any) -> Any:
-    import pandas as pd
-
-    if not isinstance(frame, pd.DataFrame):
-        frame = pd.DataFrame(
-            {label: np.asarray(frame[label]) for label in labels_of(frame, 1) or ()}
-        )
     kinds = set(frame.dtypes)
     if len(kinds) == 1 and isinstance(kind := kinds.pop(), np.dtype) and kind.kind in "biuf":
         return frame.to_numpy()

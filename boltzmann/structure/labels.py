@@ -20,6 +20,11 @@ def is_a(values: Any, library: str, *kinds: str) -> bool:
     return module is not None and isinstance(values, tuple(getattr(module, k) for k in kinds))
 
 
+def is_frame(values: Any) -> bool:
+    """Tell whether `values` is a frame of pandas, polars, Arrow or the like."""
+    return labels_of(values, 1) is not None and not is_a(values, "xarray", "DataArray")
+
+
 def labels_of(values: Any, axis: int) -> Names | None:
     """Return the labels along an axis, or None if it has none."""
     if is_a(values, "pandas", "DataFrame", "Series"):

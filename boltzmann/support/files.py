@@ -18,8 +18,8 @@ _ENDINGS = {
     TABLE: ".csv .tsv .xlsx .npy .npz .tab .txt",
     PAGE: ".html .htm",
     "others": ".7z .arrow .bz2 .doc .docx .feather .gif .gz .h5 .hdf5 .ipynb .jpeg .jpg .json "
-    ".jsonl .mat .md .nc .ods .onnx .parquet .pdf .pickle .pkl .png .py .rds .svg .tar .toml "
-    ".xls .xlsm .xml .xz .yaml .yml .zst",
+    ".jsonl .mat .md .nc .ods .onnx .parquet .pdf .pickle .pkl .png .pq .py .rds .svg .tar "
+    ".toml .xls .xlsm .xml .xz .yaml .yml .zst",
 }
 
 

@@ -1,59 +1,118 @@
-"""Read NumPy's .npy and .npz files, without unpickling anything."""
+"""Read arrays and frames, whose cells have types and need no layout. Nothing is unpickled."""
 
 import math
 import os
-import tokenize
 import zipfile
-import zlib
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
-from numpy.typing import NDArray
 
-from boltzmann.support.wording import listed
-from boltzmann.tables.cells import Cells, Vocabulary, check_bytes, check_size
+from boltzmann.structure.frames import as_pandas
+from boltzmann.support.arguments import is_sparse
+from boltzmann.tables.cells import (
+    MAX_BYTES,
+    Cells,
+    check_distinct,
+    check_limit,
+    check_size,
+    chosen,
+    parsing,
+)
 from boltzmann.tables.spelling import text_of
 
-_CELLS_AT_ONCE = 2**20
+_CELLS_AT_ONCE = 2**22
 
 
-def npy_cells(file: IO[bytes]) -> Cells:
-    """Read the array of a .npy file."""
-    return _cells(_load(file, os.fstat(file.fileno()).st_size))
-
-
-def npz_cells(file: IO[bytes], key: str | None) -> Cells:
-    """Read the array called `key` from a .npz file, or its only array."""
-    try:
-        with zipfile.ZipFile(file) as archive:
-            parts = {part.filename.removesuffix(".npy"): part for part in archive.infolist()}
-            if not parts:
-                raise ValueError("It holds no array. Save one with numpy.savez.")
-            if key is None and len(parts) == 1:
-                (key,) = parts
-            if key not in parts:
-                fault = "holds several arrays" if key is None else f"has no array {key!r}"
-                raise ValueError(f"It {fault}. Pass one of {listed(list(parts))} as key=.")
-            check_bytes(parts[key].file_size)
-            with archive.open(parts[key]) as member:
-                return _cells(_load(member, parts[key].file_size))
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise ValueError(
-            f"It is not a readable .npz file ({error}). Save it again with numpy.savez."
-        ) from None
-
-
-def _load(file: IO[bytes], n_bytes: int) -> NDArray[Any]:
-    """Check what the header claims before any memory is set aside for it."""
-    try:
+def npy_cells(file: IO[bytes], n_bytes: int | None = None) -> Cells:
+    """Read a .npy file, checking what its header claims before memory is set aside for it."""
+    n_bytes = file.seek(0, os.SEEK_END) if n_bytes is None else n_bytes
+    with parsing("NumPy array"):
+        file.seek(0)
         is_old = npy.read_magic(file) == (1, 0)
         shape, _, dtype = (npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0)(file)
-    except (ValueError, SyntaxError, tokenize.TokenError):
-        raise ValueError("It is not a NumPy array. Save it again with numpy.save.") from None
+    _check_array(shape, dtype)
+    if math.prod(shape) * dtype.itemsize > n_bytes - file.tell():
+        raise ValueError(f"It is too short for an array of shape {shape}. Copy or save it again.")
+    with parsing("NumPy array"):
+        file.seek(0)
+        array = npy.read_array(file, allow_pickle=False)
+    return _array_cells(array)
+
+
+def npz_cells(file: IO[bytes], key: str | None = None) -> Cells:
+    """Read SciPy's sparse matrix, or one of NumPy's arrays, from a .npz file."""
+    from scipy.sparse import load_npz
+
+    with parsing(".npz file"):
+        archive = zipfile.ZipFile(file)
+    parts = {part.filename.removesuffix(".npy"): part for part in archive.infolist()}
+    if key is None and {"format", "shape", "data"} <= parts.keys():
+        check_limit(sum(part.file_size for part in parts.values()), MAX_BYTES, "bytes")
+        with parsing("sparse matrix"):
+            file.seek(0)
+            matrix = load_npz(file)
+        return _array_cells(matrix)
+    part = parts[chosen(key, list(parts), "array")]
+    check_limit(part.file_size, MAX_BYTES, "bytes")
+    with parsing(".npz file"):
+        member = archive.open(part)
+    return npy_cells(member, part.file_size)
+
+
+def mat_cells(file: IO[bytes], key: str | None = None) -> Cells:
+    """Read one variable of a MATLAB file."""
+    from scipy.io import loadmat, matlab, whosmat
+
+    with parsing(".mat file"):
+        is_hdf5 = matlab.matfile_version(file)[0] == 2
+        shapes = {} if is_hdf5 else {name: shape for name, shape, _ in whosmat(file)}
+    if is_hdf5:
+        raise ValueError("It is in MATLAB's format 7.3, which is not read. Save it with '-v7'.")
+    key = chosen(key, list(shapes), "variable")
+    check_size(math.prod(shapes[key][:-1]), shapes[key][-1])
+    with parsing(".mat file"):
+        array = loadmat(file, variable_names=[key])[key]
+    return _array_cells(array)
+
+
+def parquet_cells(file: IO[bytes]) -> Cells:
+    """Read a Parquet file. An index that has a name is a column, as it would be in CSV."""
+    import pandas as pd
+
+    with parsing("Parquet file"):
+        import pyarrow.parquet
+
+        stated = pyarrow.parquet.read_metadata(file)
+    check_size(stated.num_rows, stated.num_columns)
+    with parsing("Parquet file"):
+        frame = pd.read_parquet(file, engine="pyarrow", dtype_backend="pyarrow")
+    return frame_cells(frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True))
+
+
+def frame_cells(frame: Any) -> Cells:
+    """Read a frame of pandas, polars or Arrow. A null is a blank, as it would be in CSV."""
+    import pandas as pd
+
+    _check_array(frame.shape, np.dtype(str))
+    frame, texts, columns = as_pandas(frame), [""], []
+    for _, column in frame.items():
+        # Text first for mixed objects, since 1, 1.0 and True would count as one value.
+        mixed = column.dtype == object
+        with parsing("table of plain values", "Leave out columns of lists or records."):
+            codes, values = pd.factorize(column.map(text_of, "ignore") if mixed else column)
+        codes = np.where(codes < 0, 0, codes + len(texts))
+        texts += map(text_of, values.to_numpy())
+        check_distinct(len(texts))
+        columns.append(codes.astype(np.min_scalar_type(len(texts))))
+    names: list[str | None] = [str(name) for name in frame.columns]
+    return Cells(texts, np.array(columns), names, "row", range(len(frame)))
+
+
+def _check_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     if dtype.kind not in "biufU":
         raise ValueError(
-            f"Its array has the type {dtype}, which is not read. Save it as x.astype(float), "
+            f"Its array has the type {dtype}, which is not read. Save it as plain numbers, "
             "with NaN in the missing cells."
         )
     if len(shape) != 2:
@@ -63,27 +122,27 @@ def _load(file: IO[bytes], n_bytes: int) -> NDArray[Any]:
             f"column per unit. Save it as {cure}."
         )
     if min(shape) < 1:
-        raise ValueError(f"Its array of shape {shape} is empty. Give at least one row and column.")
+        raise ValueError(f"It is empty, with the shape {shape}. Give at least one row and column.")
     check_size(*shape)
-    if math.prod(shape) * dtype.itemsize > n_bytes - file.tell():
-        raise ValueError(f"It is too short for an array of shape {shape}. Copy or save it again.")
-    file.seek(0)
-    return npy.read_array(file, allow_pickle=False)
 
 
-def _cells(array: NDArray[Any]) -> Cells:
+def _array_cells(array: Any) -> Cells:
     import pandas as pd
 
-    n_rows, width = array.shape
-    vocabulary = Vocabulary()
-    codes = np.empty((width, n_rows), np.uint8)
-    step = _CELLS_AT_ONCE // width + 1
-    for start in range(0, n_rows, step):
-        part = array[start : start + step]
+    _check_array(array.shape, array.dtype)
+    if is_sparse(array):
+        with parsing("sparse matrix"):
+            if hasattr(array, "check_format"):  # SciPy would follow a damaged index.
+                array.check_format()
+            array = array.toarray()
+    texts: list[str] = []
+    pieces = []
+    for part in np.array_split(array, min(len(array), array.size // _CELLS_AT_ONCE + 1)):
         # pandas hashes only native byte order and the usual floats.
         part = part.astype(np.float64 if part.dtype.kind == "f" else part.dtype.newbyteorder("="))
-        found, values = pd.factorize(part.ravel(), use_na_sentinel=False)
-        known = [vocabulary[text_of(value)] for value in values.tolist()]
-        codes = codes.astype(vocabulary.code_type, copy=False)
-        codes[:, start : start + step] = np.array(known, codes.dtype)[found].reshape(-1, width).T
-    return Cells(list(vocabulary), codes, None, "row", range(n_rows))
+        codes, values = pd.factorize(part.ravel(), use_na_sentinel=False)
+        codes = codes.reshape(part.shape) + len(texts)
+        texts += map(text_of, values.tolist())
+        check_distinct(len(texts))
+        pieces.append(codes.astype(np.min_scalar_type(len(texts))))
+    return Cells(texts, np.concatenate(pieces).T.copy(), None, "row", range(len(array)))

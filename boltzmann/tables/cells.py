@@ -1,33 +1,23 @@
-"""The form that every kind of file is read into, and the limits on its size."""
+"""The form that every kind of file is read into, and what keeps a file from being read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.support.arguments import require_memory
+from boltzmann.support.wording import listed
 
 MAX_BYTES = 16 * 10**9
+MAX_UNPACKED = 2 * 10**9
 MAX_CELLS = 10**9
 MAX_COLUMNS = 10**6
 MAX_DISTINCT = 10**7
 
-#: A row of a file: its line number and its cells.
-Row = tuple[int, Sequence[str]]
-
-
-class Block(NamedTuple):
-    """Whole rows that were split at once."""
-
-    numbers: range
-    texts: list[str]
-    #: Indices into `texts`, shape (columns, rows).
-    codes: NDArray[Any]
-
 
 class Cells(NamedTuple):
-    """A table's body as indices into its distinct texts, so that each text is judged once."""
+    """A table's body as indices into its texts, so that each text is judged once."""
 
     texts: list[str]
     #: Shape (columns, rows).
@@ -36,49 +26,51 @@ class Cells(NamedTuple):
     names: list[str | None] | None
     #: What the file calls a row, and the number that it gives to each.
     row_word: str
-    row_numbers: Sequence[int]
-
-    def place(self, column: int, code: int) -> str:
-        """Say where a text first appears in a column."""
-        return f"{self.row_word} {self.row_numbers[int((self.codes[column] == code).argmax())]}"
+    row_numbers: NDArray[Any] | range
+    #: A sentence to add to any error about these cells.
+    remark: str = ""
 
 
-class Vocabulary(dict[str, int]):
-    """Numbers texts in the order in which they are first looked up."""
-
-    def __missing__(self, text: str) -> int:
-        if len(self) >= MAX_DISTINCT:
-            raise ValueError(
-                f"It has more than {MAX_DISTINCT:,} different values, which is the limit. "
-                "Save only the binary columns."
-            )
-        self[text] = code = len(self)
-        return code
-
-    @property
-    def code_type(self) -> np.dtype[Any]:
-        """The smallest type that holds every code."""
-        return np.min_scalar_type(len(self))
+def check_limit(count: int, limit: int, what: str, cure: str = "Split the file.") -> None:
+    """Refuse a file that has too many of something."""
+    if count > limit:
+        raise ValueError(f"It has more than {limit:,} {what}, which is the limit. {cure}")
 
 
 def check_size(n_rows: int, n_columns: int) -> None:
     """Refuse a table that is past the limits, or that cannot fit in memory."""
-    if n_columns > MAX_COLUMNS:
-        raise ValueError(
-            f"It has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Examples go in rows."
-        )
-    if n_rows * n_columns > MAX_CELLS:
-        raise ValueError(
-            f"It has at least {n_rows:,} rows of {n_columns:,} cells, and the limit is "
-            f"{MAX_CELLS:,} cells. Split the file."
-        )
+    check_limit(n_columns, MAX_COLUMNS, "columns", "Examples go in rows.")
+    check_limit(n_rows * n_columns, MAX_CELLS, "cells")
     require_memory("The table", 8 * n_rows * n_columns, "Split the file.")
 
 
-def check_bytes(n_bytes: int, limit: int = MAX_BYTES) -> None:
-    """Refuse a file that holds, or claims to unpack to, more than `limit` bytes."""
-    if n_bytes > limit:
-        raise ValueError(
-            f"It holds {n_bytes / 1e9:,.1f} GB, and the limit is {limit / 1e9:g} GB. "
-            "Split the file."
-        )
+def check_distinct(n_values: int) -> None:
+    """Refuse more different values than can be judged one by one."""
+    check_limit(n_values, MAX_DISTINCT, "different values", "Save only the binary columns.")
+
+
+def chosen(key: str | None, names: Sequence[str], kind: str) -> str:
+    """Return the part of a file that `key` names, or its only one."""
+    if not names:
+        raise ValueError(f"It holds no {kind}. Save it again.")
+    if key is None and len(names) == 1:
+        return names[0]
+    if key is None or key not in names:
+        fault = f"holds several {kind}s" if key is None else f"has no {kind} {key!r}"
+        raise ValueError(f"It {fault}. Pass one of {listed(names)} as key=.")
+    return key
+
+
+@contextmanager
+def parsing(kind: str, cure: str = "Save or copy it again.") -> Iterator[None]:
+    """Report a library's failure as a damaged file. Each has many exceptions for that."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        if isinstance(error, ImportError) and error.name == "pyarrow":
+            install = "pip install 'boltzmann-machines[arrow]'"
+            raise ImportError(f"A {kind} needs pyarrow. Run: {install}") from None
+        cause = " ".join(str(error).split())
+        raise ValueError(f"It is not a readable {kind} ({cause}). {cure}") from None

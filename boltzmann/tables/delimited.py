@@ -1,141 +1,115 @@
 """Split a text file into rows of cells."""
 
-import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import chain, dropwhile, islice
-from typing import TextIO
+from typing import IO
 
-from boltzmann.tables.bulk import split_block
-from boltzmann.tables.cells import Block, Row
-from boltzmann.tables.lines import Lines
+import numpy as np
+
+from boltzmann.support.arguments import require_memory
+from boltzmann.tables.cells import MAX_CELLS, Cells, check_limit
+from boltzmann.tables.gathering import Records, gather
+from boltzmann.tables.separators import choose_separator
 from boltzmann.tables.spelling import Lexicon
 
-SEPARATORS = ("\t", ";", ",", "|", " ")
-
-# The separator is chosen from this many lines, or from fewer if they hold this many characters.
-_SAMPLE_LINES, _FEWEST_SAMPLE_LINES = 200, 20
-_SAMPLE_CHARACTERS = 50_000
+MAX_LINE = 2**25
+_LINE_END = r"(\r\n?|\n)"
+_ENCODINGS = ["utf-8", "windows-1252"]
 
 
-class Records:
-    """The rows of some lines, without the blank ones. Only those with quotes need `csv`."""
-
-    def __init__(self, lines: Lines, separator: str, skipped: int, *, strict: bool) -> None:
-        self._lines, self._separator, self._strict = lines, separator, strict
-        self._number = skipped
-
-    def __iter__(self) -> Iterator[Row]:
-        for line in self._lines:
-            yield from self._row_from(line)
-
-    def in_bulk(self, width: int) -> Iterator[Row | Block]:
-        """Yield the rest as blocks wherever the lines are plain enough, and otherwise as rows."""
-        while text := self._lines.block():
-            if block := split_block(text, self._number + 1, self._separator, width):
-                self._number += len(block.numbers)
-                yield block
-                continue
-            self._lines.put_back(io.StringIO(text, newline="").readlines())
-            while self._lines.waiting:
-                yield from self._row_from(next(self._lines))
-
-    def _row_from(self, line: str) -> Iterator[Row]:
-        number, separator = self._number + 1, self._separator
-        if '"' not in line:
-            self._number = number
-            if line.strip() or (separator == "\t" and separator in line):
-                yield number, line.rstrip("\r\n").split(None if separator == " " else separator)
-            return
-        lines = _unpadded(chain([line], self._lines), separator)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=self._strict)
-        try:
-            cells = next(reader)
-        except csv.Error as error:
-            raise ValueError(
-                f"The row that starts on line {number} cannot be split into cells ({error}). "
-                'Close its quotation marks, and write one inside a cell as "".'
-            ) from None
-        self._number += reader.line_num
-        yield number, cells
+def text_cells(
+    file: IO[bytes],
+    lexicon: Lexicon,
+    header: bool | None = None,
+    skip: int = 0,
+    separator: str | None = None,
+) -> Cells:
+    """Read the table below the first `skip` lines."""
+    pieces = re.split(_LINE_END, _decoded(file))
+    lines, ends = pieces[2 * skip :: 2] or [""], [*pieces[2 * skip + 1 :: 2], "\n"]
+    check_limit(max(map(len, lines)), MAX_LINE, "characters in a line", "Give one row a line.")
+    if declared := re.fullmatch(r"sep=([\t;,| ])", lines[0]):  # Excel's hint
+        separator, lines[0] = separator or declared[1], ""
+    if lines[0].startswith("```"):  # copied from Markdown
+        lines = ["" if line.startswith("```") else line for line in lines]
+    if separator is None:
+        separator = choose_separator(lines, lexicon)
+    if separator == "":
+        digits = (re.fullmatch(r'\s*"?([01?][^\s,;"]*)"?[\s,;]*', line) for line in lines)
+        lines = [",".join(row[1]) if row else line for row, line in zip(digits, lines, strict=True)]
+    return gather(_records(lines, ends, separator or ",", skip + 1), lexicon, header, "line")
 
 
-def text_records(file: TextIO, lexicon: Lexicon, separator: str | None, skip: int) -> Records:
-    """Choose the separator, and return the rows after the first `skip` lines."""
-    lines = Lines(file)
-    head = _sample(islice(lines, skip, skip + _SAMPLE_LINES))
-    if head and (declared := re.fullmatch(r"sep=([\t;,| ])[\r\n]*", head[0])):  # Excel's hint
-        separator = separator or declared[1]
-        head[0] = "\n"
-    lines.put_back(head)
-    return Records(lines, separator or _choose_separator(head, lexicon), skip, strict=True)
+def _decoded(file: IO[bytes]) -> str:
+    from bs4 import UnicodeDammit
+
+    content = file.read()
+    n_bytes = 5 * len(content) + 150 * max(content.count(b"\n"), content.count(b"\r"))
+    require_memory("The text", n_bytes, "Split the file.")
+    # The byte-order mark decides, or else the first of these that fits. Statistical detectors
+    # garble the few accented letters of a header.
+    found = UnicodeDammit(content or b"\n", user_encodings=_ENCODINGS)
+    text, encoding = found.unicode_markup or "", found.original_encoding or ""
+    is_known = encoding in (found.detector.sniffed_encoding, *_ENCODINGS)
+    if not is_known or found.contains_replacement_characters or "\0" in text:
+        raise ValueError(
+            "It is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save it as "
+            "CSV UTF-8 or, if it is a workbook, an array or an archive, with that format's ending."
+        )
+    return text
 
 
-def _sample(lines: Iterator[str]) -> list[str]:
-    taken, n_characters = [], 0
-    for line in lines:
-        taken.append(line)
-        n_characters += len(line)
-        if n_characters > _SAMPLE_CHARACTERS and len(taken) >= _FEWEST_SAMPLE_LINES:
-            break
-    return taken
+def _records(lines: list[str], ends: list[str], separator: str, first: int) -> Records:
+    """Have pandas read all cells as one column, in which each line end is a cell too.
 
-
-def _unpadded(lines: Iterable[str], separator: str) -> Iterator[str]:
-    if separator == " ":
-        return (line.strip().replace("\t", " ") + "\n" for line in lines)
-    # Strict reading catches an open quote that would swallow rows, but it also refuses padding
-    # after a closing quote.
-    padded = rf'("(?:[^"]|"")*+")(?: +(?=[{separator}]|\r?$))?'
-    return (re.sub(padded, r"\1", line) if '" ' in line else line for line in lines)
-
-
-def _choose_separator(lines: list[str], lexicon: Lexicon) -> str:
-    """Pick the separator that turns the largest share of the cells into values.
-
-    `csv.Sniffer` goes by regularity alone, so titles and decimal commas mislead it.
+    Read as rows, a short row would be padded unseen, a title would set the width, and each of
+    very many columns would have its own cost.
     """
-    lines = [line for line in lines if line.strip()]
-    if _is_one_column_with_decimal_commas(lines):
-        return ";"
-    text, shares = "".join(lines), dict.fromkeys(SEPARATORS, (0.0, 1))
-    for mark in SEPARATORS:
-        if mark in text or (mark.isspace() and re.search(r"[^\S\r\n]", text)):
-            shares[mark] = _share_of_values(lines, mark, lexicon)
-    splitting = [mark for mark in SEPARATORS[:-1] if shares[mark][1] > 1]
-    best = max(splitting, key=lambda mark: shares[mark][0], default=None)
-    # Spaces also occur inside cells, so they win only against nothing or against decimal commas.
-    if shares[" "][1] > 1:
-        if best is None and shares[" "][0] >= shares["\t"][0]:
-            return " "
-        if best == "," and shares[" "][0] == 1 > shares[","][0]:
-            return " "
-    return best or ","
+    import pandas as pd
+
+    text = "".join(map(f"{{}}{separator}{{}}{separator}".format, lines, ends))
+    if separator == " ":
+        text = text.replace("\t", " ")
+    else:
+        check_limit(text.count(separator) - len(lines), MAX_CELLS, "cells")
+    try:
+        cells = pd.read_csv(
+            io.BytesIO(f"\n{separator}{text}".encode()),
+            sep="\0",
+            lineterminator=separator,
+            header=None,
+            names=["cell"],
+            dtype="category",
+            na_filter=False,
+            skipinitialspace=separator != " ",
+            skip_blank_lines=separator == " ",
+        )["cell"].array
+    except pd.errors.ParserError:
+        _check_quotes(lines, separator, first)
+        raise
+    texts, codes = cells.categories.tolist(), cells.codes
+    n_breaks = np.array([len(re.findall(_LINE_END, each)) for each in texts], np.int32)
+    is_end = np.array([each in ("\n", "\r", "\r\n") for each in texts])
+    bounds = np.flatnonzero(is_end[codes])
+    starts, lengths = bounds[:-1] + 1, np.diff(bounds) - 1
+    numbers = np.arange(len(starts))
+    if len(starts) < len(lines):  # Some cells in quotes span lines.
+        _check_quotes(lines, separator, first)
+        breaks_at = np.flatnonzero((n_breaks > 0)[codes])
+        numbers = n_breaks[codes[breaks_at]].cumsum()[is_end[codes[breaks_at]]][:-1] - 1
+        texts = [re.sub(f"[{separator}]{_LINE_END}[{separator}]", r"\1", each) for each in texts]
+    in_use = lengths > 1
+    in_use[~in_use] = [bool(lines[number].strip()) for number in numbers[~in_use]]
+    return Records(texts, codes, starts[in_use], lengths[in_use], numbers[in_use] + first)
 
 
-def _is_one_column_with_decimal_commas(lines: list[str]) -> bool:
-    numbers = [line for line in lines[1:] if "," in line]
-    return (
-        bool(numbers)
-        and "," not in lines[0]
-        and all(re.fullmatch(r"-?\d,0+", line.strip()) for line in numbers)
-    )
-
-
-def _share_of_values(lines: list[str], separator: str, lexicon: Lexicon) -> tuple[float, int]:
-    """Return the share of values among the cells of the usual rows, and those rows' width."""
-    rows: list[Sequence[str]] = []
-    records = Records(Lines(io.StringIO("".join(lines), newline="")), separator, 0, strict=False)
-    with suppress(ValueError):  # The wrong separator can make a cell too long.
-        rows.extend(cells for _, cells in records)
-    counted = [(len(row), len(row) - sum(map(lexicon.is_word, row))) for row in rows if any(row)]
-    # Titles and the header say nothing about the values.
-    counted = list(dropwhile(lambda row: not row[1], counted)) or counted
-    if not counted:
-        return 0.0, 0
-    width = Counter(length for length, _ in counted[::-1]).most_common(1)[0][0]
-    n_values = sum(n for length, n in counted if length == width)
-    return n_values / sum(length for length, _ in counted), width
+def _check_quotes(lines: list[str], separator: str, first: int) -> None:
+    """Find a quote that is left open, and would swallow the rows up to the next one."""
+    text, end = "\n".join([*lines, ""]), r" \t\n" if separator == " " else rf"{separator}\n"
+    sound = re.match(rf'(?: *"(?:[^"]|"")*+" *[{end}]|(?! *")[^{end}]*[{end}])*+', text)
+    if sound and sound.end() < len(text):
+        number = first + text.count("\n", 0, sound.end())
+        raise ValueError(
+            f"The cell that starts on line {number} has an open quotation mark. Close it, and "
+            'write one inside a cell as "".'
+        )

@@ -37,7 +37,7 @@ def _array(frame: "pd.DataFrame") -> Any:
 
 
 def _write_workbook(frame: "pd.DataFrame", file: BinaryIO) -> None:
-    import openpyxl  # type: ignore[import-untyped, unused-ignore]
+    import openpyxl
 
     if len(frame) >= MAX_ROWS or frame.shape[1] > _MAX_SHEET_COLUMNS:
         raise ValueError(f"A sheet cannot hold a table of shape {frame.shape}. Write it as .csv.")

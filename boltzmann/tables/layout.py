@@ -4,13 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from boltzmann.support.wording import listed
 from boltzmann.tables.spelling import Lexicon, Value, unescape
 
-#: The first rows of a table, each with its line number.
-Head = list[tuple[int, list[str]]]
+# The top of a table is this many rows, or fewer if they hold this many cells.
+SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 200, 20, 25_000
 
 
 class Layout(NamedTuple):
@@ -21,12 +23,10 @@ class Layout(NamedTuple):
     names: list[str | None] | None
 
 
-def find_layout(head: Head, lexicon: Lexicon, header: bool | None, word: str) -> Layout:
-    """Lay out a table from its first rows, or raise if they can be read in two ways.
-
-    `word` is what the file calls a row.
-    """
-    return _Top(head, lexicon, word).layout(header)
+def sample_size(lengths: Any) -> int:
+    """Say how many of the first rows, of these lengths, are enough to judge a table by."""
+    n_rows = int(np.searchsorted(np.cumsum(lengths[:SAMPLE_ROWS]), _SAMPLE_CELLS, "right")) + 1
+    return min(max(n_rows, _FEWEST_SAMPLE_ROWS), SAMPLE_ROWS, len(lengths))
 
 
 def n_filled(cells: Sequence[str]) -> int:
@@ -34,15 +34,14 @@ def n_filled(cells: Sequence[str]) -> int:
     return sum(map(bool, map(str.strip, cells)))
 
 
-class _Top:
-    """The first rows of a table, with what its binary columns hold."""
+class Top:
+    """The first rows of a table, with their numbers. `word` is what the file calls a row."""
 
-    def __init__(self, head: Head, lexicon: Lexicon, word: str) -> None:
-        self.rows = [cells for _, cells in head]
-        self.numbers = [number for number, _ in head]
-        self.places = [f"{word} {number}" for number in self.numbers]
-        self.lexicon = lexicon
-        self.word = word
+    def __init__(
+        self, rows: list[list[str]], numbers: list[int], lexicon: Lexicon, word: str
+    ) -> None:
+        self.rows, self.numbers, self.lexicon, self.word = rows, numbers, lexicon, word
+        self.places = [f"{word} {number}" for number in numbers]
         data = [row for row in self.rows if not lexicon.binary.isdisjoint(map(lexicon.value, row))]
         self.width = Counter(map(len, (data or self.rows)[::-1])).most_common(1)[0][0]
         # The first row is the one in question, so it must not vouch for itself.
@@ -58,6 +57,7 @@ class _Top:
                 self.expected[column] = lexicon.with_partners(set(counts))
 
     def layout(self, header: bool | None) -> Layout:
+        """Find the header and the data, or raise if the rows can be read in two ways."""
         if header is not None:
             return self._as_told(header)
         named: list[int] = []  # The rows that have something other than data in them.

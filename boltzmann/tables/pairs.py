@@ -1,6 +1,7 @@
 """The pairs of values that may stand for on and off, and the options that name them."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,8 @@ def pair_of(spelling: Spelling) -> Pair:
     return value_of(spelling[0]), value_of(spelling[1])
 
 
-def allowed_pairs(told: Sequence[Spelling]) -> list[Pair]:
+@lru_cache(maxsize=256)
+def allowed_pairs(told: tuple[Spelling, ...]) -> list[Pair]:
     """List the pairs that a column may use, the preferred first."""
     pairs = [pair_of(spelling) for spelling in told]
     # Beside 2/1, a column of yes/no is clear. One of 1/0 is not: its 1 could be either state.

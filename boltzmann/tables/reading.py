@@ -1,23 +1,19 @@
-"""Read a table of two-valued columns from a file."""
+"""Read a table of two-valued columns from a file or a frame."""
 
-import difflib
 import os
-from collections import Counter
 from collections.abc import Hashable, Iterable
-from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from boltzmann.structure.labels import is_a, is_frame
 from boltzmann.support.arguments import whole_number
 from boltzmann.support.wording import listed
-from boltzmann.tables.advice import Column
-from boltzmann.tables.arrays import npy_cells, npz_cells
-from boltzmann.tables.cells import Cells, check_bytes
-from boltzmann.tables.coding import SharedCoding, decode
-from boltzmann.tables.delimited import SEPARATORS, text_records
-from boltzmann.tables.gathering import gather
+from boltzmann.tables.arrays import frame_cells
+from boltzmann.tables.cells import Cells
+from boltzmann.tables.coding import coding_of, decode
+from boltzmann.tables.columns import Column, dropped_positions, kept_names
 from boltzmann.tables.pairs import (
     FileCoding,
     Spelling,
@@ -27,8 +23,9 @@ from boltzmann.tables.pairs import (
     match_columns,
     pair_of,
 )
+from boltzmann.tables.separators import SEPARATORS
+from boltzmann.tables.sources import applicable, file_cells
 from boltzmann.tables.spelling import Lexicon, unescape
-from boltzmann.tables.workbook import workbook_cells
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +50,7 @@ class Table(NamedTuple):
 
 
 def read_table(
-    path: str | os.PathLike[str],
+    path: "str | os.PathLike[str] | pd.DataFrame",
     *,
     on: Iterable[str | float] | str | float | None = None,
     off: Iterable[str | float] | str | float | None = None,
@@ -72,8 +69,9 @@ def read_table(
 
     Parameters
     ----------
-    path : str or path
-        A ``.xlsx``, ``.xlsm``, ``.npy`` or ``.npz`` file, or UTF-8 text under any other name.
+    path : str, path or frame
+        A local ``.xlsx``, ``.xlsm``, ``.parquet``, ``.npy``, ``.npz`` or ``.mat`` file, or text
+        under any other name. It may be compressed. Or a frame of pandas, polars or Arrow.
     on, off : str, number or list, optional
         The two values of another coding, such as ``on=2, off=1``. Lists give several codings, pair
         by pair, and each column uses one. ``off=""`` reads blanks as off in columns of ticks.
@@ -89,10 +87,11 @@ def read_table(
         Whether the table starts with a row of names, for when that cannot be told.
     skip : int, default 0
         The number of lines, or rows of a sheet, to pass over first.
-    separator : {",", ";", "\t", "|", " "}, optional
+    separator : {",", ";", "\t", "|", " ", ""}, optional
         What separates the cells of a text file. A space stands for any run of spaces and tabs.
+        With ``""``, each digit of a row such as ``0101101`` is a cell.
     key : str, optional
-        The sheet of a workbook (by default the first in use), or the array of a ``.npz`` file.
+        The sheet (by default the first in use), array, variable or zipped file to read.
 
     Returns
     -------
@@ -110,29 +109,19 @@ def read_table(
     --------
     load_table : Also returns the dropped columns.
     """
-    return _load(path, on, off, drop, missing, coding, header, skip, separator, key).frame
+    frame = _load(path, on, off, drop, missing, coding, header, skip, separator, key).frame
+    if is_a(path, "pandas", "DataFrame"):
+        frame.index = path.index
+    return frame
 
 
-def load_table(path: str | os.PathLike[str], **options: Any) -> Table:
-    """Read a table and keep its dropped columns, so that it can be written back whole.
-
-    Parameters
-    ----------
-    path : str or path
-        The file.
-    **options
-        Those of `read_table`.
-
-    Returns
-    -------
-    Table
-        The binary columns as ``.frame`` and the others as ``.dropped``.
-    """
+def load_table(path: Any, **options: Any) -> Table:
+    """Read as `read_table` does, and keep the dropped columns so that they can be written back."""
     return _load(path, **options)
 
 
 def _load(
-    path: str | os.PathLike[str],
+    source: Any,
     on: Any = None,
     off: Any = None,
     drop: Any = (),
@@ -143,7 +132,6 @@ def _load(
     separator: str | None = None,
     key: str | None = None,
 ) -> Table:
-    path = Path(path).expanduser()
     gaps = [str(value) for value in as_list(missing)]
     told = () if on is None and off is None else checked_spellings(on, off, gaps)
     stored = None if coding is None else checked_coding(coding)
@@ -153,51 +141,18 @@ def _load(
     if separator not in (None, *SEPARATORS):
         raise ValueError(f"separator must be one of {listed(SEPARATORS)}, not {separator!r}.")
     lexicon = Lexicon(map(pair_of, told or (stored or {}).values()), gaps)
-    note = ""
+    options = {"header": header, "skip": skip or None, "separator": separator, "key": key}
+    options = {name: value for name, value in options.items() if value is not None}
+    name, remark = "the frame" if is_frame(source) else Path(source).name, ""
     try:
-        cells, note = _read_cells(path, lexicon, header, skip, separator, key)
+        if is_frame(source):
+            cells = frame_cells(source, **applicable(options))
+        else:
+            cells = file_cells(Path(source).expanduser(), lexicon, options)
+        remark = cells.remark
         return _table(cells, lexicon, as_list(drop), told, stored)
     except ValueError as error:
-        raise ValueError(f"Cannot read {path.name}. {error}{note}") from None
-
-
-def _read_cells(
-    path: Path,
-    lexicon: Lexicon,
-    header: bool | None,
-    skip: int,
-    separator: str | None,
-    key: str | None,
-) -> tuple[Cells, str]:
-    """Return the file's cells, and a remark to add to any later error."""
-    check_bytes(path.stat().st_size)
-    kind = path.suffix.lower()
-    if kind in (".npy", ".npz"):
-        _refuse(header=header or None, skip=skip or None, separator=separator)
-        with path.open("rb") as file:
-            if kind == ".npz":
-                return npz_cells(file, key), ""
-            _refuse(key=key)
-            return npy_cells(file), ""
-    if kind in (".xlsx", ".xlsm"):
-        _refuse(separator=separator)
-        with path.open("rb") as file:
-            return workbook_cells(file, lexicon, header, skip, key)
-    _refuse(key=key)
-    with path.open(encoding="utf-8-sig", newline="") as text:
-        try:
-            return gather(text_records(text, lexicon, separator, skip), lexicon, header), ""
-        except UnicodeDecodeError:
-            raise ValueError(
-                "It is not UTF-8 text. Save it as CSV UTF-8, or as .xlsx, .npy or .npz with that "
-                "ending."
-            ) from None
-
-
-def _refuse(**options: Any) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise ValueError(f"{name}= does not apply to this kind of file. Leave it out.")
+        raise ValueError(f"Cannot read {name}. {error}{remark}") from None
 
 
 def _table(
@@ -212,67 +167,23 @@ def _table(
     labels: list[Hashable] = list(range(len(cells.codes)))
     if cells.names is not None:
         labels = [f"Unnamed: {i}" if name is None else name for i, name in enumerate(cells.names)]
-    dropped = _dropped_positions(labels, drop, None if stored is None else len(stored))
+    dropped = dropped_positions(labels, drop, None if stored is None else len(stored))
     kept = [i for i in range(len(labels)) if i not in dropped]
     if not kept:
         raise ValueError("drop leaves no column. Keep at least one.")
-    names = _kept_names(cells, [labels[i] for i in kept])
+    names = kept_names(cells, [labels[i] for i in kept])
     spellings = [told] * len(kept)
     if stored is not None and not told:
         spellings = [(each,) if each else () for each in match_columns(stored, names)]
-    columns = [Column(i, labels[i], given) for i, given in zip(kept, spellings, strict=True)]
-    states, found = decode(cells, columns, lexicon, told)
-
-    frame = pd.DataFrame(states.T, columns=names, copy=False)
-    frame.attrs["coding"] = SharedCoding(
-        (str(name), {"on": on, "off": off}) for name, (on, off) in zip(names, found, strict=True)
-    )
+    columns = [
+        Column(cells, lexicon, i, labels[i], given)
+        for i, given in zip(kept, spellings, strict=True)
+    ]
+    frame = pd.DataFrame(decode(cells, columns, lexicon, told).T, columns=names, copy=False)
+    frame.attrs["coding"] = coding_of(columns, names)
     positions = sorted(dropped)
     texts = np.array([unescape(text) for text in cells.texts] if positions else [], object)
-    rest = texts[cells.codes[positions].T]
-    return Table(
-        frame,
-        pd.DataFrame(rest, columns=[labels[i] for i in positions], dtype=object),
-        tuple(positions),
+    rest = pd.DataFrame(
+        texts[cells.codes[positions].T], None, [labels[i] for i in positions], object
     )
-
-
-def _dropped_positions(labels: list[Hashable], drop: list[Any], n_coded: int | None) -> set[int]:
-    """Find the columns to drop. Under a stored coding of `n_coded` columns, they may be absent."""
-    by_name: dict[str, list[int]] = {}
-    for i, label in enumerate(labels):
-        by_name.setdefault(str(label).strip(), []).append(i)
-    positions: set[int] = set()
-    typed = []  # positions as a command line gives them
-    for item in drop:
-        if isinstance(item, bool) or not isinstance(item, str | Integral):
-            raise TypeError(f"drop must hold names or positions of columns, not {item!r}.")
-        name = str(item).strip()
-        if name not in by_name:  # Letter case matters only where it tells columns apart.
-            alike = [other for other in by_name if other.casefold() == name.casefold()]
-            name = alike[0] if len(alike) == 1 else name
-        if name in by_name and (isinstance(item, str) or int(item) >= len(labels)):
-            positions.update(by_name[name])
-        elif not isinstance(item, str) and -len(labels) <= int(item) < len(labels):
-            positions.add(int(item) % len(labels))
-        elif name.isdecimal() and int(name) < len(labels):
-            typed.append(int(name))
-        elif n_coded is None:
-            close = difflib.get_close_matches(name, by_name, n=1) if name[:1].isalpha() else []
-            cure = f"Did you mean {close[0]!r}?" if close else f"It has {listed(labels)}."
-            raise ValueError(f"It has no column {item!r} to drop. {cure}")
-    # In a file that already lacks the column, its position would point at another.
-    return positions if len(labels) - len(positions) == n_coded else positions.union(typed)
-
-
-def _kept_names(cells: Cells, labels: list[Hashable]) -> Any:
-    import pandas as pd
-
-    if cells.names is None or labels == [str(i) for i in range(len(labels))]:
-        return pd.RangeIndex(len(labels))
-    if repeated := [label for label, count in Counter(labels).items() if count > 1]:
-        raise ValueError(
-            f"The column names {listed(repeated)} appear more than once. Rename them, or pass "
-            "header=False if the first row is data."
-        )
-    return pd.Index(labels)
+    return Table(frame, rest, tuple(positions))

@@ -50,7 +50,9 @@ class Lexicon:
     """The values that one file may use: the standard ones and those that the caller names."""
 
     def __init__(self, pairs: Iterable[Pair] = (), missing: Sequence[str] = ()) -> None:
+        pairs = set(pairs)
         self._pairs = {*pairs, *STANDARD}
+        self.named = {value for pair in pairs for value in pair}
         self._missing = {value_of(text) for text in missing}
         self.binary = {value for pair in self._pairs for value in pair if value is not None}
         #: What the caller has said of blank cells. Unless they are off, they are read as missing.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from boltzmann.structure.labels import is_count, order_of
 from boltzmann.support.wording import listed
 from boltzmann.tables.pairs import FileCoding, checked_coding, match_columns
 from boltzmann.tables.reading import Table
@@ -80,11 +81,9 @@ def with_dropped(frame: "pd.DataFrame", table: Table) -> "pd.DataFrame":
         raise ValueError(f"frame must have the shape {table.frame.shape}, not {frame.shape}.")
     if set(frame.index) == set(table.frame.index):
         frame = frame.loc[table.frame.index]
-    are_named = not _is_unnamed(frame) and not _is_unnamed(table.frame)
-    if are_named or set(frame.columns) == set(table.frame.columns):
-        if absent := [name for name in table.frame.columns if name not in frame.columns]:
-            raise ValueError(f"frame lacks the columns {listed(absent)}. Give the table's columns.")
-        frame = frame[table.frame.columns]
+    cure = "Give the table's columns."
+    if order := order_of("frame", tuple(frame), tuple(table.frame), "columns", cure):
+        frame = frame.iloc[:, order]
     frame = frame.set_axis(table.frame.columns, axis=1).reset_index(drop=True)
     whole = pd.concat([frame, table.dropped], axis=1)
     kept_at = np.delete(np.arange(whole.shape[1]), list(table.dropped_at))
@@ -132,17 +131,13 @@ def csv_text(frame: "pd.DataFrame", separator: str = ",") -> str:
         names.append(
             _as_csv_cell(escape(str(name), as_name=like_data or not has_words or not texts))
         )
-    lines = [] if _is_unnamed(frame) else [separator.join(names)]
+    lines = [] if is_count(tuple(frame)) else [separator.join(names)]
     step = 2**20 // max(width, 1) + 1
     for start in range(0, n_rows, step):
         part = [spelled[codes[start : start + step]].tolist() for spelled, codes in columns]
         # A lone blank cell needs quotes, or its line would be passed over.
         lines.extend(line or '""' for line in map(separator.join, zip(*part, strict=True)))
     return "\n".join([*lines, ""])
-
-
-def _is_unnamed(frame: "pd.DataFrame") -> bool:
-    return list(frame.columns) == list(range(frame.shape[1]))
 
 
 def _as_csv_cell(text: str) -> str:
