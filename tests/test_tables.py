@@ -107,6 +107,8 @@ def check(frame, values=STATES, names=NAMES):
         "a b c\n1,0 0,0 1,0\n0,0 NA 1,0\n0,0 1,0 0,0\n",
         "   a   b\tc\n  1.0  -1 1e0\n -1.0 nan  +1\n −1    1 -1\n",
         f"```csv\n{CLEAN}```\n",
+        "a,b,c\n" + BODY.replace("0", "(1)"),
+        "a,b,c\n" + BODY.replace("0", "1-"),
         "a,b,c\n101\n0?1\n010\n",
         "a,b,c\nYES,n,True\nno,?,TRUE\nN,Y,false\n",
     ],
@@ -203,7 +205,9 @@ def test_particular_tables(saved, text, options, values, names):
         (CLEAN, {"key": "train"}, "does not apply"),
         (CLEAN.encode("utf-16-le"), {}, "not text in UTF-8"),
         (b"\x81,b\n1,0\n", {}, "not text in UTF-8"),
-        ("a,b\n1\0x,0\n", {}, "not text in UTF-8"),
+        (b"\xef\xbb\xbf\xe9,b\n1,0\n", {}, "not text in UTF-8"),
+        (CLEAN + "1\0x,0,1\n", {}, r"'1\\x00x' in line 5"),
+        ('a,b\n"1"0,1\n', {}, "line 2 has an open or stray"),
         ('a,b\n1,"open\n0,"x"\n1,z\n', {"drop": "b"}, "starts on line 2"),
         ("10\n11\n10\n", {}, "could be numbers.*separator=''"),
         ("01\n00\n", {}, "could be numbers"),
@@ -275,6 +279,8 @@ def test_a_stored_coding_reads_later_files(saved):
     check(later, [[NAN, 0]], ["b", "a"])
     assert later.attrs["coding"] == coding
     check(read_table(saved("1,yes\n"), coding=coding), [[0, 1]], None)
+    bits = read_table(saved("0101\n")).attrs["coding"]
+    check(read_table(saved("0001\n"), coding=bits), [[0, 0, 0, 1]], None)
     with pytest.raises(ValueError, match="'a' is not binary"):
         read_table(saved("a,b\n0,no\n1,no\n"), coding=coding)
     with pytest.raises(ValueError, match="3 columns, but the coding has 2"):
@@ -391,6 +397,8 @@ def test_a_frame_keeps_its_index():
     frame = read_table(pd.DataFrame(TYPED).set_index("id").astype("category"))
     check(frame)
     assert frame.index.tolist() == TYPED["id"]
+    table = load_table(pd.DataFrame(TYPED, [5, 5, 4]), drop="id")
+    assert with_dropped(table.frame, table)["id"].tolist() == ["7", "8", "9"]
 
 
 def test_parquet(folder, monkeypatch):
@@ -403,6 +411,8 @@ def test_parquet(folder, monkeypatch):
     check(read_table(path), names=None)
     pl.DataFrame(TYPED | {"id": [2**60 + 1, None, 3]}).write_parquet(path)
     assert load_table(path, drop="id").dropped["id"].tolist() == [str(2**60 + 1), "", "3"]
+    pl.DataFrame(TYPED | {"id": [[1], [], [2, 3]]}).write_parquet(path)
+    check(read_table(path, drop="id"))
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(ImportError, match=r"boltzmann-machines\[arrow\]"):
         read_table(path)
@@ -458,6 +468,7 @@ def test_an_arrays_claimed_size_is_checked_first(saved, folder, shape, message):
         "cells.MAX_COLUMNS",
         "cells.MAX_DISTINCT",
         "delimited.MAX_LINE",
+        "workbook.MAX_ROWS",
         "workbook.MAX_UNPACKED",
         "workbook.MAX_SHEET_CELLS",
     ],
@@ -537,7 +548,7 @@ def test_importing_the_reader_does_not_import_pandas():
 )
 def test_long_files_read_as_pythons_csv_module_splits_them(saved, separator, end, quoting, data):
     spellings = {"1": 1, "1.000000": 1, "-1": 0, "−1": 0, "-1.0000": 0, "NA": NAN}
-    notes = st.sampled_from(["é", "ann", "a-long-name", "a\nb", "a,\r\n\r;b"])
+    notes = st.sampled_from(["é", "ann", "a-long-name", "a\0", 'a"\nb', 'a",\r\n\r;b'])
     notes |= st.text('a,;|"', min_size=1)
     lines = st.tuples(st.sampled_from(list(spellings)), notes, st.sampled_from(list(spellings)))
     rows = [("1", "x", "-1")] * 250 + data.draw(st.lists(lines, max_size=6))
@@ -559,7 +570,7 @@ def test_many_different_cells_stay_apart(saved):
     check(table.frame, np.arange(70_000)[:, None] % 3 % 2, ["a"])
 
 
-@pytest.mark.parametrize(("last", "message"), [(b"\0", "not text"), (b"1" * 51, "than 50")])
+@pytest.mark.parametrize(("last", "message"), [(b"\x81", "not text"), (b"1" * 51, "than 50")])
 def test_the_last_line_of_a_long_file_is_checked_too(saved, monkeypatch, last, message):
     monkeypatch.setattr("boltzmann.tables.delimited.MAX_LINE", 50)
     with pytest.raises(ValueError, match=message):

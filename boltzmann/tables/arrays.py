@@ -3,6 +3,7 @@
 import math
 import os
 import zipfile
+from collections.abc import Iterable
 from typing import IO, Any
 
 import numpy as np
@@ -19,9 +20,7 @@ from boltzmann.tables.cells import (
     chosen,
     parsing,
 )
-from boltzmann.tables.spelling import text_of
-
-_CELLS_AT_ONCE = 2**22
+from boltzmann.tables.spelling import factorized
 
 
 def npy_cells(file: IO[bytes], n_bytes: int | None = None) -> Cells:
@@ -86,27 +85,15 @@ def parquet_cells(file: IO[bytes]) -> Cells:
         stated = pyarrow.parquet.read_metadata(file)
     check_size(stated.num_rows, stated.num_columns)
     with parsing("Parquet file"):
-        frame = pd.read_parquet(file, engine="pyarrow", dtype_backend="pyarrow")
+        frame = pd.read_parquet(file, engine="pyarrow", dtype_backend="numpy_nullable")
     return frame_cells(frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True))
 
 
 def frame_cells(frame: Any) -> Cells:
     """Read a frame of pandas, polars or Arrow. A null is a blank, as it would be in CSV."""
-    import pandas as pd
-
     _check_array(frame.shape, np.dtype(str))
-    frame, texts, columns = as_pandas(frame), [""], []
-    for _, column in frame.items():
-        # Text first for mixed objects, since 1, 1.0 and True would count as one value.
-        mixed = column.dtype == object
-        with parsing("table of plain values", "Leave out columns of lists or records."):
-            codes, values = pd.factorize(column.map(text_of, "ignore") if mixed else column)
-        codes = np.where(codes < 0, 0, codes + len(texts))
-        texts += map(text_of, values.to_numpy())
-        check_distinct(len(texts))
-        columns.append(codes.astype(np.min_scalar_type(len(texts))))
-    names: list[str | None] = [str(name) for name in frame.columns]
-    return Cells(texts, np.array(columns), names, "row", range(len(frame)))
+    frame = as_pandas(frame)
+    return _cells((column for _, column in frame.items()), list(map(str, frame)), null="")
 
 
 def _check_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -127,22 +114,22 @@ def _check_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
 
 
 def _array_cells(array: Any) -> Cells:
-    import pandas as pd
-
     _check_array(array.shape, array.dtype)
     if is_sparse(array):
         with parsing("sparse matrix"):
             if hasattr(array, "check_format"):  # SciPy would follow a damaged index.
                 array.check_format()
             array = array.toarray()
-    texts: list[str] = []
-    pieces = []
-    for part in np.array_split(array, min(len(array), array.size // _CELLS_AT_ONCE + 1)):
-        # pandas hashes only native byte order and the usual floats.
-        part = part.astype(np.float64 if part.dtype.kind == "f" else part.dtype.newbyteorder("="))
-        codes, values = pd.factorize(part.ravel(), use_na_sentinel=False)
-        codes = codes.reshape(part.shape) + len(texts)
-        texts += map(text_of, values.tolist())
-        check_distinct(len(texts))
-        pieces.append(codes.astype(np.min_scalar_type(len(texts))))
-    return Cells(texts, np.concatenate(pieces).T.copy(), None, "row", range(len(array)))
+    # pandas hashes only native byte order and the usual floats.
+    kind = np.float64 if array.dtype.kind == "f" else array.dtype.newbyteorder("=")
+    return _cells((column.astype(kind) for column in array.T), None, null="nan")
+
+
+def _cells(columns: Iterable[Any], names: list[str | None] | None, null: str) -> Cells:
+    numbering: dict[str, int] = {}
+    coded = []
+    for codes, texts in map(factorized, columns):
+        known = [numbering.setdefault(text, len(numbering)) for text in [*texts, null]]
+        check_distinct(len(numbering))
+        coded.append(np.array(known, np.min_scalar_type(len(numbering)))[codes])
+    return Cells(list(numbering), np.array(coded), names, "row", range(len(coded[0])))

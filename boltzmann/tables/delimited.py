@@ -14,7 +14,8 @@ from boltzmann.tables.spelling import Lexicon
 
 MAX_LINE = 2**25
 _LINE_END = r"(\r\n?|\n)"
-_ENCODINGS = ["utf-8", "windows-1252"]
+# pandas would cut a cell short at a NUL, so a non-character stands in for it.
+_NUL = "\uffff"
 
 
 def text_cells(
@@ -37,7 +38,9 @@ def text_cells(
     if separator == "":
         digits = (re.fullmatch(r'\s*"?([01?][^\s,;"]*)"?[\s,;]*', line) for line in lines)
         lines = [",".join(row[1]) if row else line for row, line in zip(digits, lines, strict=True)]
-    return gather(_records(lines, ends, separator or ",", skip + 1), lexicon, header, "line")
+    separator = separator or ","
+    _check_quotes(lines, separator, skip + 1)
+    return gather(_records(lines, ends, separator, skip + 1), lexicon, header, "line")
 
 
 def _decoded(file: IO[bytes]) -> str:
@@ -46,17 +49,17 @@ def _decoded(file: IO[bytes]) -> str:
     content = file.read()
     n_bytes = 5 * len(content) + 150 * max(content.count(b"\n"), content.count(b"\r"))
     require_memory("The text", n_bytes, "Split the file.")
-    # The byte-order mark decides, or else the first of these that fits. Statistical detectors
-    # garble the few accented letters of a header.
-    found = UnicodeDammit(content or b"\n", user_encodings=_ENCODINGS)
-    text, encoding = found.unicode_markup or "", found.original_encoding or ""
-    is_known = encoding in (found.detector.sniffed_encoding, *_ENCODINGS)
-    if not is_known or found.contains_replacement_characters or "\0" in text:
+    # The byte-order mark decides, or else the first of these that fits. Latin-1 fits any bytes,
+    # which rules out statistical guesses: they garble the few accented letters of a header.
+    found = UnicodeDammit(content or b"\n", user_encodings=["utf-8", "windows-1252", "latin-1"])
+    text, marked = found.unicode_markup or "", found.detector.sniffed_encoding
+    is_known = found.original_encoding in ([marked] if marked else ["utf-8", "windows-1252"])
+    if not is_known or re.match(r"[^\0\r\n]*+\s*\0", text):
         raise ValueError(
             "It is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save it as "
             "CSV UTF-8 or, if it is a workbook, an array or an archive, with that format's ending."
         )
-    return text
+    return text.replace("\0", _NUL)
 
 
 def _records(lines: list[str], ends: list[str], separator: str, first: int) -> Records:
@@ -72,29 +75,23 @@ def _records(lines: list[str], ends: list[str], separator: str, first: int) -> R
         text = text.replace("\t", " ")
     else:
         check_limit(text.count(separator) - len(lines), MAX_CELLS, "cells")
-    try:
-        cells = pd.read_csv(
-            io.BytesIO(f"\n{separator}{text}".encode()),
-            sep="\0",
-            lineterminator=separator,
-            header=None,
-            names=["cell"],
-            dtype="category",
-            na_filter=False,
-            skipinitialspace=separator != " ",
-            skip_blank_lines=separator == " ",
-        )["cell"].array
-    except pd.errors.ParserError:
-        _check_quotes(lines, separator, first)
-        raise
-    texts, codes = cells.categories.tolist(), cells.codes
-    n_breaks = np.array([len(re.findall(_LINE_END, each)) for each in texts], np.int32)
+    cells = pd.read_csv(
+        io.BytesIO(f"\n{separator}{text}".encode()),
+        sep="\0",
+        lineterminator=separator,
+        header=None,
+        dtype="category",
+        na_filter=False,
+        skipinitialspace=separator != " ",
+        skip_blank_lines=separator == " ",
+    )[0].array
+    texts, codes = [each.replace(_NUL, "\0") for each in cells.categories.tolist()], cells.codes
     is_end = np.array([each in ("\n", "\r", "\r\n") for each in texts])
     bounds = np.flatnonzero(is_end[codes])
     starts, lengths = bounds[:-1] + 1, np.diff(bounds) - 1
     numbers = np.arange(len(starts))
     if len(starts) < len(lines):  # Some cells in quotes span lines.
-        _check_quotes(lines, separator, first)
+        n_breaks = np.array([len(re.findall(_LINE_END, each)) for each in texts], np.int32)
         breaks_at = np.flatnonzero((n_breaks > 0)[codes])
         numbers = n_breaks[codes[breaks_at]].cumsum()[is_end[codes[breaks_at]]][:-1] - 1
         texts = [re.sub(f"[{separator}]{_LINE_END}[{separator}]", r"\1", each) for each in texts]
@@ -104,12 +101,12 @@ def _records(lines: list[str], ends: list[str], separator: str, first: int) -> R
 
 
 def _check_quotes(lines: list[str], separator: str, first: int) -> None:
-    """Find a quote that is left open, and would swallow the rows up to the next one."""
+    """Refuse an open quote, with which pandas would swallow the rows up to the next one."""
     text, end = "\n".join([*lines, ""]), r" \t\n" if separator == " " else rf"{separator}\n"
-    sound = re.match(rf'(?: *"(?:[^"]|"")*+" *[{end}]|(?! *")[^{end}]*[{end}])*+', text)
-    if sound and sound.end() < len(text):
+    cells = rf'(?: *+(?:"(?:[^"]++|"")*+" *|(?!")[^{end}]*+)[{end}])*+'
+    if '"' in text and (sound := re.match(cells, text)) and sound.end() < len(text):
         number = first + text.count("\n", 0, sound.end())
         raise ValueError(
-            f"The cell that starts on line {number} has an open quotation mark. Close it, and "
-            'write one inside a cell as "".'
+            f"The cell that starts on line {number} has an open or stray quotation mark. Close "
+            'it at the end of the cell, and write one inside a cell as "".'
         )

@@ -109,14 +109,21 @@ def read_table(
     --------
     load_table : Also returns the dropped columns.
     """
-    frame = _load(path, on, off, drop, missing, coding, header, skip, separator, key).frame
-    if is_a(path, "pandas", "DataFrame"):
-        frame.index = path.index
-    return frame
+    return _load(path, on, off, drop, missing, coding, header, skip, separator, key).frame
 
 
 def load_table(path: Any, **options: Any) -> Table:
-    """Read as `read_table` does, and keep the dropped columns so that they can be written back."""
+    """Read a table and keep its dropped columns, so that it can be written back whole.
+
+    Parameters
+    ----------
+    path, **options
+        Those of `read_table`.
+
+    Returns
+    -------
+    Table
+    """
     return _load(path, **options)
 
 
@@ -150,9 +157,12 @@ def _load(
         else:
             cells = file_cells(Path(source).expanduser(), lexicon, options)
         remark = cells.remark
-        return _table(cells, lexicon, as_list(drop), told, stored)
+        table = _table(cells, lexicon, as_list(drop), told, stored)
     except ValueError as error:
         raise ValueError(f"Cannot read {name}. {error}{remark}") from None
+    if is_a(source, "pandas", "DataFrame"):
+        table.frame.index = source.index
+    return table
 
 
 def _table(
@@ -183,7 +193,6 @@ def _table(
     frame.attrs["coding"] = coding_of(columns, names)
     positions = sorted(dropped)
     texts = np.array([unescape(text) for text in cells.texts] if positions else [], object)
-    rest = pd.DataFrame(
-        texts[cells.codes[positions].T], None, [labels[i] for i in positions], object
-    )
+    rest = pd.DataFrame(texts[cells.codes[positions].T], dtype=object)
+    rest.columns = [labels[i] for i in positions]
     return Table(frame, rest, tuple(positions))

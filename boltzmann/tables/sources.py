@@ -54,11 +54,14 @@ def _unpacked(file: IO[bytes], path: Path, options: dict[str, Any]) -> tuple[IO[
         names = [each for each in archive.namelist() if each[-1] != "/" and "/." not in f"/{each}"]
         name = chosen(options.pop("key", None), names, "file")
         check_limit(archive.getinfo(name).file_size, MAX_UNPACKED, "bytes unpacked")
+    content = io.BytesIO()
     with parsing(f"{ending} file"):
         stream = archive.open(name) if ending == ".zip" else _DECOMPRESSORS[ending](file)
-        content = stream.read(MAX_UNPACKED + 1)
-    check_limit(len(content), MAX_UNPACKED, "bytes unpacked")
-    return io.BytesIO(content), PurePath(name).suffix.lower()
+        while content.tell() <= MAX_UNPACKED and (block := stream.read(2**20)):
+            content.write(block)
+    check_limit(content.tell(), MAX_UNPACKED, "bytes unpacked")
+    content.seek(0)
+    return content, PurePath(name).suffix.lower()
 
 
 def _open_zstd(file: IO[bytes]) -> Any:

@@ -23,7 +23,7 @@ STANDARD: dict[Pair, tuple[str, str]] = {
 
 _STANDARD_VALUES = frozenset(value for pair in STANDARD for value in pair)
 _MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"})
-_SYNONYMS = {"yes": "y", "no": "n"}
+_SYNONYMS: dict[str, Value] = {"yes": "y", "no": "n", "(1)": -1.0, "1-": -1.0}
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
@@ -46,15 +46,26 @@ def text_of(item: Any) -> str:
     return str(item).removesuffix(".0") if isinstance(item, float | np.floating) else str(item)
 
 
+def factorized(column: Any) -> tuple[Any, list[str]]:
+    """Return a column as codes, of which -1 is a missing cell, and the text of each code."""
+    import pandas as pd
+
+    # Text first for mixed objects, since 1, 1.0 and True would count as one value.
+    is_mixed = column.dtype == object
+    codes, values = pd.factorize(column.map(text_of, na_action="ignore") if is_mixed else column)
+    # An index would hand out float32 as Python floats, with spurious digits.
+    return codes, list(map(text_of, np.asarray(values) if values.dtype.kind == "f" else values))
+
+
 class Lexicon:
     """The values that one file may use: the standard ones and those that the caller names."""
 
     def __init__(self, pairs: Iterable[Pair] = (), missing: Sequence[str] = ()) -> None:
-        pairs = set(pairs)
         self._pairs = {*pairs, *STANDARD}
-        self.named = {value for pair in pairs for value in pair}
         self._missing = {value_of(text) for text in missing}
         self.binary = {value for pair in self._pairs for value in pair if value is not None}
+        #: The values of the caller's own codings.
+        self.named = {value for pair in self._pairs - {*STANDARD} for value in pair}
         #: What the caller has said of blank cells. Unless they are off, they are read as missing.
         self.blank_is_off = any(off is None for _, off in self._pairs)
         self.blank_is_missing = any(not text.strip() for text in missing)

@@ -7,6 +7,7 @@ without a result as missing cells, and cannot tell a row of missing cells from a
 import warnings
 import zipfile
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -60,18 +61,20 @@ def _sheets(file: IO[bytes], *, formulas: bool) -> dict[str, Any]:
 def _rows(sheet: Any) -> Iterator[Any]:
     sheet.reset_dimensions()  # Some programs state a wrong size.
     with parsing(_KIND, _CURE):
-        yield from sheet.iter_rows(max_row=MAX_ROWS)
+        yield from sheet.iter_rows()
 
 
 def _is_in_use(sheet: Any) -> bool:
-    return any(cell.value is not None for row in _rows(sheet) for cell in row)
+    return any(cell.value is not None for row in islice(_rows(sheet), MAX_ROWS) for cell in row)
 
 
 def _texts(file: IO[bytes], sheet: Any, skip: int) -> dict[int, list[str]]:
     """Return the rows that are not blank, by their numbers."""
-    rows, valueless, n_cells = {}, set(), 0
+    rows, n_cells = {}, 0
+    valueless: set[str] = set()
     for number, row in enumerate(_rows(sheet), 1):
         check_limit(n_cells := n_cells + len(row), MAX_SHEET_CELLS, "cells in the sheet", _TRIM)
+        check_limit(number, MAX_ROWS, "rows in the sheet", _TRIM)
         if number <= skip:
             continue
         # pandas saves a missing value as an empty string, so a row of them is not blank.

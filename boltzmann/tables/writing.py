@@ -9,7 +9,7 @@ from boltzmann.structure.labels import is_count, order_of
 from boltzmann.support.wording import listed
 from boltzmann.tables.pairs import FileCoding, checked_coding, match_columns
 from boltzmann.tables.reading import Table
-from boltzmann.tables.spelling import Lexicon, escape, text_of, value_of
+from boltzmann.tables.spelling import Lexicon, escape, factorized, value_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,7 +79,7 @@ def with_dropped(frame: "pd.DataFrame", table: Table) -> "pd.DataFrame":
 
     if frame.shape != table.frame.shape:
         raise ValueError(f"frame must have the shape {table.frame.shape}, not {frame.shape}.")
-    if set(frame.index) == set(table.frame.index):
+    if not frame.index.equals(table.frame.index) and set(frame.index) == set(table.frame.index):
         frame = frame.loc[table.frame.index]
     cure = "Give the table's columns."
     if order := order_of("frame", tuple(frame), tuple(table.frame), "columns", cure):
@@ -110,20 +110,13 @@ def csv_text(frame: "pd.DataFrame", separator: str = ",") -> str:
     str
         Lines that end in a line feed. Save them as UTF-8, without translating line ends.
     """
-    import pandas as pd
-
     n_rows, width = frame.shape
     names, columns = [], []
     lexicon = Lexicon()
     has_words = any(lexicon.is_word(str(name)) for name in frame.columns)
     for name, column in frame.items():
-        # Text first for mixed objects, since 1, 1.0 and True would count as one value.
-        mixed = column.dtype == object
-        codes, values = pd.factorize(column.map(text_of, na_action="ignore") if mixed else column)
-        is_number = column.dtype.kind in "biuf"
-        texts = [text_of(value) for value in (np.asarray(values) if is_number else values)]
+        (codes, texts), is_number = factorized(column), column.dtype.kind in "biuf"
         spelled = texts if is_number else [_as_csv_cell(escape(text)) for text in texts]
-        # The code of a missing cell is -1.
         columns.append((np.array([*spelled, _MISSING], object), codes.astype(np.int32)))
         # A name that its own column could hold would make the header look like data.
         held = {value_of(text) for text in texts[:100]}
