@@ -161,7 +161,7 @@ def test_no_header_gives_numbered_columns(saved, top):
         ("01\n00\n", {"separator": ","}, [[1], [0]], None),
         ("1\n0\n1\n", {}, [[1], [0], [1]], None),
         ("0000001\n", {}, [[0] * 6 + [1]], None),
-        ("Spikes\n1100\r\n1010\r\n", {}, [[1, 1, 0, 0], [1, 0, 1, 0]], None),
+        ("Spikes\n1100\r\n0010\r\n", {}, [[1, 1, 0, 0], [0, 0, 1, 0]], None),
         ("None,nil,a.1,a\n1,0,1,0\n", {}, [[1, 0, 1, 0]], ["None", "nil", "a.1", "a"]),
         ("Run,1\na,b\n1,0\n", {"skip": 1, "separator": ","}, [[1, 0]], ["a", "b"]),
     ],
@@ -210,6 +210,7 @@ def test_particular_tables(saved, text, options, values, names):
         ('a,b\n"1"0,1\n', {}, "line 2 has an open or stray"),
         ('a,b\n1,"open\n0,"x"\n1,z\n', {"drop": "b"}, "starts on line 2"),
         ("10\n11\n10\n", {}, "could be numbers.*separator=''"),
+        ("id\n1000\n1001\n", {}, "could be numbers"),
         ("01\n00\n", {}, "could be numbers"),
         ("id\n10\n11\n101\n", {}, "'id' is not binary"),
         ("0101\n1100\n110\n0011\n", {}, "Line 3 has 3 cells"),
@@ -391,6 +392,10 @@ def test_frames_are_decoded(kind):
     assert frame.attrs["coding"]["a"] == {"on": "yes", "off": "no"}
     with pytest.raises(ValueError, match=r"the frame.*'id' is not binary.*'7' in row 0"):
         read_table(kind(TYPED))
+
+
+def test_a_frame_without_names_has_numbered_columns():
+    check(read_table(pd.DataFrame([[7, *row] for row in STATES]), drop=0), names=None)
 
 
 def test_a_frame_keeps_its_index():

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from boltzmann.structure.frames import as_pandas
+from boltzmann.structure.labels import is_count
 from boltzmann.support.arguments import is_sparse
 from boltzmann.tables.cells import (
     MAX_BYTES,
@@ -93,7 +94,8 @@ def frame_cells(frame: Any) -> Cells:
     """Read a frame of pandas, polars or Arrow. A null is a blank, as it would be in CSV."""
     _check_array(frame.shape, np.dtype(str))
     frame = as_pandas(frame)
-    return _cells((column for _, column in frame.items()), list(map(str, frame)), null="")
+    names = None if is_count(tuple(frame)) else list(map(str, frame))
+    return _cells((column for _, column in frame.items()), names, null="")
 
 
 def _check_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -125,7 +127,7 @@ def _array_cells(array: Any) -> Cells:
     return _cells((column.astype(kind) for column in array.T), None, null="nan")
 
 
-def _cells(columns: Iterable[Any], names: list[str | None] | None, null: str) -> Cells:
+def _cells(columns: Iterable[Any], names: list[Any] | None, null: str) -> Cells:
     numbering: dict[str, int] = {}
     coded = []
     for codes, texts in map(factorized, columns):

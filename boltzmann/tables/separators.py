@@ -51,7 +51,8 @@ def _are_runs_of_digits(lines: list[str], lexicon: Lexicon) -> bool:
     if values <= lexicon.named:
         return False
     is_padded = any(run[0] == "0" for run in runs) and not values <= lexicon.binary
-    if is_padded or min(map(len, runs)) >= _FEWEST_CLEAR_DIGITS:
+    is_named = rows[0].isidentifier()  # as a column of ids would be
+    if is_padded or (min(map(len, runs)) >= _FEWEST_CLEAR_DIGITS and not is_named):
         return True
     if len(set(map(len, runs))) > 1:
         return False
