@@ -32,6 +32,8 @@ def column_names(table: Any) -> Names | None:
 
 def as_array(name: str, table: Any, names: Names | None = None) -> Any:
     """Turn a table into an array or CSR matrix, with its columns in the order of `names`."""
+    if type(table) is np.ndarray:  # the usual case in a loop, where microseconds count
+        return numeric_array(name, table)
     if is_sparse(table):
         return table.tocsr()
     if _lists_labelled_rows(table):

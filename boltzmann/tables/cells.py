@@ -70,7 +70,7 @@ def parsing(kind: str, cure: str = "Save or copy it again.") -> Iterator[None]:
         raise
     except Exception as error:
         if isinstance(error, ImportError) and error.name == "pyarrow":
-            install = "pip install 'boltzmann-machines[arrow]'"
+            install = "pip install pyarrow"
             raise ImportError(f"A {kind} needs pyarrow. Run: {install}") from None
         cause = " ".join(str(error).split())
         raise ValueError(f"It is not a readable {kind} ({cause}). {cure}") from None

@@ -8,9 +8,9 @@ import numpy as np
 
 import boltzmann as bz
 from boltzmann.backends.cpu.dense import blocks, kernels, outer_sums
-from boltzmann.backends.cpu.toolkit import team, threads
+from boltzmann.backends.cpu.toolkit import threads
 
-ALONE, FILL = team.new_board(1), blocks.fill
+FILL = blocks.fill
 fill_blocks, tally_group, write_patches = (
     numba.njit(nogil=True, _nrt=False, error_model="numpy")(step.function)
     for step in (blocks._fill_blocks, outer_sums._tally_group, outer_sums._write_patches)
@@ -23,11 +23,11 @@ def in_shares(layout, task):
     threads.for_ranges(lambda *ends: [task(share, n) for share in range(*ends)], n, work / n)
 
 
-def fill(_, layout, spares, parameters, ascent):
+def fill(board, layout, spares, parameters, ascent):
     spares = kernels._spares(bz.get_num_threads(), spares.dtype)[0]
     in_shares(layout, lambda *share: fill_blocks(*share, layout, spares, parameters, ascent))
     no_patches = layout.patches._replace(block=layout.patches.block[:0])
-    FILL(ALONE, layout._replace(patches=no_patches), spares, parameters, ascent)
+    FILL(board, layout._replace(patches=no_patches), spares, parameters, ascent)
 
 
 def write_moments(_, out, phases, summed, tally, spares, layout):
@@ -44,7 +44,7 @@ def write_moments(_, out, phases, summed, tally, spares, layout):
 
 @contextmanager
 def plain_pool():
-    changes = [(kernels, "team_for", lambda work: ALONE), (kernels, "_LONG_CALL", 0)]
+    changes = [(kernels, "team_for", lambda work: threads.team_for(0)), (kernels, "_LONG_CALL", 0)]
     changes += [(blocks, "fill", fill), (outer_sums, "write_moments", write_moments)]
     with ExitStack() as patches:
         for change in changes:

@@ -29,7 +29,8 @@ class CpuBackend(Backend):
 
     def to_device(self, array: NDArray[Any]) -> NDArray[Any]:
         """Return the array in the one layout that kernels are compiled for."""
-        return np.require(array, requirements=["C", "W", "A", "E"])
+        is_plain = type(array) is np.ndarray and array.flags.carray
+        return array if is_plain else np.array(array, order="C")
 
     def to_host(self, array: NDArray[Any]) -> NDArray[Any]:
         """Return the array itself."""
