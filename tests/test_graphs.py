@@ -147,7 +147,9 @@ def test_a_full_machine_that_is_mostly_zeros_gets_the_sweep_of_its_edges(shape):
     own, ref = pair(shape)
     full = bz.FullBM.from_couplings(ref.J, ref.b, shape[2])
     assert full.graph.is_full
-    assert_array_equal(*(bz.sample(each, 20, 5, seed=0).states for each in (full, own)))
+    assert_array_equal(
+        *(bz.sample(each, 20, 5, start="random", seed=0).states for each in (full, own))
+    )
 
 
 def test_memory_is_linear_in_the_edges():

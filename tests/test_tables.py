@@ -419,7 +419,7 @@ def test_parquet(folder, monkeypatch):
     pl.DataFrame(TYPED | {"id": [[1], [], [2, 3]]}).write_parquet(path)
     check(read_table(path, drop="id"))
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(ImportError, match=r"boltzmann-machines\[arrow\]"):
+    with pytest.raises(ImportError, match="pip install pyarrow"):
         read_table(path)
 
 

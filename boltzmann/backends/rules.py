@@ -64,9 +64,8 @@ def hold_known_units(
         if word < n_visible_words:
             unknown |= missing[row * n_visible_words + word]
         free[row * n_words + word] = unknown
-    if guesses is not None:
-        known |= guesses[(first_guess + row) % n_guesses * n_words + word] & unknown
-    bits[row * n_words + word] = known
+    guess = guesses[(first_guess + row) % n_guesses * n_words + word]
+    bits[row * n_words + word] = known | (guess & unknown)
 
 
 @register_jitable

@@ -13,11 +13,11 @@ from boltzmann.models import couplings
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
+from boltzmann.structure.units import BINARY
 from boltzmann.support.arguments import Floats
 
 _MOST_STEPS, _TOLERANCE = 200, 1e-6
 _CELLS_AT_ONCE = 2**18
-_TINY = 1e-300  # keeps 0 log 0 at zero
 
 
 def mean_field_bound(
@@ -83,9 +83,7 @@ def _ascend(add_product: Any, biases: Floats, on: Floats) -> tuple[Floats, Float
 
     def evaluate(means: Floats) -> tuple[Floats, Floats]:
         fields = add_product(means, biases.copy())
-        terms = means * (biases + fields) / 2
-        for share in (means, 1 - means):
-            terms -= share * np.log(share + _TINY)
+        terms = means * (biases + fields) / 2 + BINARY.entropy(means)
         return terms.sum(axis=1), _sigmoid(fields)
 
     free = np.isnan(on)

@@ -3,7 +3,8 @@
 import copy
 from collections.abc import Callable
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from boltzmann.backends.costs import MOST_TERMS, TERM_WORK
 from boltzmann.backends.host import StateSums, edges_between
 from boltzmann.models.bit_model import BitModel
 from boltzmann.models.exact import conditionals, fields, for_fields, harmonies
+from boltzmann.structure.graph import Graph
 from boltzmann.structure.links import Indices
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
@@ -19,6 +21,8 @@ from boltzmann.support.arguments import Floats
 _MAX_ENUMERATED = 36
 _LONG_SUM, _ROWS_OF_LONG_SUMS = 2**16, 256
 _NO_EDGES: tuple[Indices, ...] = (np.empty(0, np.intp),) * 3
+# A fit asks for the same plan many times. Those kept have no model, which would keep the graph.
+_PLANS_OF_ALL: "WeakKeyDictionary[Graph, Elimination]" = WeakKeyDictionary()
 
 
 class TooLargeError(ValueError):
@@ -57,11 +61,15 @@ class Elimination:
         self.inner_edges = position[edges[0][kept]], position[edges[1][kept]], edges[2][kept]
 
     @classmethod
-    def of_all(cls, model: BitModel) -> Self:
+    def of_all(cls, model: BitModel) -> "Elimination":
         """Plan the sum over every unit."""
-        return cls(model, range(model.graph.n_units))
+        if (plan := _PLANS_OF_ALL.get(model.graph)) is None:
+            plan = _PLANS_OF_ALL[model.graph] = cls(model, range(model.graph.n_units)).for_model(
+                None
+            )
+        return plan.for_model(model)
 
-    def for_model(self, model: BitModel) -> Self:
+    def for_model(self, model: Any) -> Self:
         """Use the same plan for another model on the same graph."""
         plan = copy.copy(self)
         plan.model = model

@@ -66,7 +66,9 @@ def sweep_in_short_calls(
     backend: Backend, kernels: Kernels, chains: Chains, sweeps: Sweeps
 ) -> None:
     """Run a request that has no schedule and no draws."""
-    step = 1 if sweeps.n_sweeps == 1 else sweeps_per_call(backend, kernels.graph, len(chains.bits))
+    if sweeps.n_sweeps == 1:
+        return kernels.sweep(chains, sweeps)
+    step = sweeps_per_call(backend, kernels.graph, len(chains.bits))
     for piece in [sweeps] if sweeps.n_sweeps <= step else short_calls(backend, sweeps, step):
         kernels.sweep(chains, piece)
 

@@ -11,11 +11,11 @@ from boltzmann.backends.interface import Chains, Sweeps
 from boltzmann.models.arguments import require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.advance import Job, advance
-from boltzmann.sampling.engine import Setting, settle, sweeps_per_call
+from boltzmann.sampling.engine import Setting, sweeps_per_call
 from boltzmann.sampling.equilibrium import draw_equilibrium, warn_of_draws
 from boltzmann.sampling.recorder import Wanted
 from boltzmann.sampling.run import Resumable, Run, joined
-from boltzmann.sampling.start import CLAMPED_SWEEPS, starting_point
+from boltzmann.sampling.start import completed, starting_point
 from boltzmann.sampling.tempering import ParallelTempering, Replicas, Tempered
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import finite_array, require_chains, whole_number
@@ -108,9 +108,9 @@ def sample(
         states, problems = draw_equilibrium(model, states, setting, betas[0, 0])
         warn_of_draws(problems)
     elif begin.needs_hidden:
-        count = 1 if graph.hidden_are_independent else CLAMPED_SWEEPS
-        held, stream = states.clamping(graph.visible), setting.stream(Purpose.START)
-        states = states.where(settle(model.on_bits, held, count, stream, device, beta=betas[0, 0]))
+        states = states.where(
+            completed(model, states.clamping(graph.visible), setting, betas[0, 0])
+        )
 
     bits, free = states.bits, states.free
     kept, kernel = earlier.resumable if earlier else None, (device, dtype)

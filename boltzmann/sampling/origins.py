@@ -7,8 +7,8 @@ import numpy as np
 from boltzmann.models import couplings, exact
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.basins import find_basins
-from boltzmann.sampling.engine import Setting, settle
-from boltzmann.sampling.start import CLAMPED_SWEEPS
+from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.start import completed
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.noise import Purpose
@@ -56,13 +56,7 @@ def _from_data(
 def states_at(model: BoltzmannMachine, rows: Rows, n_chains: int, setting: Setting) -> States:
     """Pick rows of the data at random, and draw their unknown units."""
     order = setting.stream(Purpose.START).generator().permutation(rows.n_rows)
-    return _completed(model, rows.take(np.resize(order, n_chains)).states(model.n_units), setting)
-
-
-def _completed(model: BoltzmannMachine, clamps: States, setting: Setting) -> States:
-    stream = setting.stream(Purpose.START)
-    states = settle(model.on_bits, clamps, CLAMPED_SWEEPS, stream, setting.device)
-    return states.freeing(range(model.n_units))
+    return completed(model, rows.take(np.resize(order, n_chains)).states(model.n_units), setting)
 
 
 def _likeliest(model: BoltzmannMachine, rows: Rows, setting: Setting) -> States:
@@ -70,9 +64,9 @@ def _likeliest(model: BoltzmannMachine, rows: Rows, setting: Setting) -> States:
     if not rows.has_gaps and not model.hidden_sum.n_enumerated:
         clamps = rows.states(model.n_units)
         highest = np.unique(model.hidden_sum.log_sums(clamps), return_index=True)[1]
-        return _completed(model, clamps.take(highest[::-1][:_FROM_LIKELIEST]), setting)
+        return completed(model, clamps.take(highest[::-1][:_FROM_LIKELIEST]), setting)
     clamps = rows.spread(_MOST_RANKED_BY_SAMPLING).states(model.n_units)
-    states = _completed(model, clamps, setting).distinct()[0]
+    states = completed(model, clamps, setting).distinct()[0]
     return states.take(np.argsort(-exact.harmonies(model.on_bits, states))[:_FROM_LIKELIEST])
 
 
@@ -85,7 +79,7 @@ def _along_couplings(model: BoltzmannMachine, n_pairs: int, setting: Setting) ->
     for _ in range(_RECALLS):
         signs = np.where(add_product(signs, np.zeros_like(signs)) > 0, 1.0, -1.0)
     patterns = States.of(np.stack([signs > 0, signs < 0], axis=1)).reshape(-1)
-    return _completed(model, patterns.freeing(model.graph.hidden), setting)
+    return completed(model, patterns.freeing(model.graph.hidden), setting)
 
 
 def basins_of(model: BoltzmannMachine, rows: Rows, setting: Setting, work: float) -> Any:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from boltzmann.models.model import BoltzmannMachine
+from boltzmann.sampling.engine import Setting, settle
 from boltzmann.sampling.run import Run
 from boltzmann.structure.rows import Rows, read_rows
 from boltzmann.structure.states import States
@@ -64,6 +65,17 @@ def starting_point(
     for rows in filter(None, (given, fixed)):
         states = rows.states(n).where(states)
     return Start(states if fixed else states.freeing(range(n)), needs_hidden=0 < n_given < n)
+
+
+def completed(
+    model: BoltzmannMachine, states: States, setting: Setting, beta: float = 1.0
+) -> States:
+    """Draw the free units given the others: exactly if they share no edge, else by a few sweeps."""
+    graph, stream = model.graph, setting.stream(Purpose.START)
+    is_exact = graph.hidden_are_independent and not states.clamping(graph.hidden).n_free.any()
+    count = 1 if is_exact else CLAMPED_SWEEPS
+    states = settle(model.on_bits, states, count, stream, setting.device, beta=beta)
+    return states.freeing(range(model.n_units))
 
 
 def _read(model: BoltzmannMachine, name: str, table: Any, no_missing: str | None) -> Rows | None:

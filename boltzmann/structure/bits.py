@@ -17,11 +17,13 @@ def n_words(n_units: int) -> int:
 
 def pack(flags: NDArray[np.bool_]) -> Bits:
     """Pack a (rows, units) array of flags."""
-    n_rows, n_units = flags.shape
+    (n_rows, n_units), padded = flags.shape, flags
     # NumPy is slow to begin each row, so the rows are padded and packed as one.
-    padded = np.zeros((n_rows, WORD * n_words(n_units)), np.bool_)
-    padded[:, :n_units] = flags
-    return np.packbits(padded, bitorder="little").view(np.uint64).reshape(n_rows, n_words(n_units))
+    if n_units % WORD:
+        padded = np.zeros((n_rows, WORD * n_words(n_units)), np.bool_)
+        padded[:, :n_units] = flags
+    words = np.packbits(padded, None, "little").view(np.uint64)
+    return words.reshape(n_rows, padded.shape[1] // WORD)
 
 
 def unpack(bits: Bits, n_units: int) -> NDArray[np.bool_]:

@@ -115,32 +115,25 @@ def read_rows(
     check_shape(name, array.shape, widths)
     shape, width = array.shape[:-1], array.shape[-1]
     array = array.reshape(-1, width) if array.ndim != 2 else array
-    n_rows = array.shape[0]
-    on = np.empty((n_rows, n_words(width)), np.uint64)
-    missing = None
-    step = max(1, _CELLS_AT_ONCE // max(width, WORD))
-    for start in range(0, n_rows, step):
-        part = array[start : start + step]
+    step, parts = max(1, _CELLS_AT_ONCE // max(width, WORD)), []
+    for start in range(0, array.shape[0], step):
+        part = array if array.shape[0] <= step else array[start : start + step]
         part = part.toarray() if is_sparse(part) else part
         is_on, is_other = unit_type.encode(part)
-        on[start : start + step] = pack(is_on)
-        if is_other is None:
-            continue
-        faulty = is_other if no_missing else is_other & ~np.isnan(part)
-        if faulty.any():
+        parts.append(Rows(pack(is_on), None if is_other is None else pack(is_other), width, shape))
+        if (
+            is_other is not None
+            and (faulty := is_other & (bool(no_missing) | ~np.isnan(part))).any()
+        ):
             row, column = divmod(int(faulty.argmax()), width)
             labels = names or column_names(table) or ()
             label = labels[column] if column < len(labels) else column
             where = f"{name} has {part[row, column]:g} in row {start + row}, column {label!r}"
             if np.isnan(part[row, column]):
                 raise ValueError(f"{where}. {no_missing}")
-            raise ValueError(
-                f"{where}, but the units are {unit_type.label}. {_cure(part, unit_type)}"
-            )
-        if missing is None:
-            missing = np.zeros_like(on)
-        missing[start : start + step] = pack(is_other)
-    return Rows(on, missing, width, shape)
+            cure = _cure(part, unit_type)
+            raise ValueError(f"{where}, but the units are {unit_type.label}. {cure}")
+    return parts[0] if len(parts) == 1 else Rows.joined(parts)._replace(shape=shape)
 
 
 def check_shape(name: str, shape: tuple[int, ...], widths: Sequence[int]) -> None:

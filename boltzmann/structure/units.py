@@ -34,13 +34,13 @@ class UnitType:
 
     def encode(self, values: NDArray[Any]) -> tuple[Flags, Flags | None]:
         """Flag the values that are on, and those that are neither on nor off, if any are."""
-        if values.dtype == np.uint8 and not self.off and values.max() <= 1:
+        if values.dtype.char == "B" and not self.off and values.max() <= 1:
             values = values.view(bool)
-        if values.dtype == bool:
+        if values.dtype.kind == "b":
             return values, None
-        is_on = values == 1
-        is_valid = is_on | (values == self.off)
-        return is_on, None if is_valid.all() else ~is_valid
+        is_on, is_off = values == 1, values == self.off
+        is_valid = np.count_nonzero(is_on) + np.count_nonzero(is_off) == values.size
+        return is_on, None if is_valid else ~(is_on | is_off)
 
     def decode(self, is_on: Flags, dtype: DTypeLike = np.float32) -> NDArray[Any]:
         """Turn flags into the values that the units take."""

@@ -64,7 +64,7 @@ def unmasked(values: Any) -> Any:
 def numeric_array(name: str, values: ArrayLike) -> NDArray[Any]:
     """View `values` as an array of bools, integers or floats, copying only if it must."""
     try:
-        array = np.asarray(unmasked(values))
+        array = values if type(values) is np.ndarray else np.asarray(unmasked(values))
         if array.dtype == object:
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:

@@ -6,24 +6,20 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
-_lock, _limit, _n_inside = threading.Lock(), ExitStack(), 0
+_in_use = threading.Lock()
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread. The setting is the process's, so the last to leave restores it."""
-    global _n_inside
-    with _lock:
-        if not _n_inside:
-            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
-        _n_inside += 1
-    try:
+    """Hold BLAS to one thread, unless another caller does.
+
+    The setting is the process's, and threadpoolctl lets only the thread that changed it restore it.
+    """
+    with ExitStack() as stack:
+        if _in_use.acquire(blocking=False):
+            stack.callback(_in_use.release)
+            stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
         yield
-    finally:
-        with _lock:
-            _n_inside -= 1
-            if not _n_inside:
-                _limit.close()
 
 
 @cache

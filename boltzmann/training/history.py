@@ -1,6 +1,6 @@
 """What training returns, and what it recorded along the way."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -42,9 +42,22 @@ class History(Mapping[str, NDArray[np.float64]]):
     """
 
     def __init__(
-        self, records: list[dict[str, float]], models: tuple[BoltzmannMachine, ...] = ()
+        self,
+        records: list[dict[str, float]],
+        models: tuple[BoltzmannMachine, ...] = (),
+        fill_in: Callable[[], None] | None = None,
     ) -> None:
-        self.records, self.models = records, models
+        self._records, self.models, self._fill_in = records, models, fill_in
+
+    @property
+    def records(self) -> list[dict[str, float]]:
+        """The measurements as one dict per record."""
+        if self._fill_in:
+            self._fill_in()
+        return self._records
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return History, (self.records, self.models)
 
     def __getitem__(self, name: str) -> NDArray[np.float64]:
         if name not in self._names():

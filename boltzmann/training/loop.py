@@ -70,7 +70,7 @@ class Loop:
         self._validation, self._start, self.is_stopped = validation, model, False
         self.best: Scored | None = None
         self.latest: Scored | None = None
-        self._scored_at, self._model = -1, (-1, model)
+        self._scored_at, self._model = -1, (0 if model.is_trained else -1, model)
         stretch = recipe.stretch(len(examples))
         self.driver: Trainer | Lbfgs
         if recipe.batch_size is None:
@@ -161,7 +161,7 @@ class Loop:
             return None
         return {
             "trainer": self.driver.state(),
-            "records": self._recorder.records,
+            "records": self._recorder.history.records,
             "models": [model.parameters for model in self._recorder.models],
             "scored": [
                 each and (*each[:2], each.model.parameters) for each in (self.best, self.latest)

@@ -71,6 +71,7 @@ class Recorder:
         self.models: list[BoltzmannMachine] = []
         self._monitor, self._started = monitor, time.perf_counter()
         self._quick = quick if monitor.measures is None else None
+        self._unscored: BoltzmannMachine | None = None
         self._named = {
             name: _named_score(name, model, sets, setting)
             for name in monitor.measures or ()
@@ -80,7 +81,7 @@ class Recorder:
     @property
     def history(self) -> History:
         """The records so far."""
-        return History(list(self.records), tuple(self.models))
+        return History(list(self.records), tuple(self.models), self._score_start)
 
     def is_at(self, update: int) -> bool:
         """Tell whether the latest record is of this update."""
@@ -97,14 +98,22 @@ class Recorder:
         record |= driver.measures(model, with_energies) | record
         edges = model.parameters[model.n_units :]
         record["coupling_rms"] = np.sqrt(np.einsum("e,e", edges, edges) / max(1, len(edges)))
-        record |= self._quick(model) if self._quick else {}
+        record |= self._quick(model) if self._quick and driver.n_done else {}
         record |= {name: score(model) for name, score in self._named.items()}
         return {name: float(value) for name, value in record.items() if self.wants(name)}
 
     def add(self, record: dict[str, float], model: BoltzmannMachine) -> None:
         """Keep a record."""
+        if self._quick and not self.records:
+            self._unscored = model
         self.records.append(record)
         self.models += [model] * self._monitor.keep_models
+
+    def _score_start(self) -> None:
+        """Score update 0 only once it is asked for: that can take as long as a short run."""
+        if self._quick and (model := self._unscored):
+            self.records[0] |= {name: float(value) for name, value in self._quick(model).items()}
+            self._unscored = None
 
     def restore(self, records: list[dict[str, float]], models: list[BoltzmannMachine]) -> None:
         """Go on from earlier records."""

@@ -122,16 +122,17 @@ class Sampler:
         return self.backend.to_device(units.draw(self._streams[0].generator()).bits)
 
     def _complete(self, chains: Chains, batch: Batch, stream: Stream, update: int) -> None:
-        bits, has_gaps = chains.bits, batch.missing is not None
-        # One sweep draws independent hidden units exactly, and gives their conditional means.
-        is_exact = not has_gaps and self.graph.hidden_are_independent
-        free = self.backend.xp.empty_like(bits) if has_gaps else self._hidden
-        known = self._hidden, batch.on, batch.missing, batch.on.shape[1]
-        # A prime stride gives a row another guess at each update.
-        guesses = (None, 1, 0) if is_exact else (self._guesses, len(self._guesses), 101 * update)
-        arguments = bits, free, bits.shape[1], *known, *guesses
-        self.backend.for_each(rules.hold_known_units, bits.shape, *arguments)
-        if has_gaps or self.graph.n_hidden:
-            first, count = update * self._clamped_sweeps, 1 if is_exact else self._clamped_sweeps
-            sweeps = Sweeps(stream, first, count, self._beta_one, free)
+        bits, (on, missing, _), free, count = chains.bits, batch, self._hidden, 1
+        if missing is None and self.graph.hidden_are_independent:
+            # One sweep draws these hidden units exactly, whatever they were, and gives their means.
+            bits[:, : on.shape[1]] = on
+        else:
+            free = free if missing is None else self.backend.xp.empty_like(bits)
+            known, count = (self._hidden, on, missing, on.shape[1]), self._clamped_sweeps
+            # A prime stride gives a row another guess at each update.
+            guesses = self._guesses, len(self._guesses), 101 * update
+            arguments = bits, free, bits.shape[1], *known, *guesses
+            self.backend.for_each(rules.hold_known_units, bits.shape, *arguments)
+        if self.graph.n_hidden or missing is not None:
+            sweeps = Sweeps(stream, update * self._clamped_sweeps, count, self._beta_one, free)
             sweep_in_short_calls(self.backend, self.kernels, chains, sweeps)

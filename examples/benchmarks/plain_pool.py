@@ -9,6 +9,7 @@ import numpy as np
 import boltzmann as bz
 from boltzmann.backends.cpu.dense import blocks, kernels, outer_sums
 from boltzmann.backends.cpu.toolkit import threads
+from boltzmann.backends.cpu.toolkit.compiler import unnamed
 
 FILL = blocks.fill
 fill_blocks, tally_group, write_patches = (
@@ -23,14 +24,17 @@ def in_shares(layout, task):
     threads.for_ranges(lambda *ends: [task(share, n) for share in range(*ends)], n, work / n)
 
 
-def fill(board, layout, spares, parameters, ascent):
+def fill(board, parts, spares, parameters, ascent):
+    layout = blocks.layout_of.py_func(parts)
     spares = kernels._spares(bz.get_num_threads(), spares.dtype)[0]
     in_shares(layout, lambda *share: fill_blocks(*share, layout, spares, parameters, ascent))
     no_patches = layout.patches._replace(block=layout.patches.block[:0])
-    FILL(board, layout._replace(patches=no_patches), spares, parameters, ascent)
+    FILL(board, unnamed(layout._replace(patches=no_patches)), spares, parameters, ascent)
 
 
-def write_moments(_, out, phases, summed, tally, spares, layout):
+def write_moments(_, out, phases, summed, room, spares, parts):
+    tally, layout = outer_sums.Tally(*room), blocks.layout_of.py_func(parts)
+
     def tally_groups(*share):
         for group in range(len(layout.tiles.groups) - 1):
             tally_group(*share, group, tally, phases, summed, layout)

@@ -215,8 +215,11 @@ def by_hand(folder):
             f"A hand-written PCD-1 loop, {model.n_visible}×{n_hidden}, batches of 64",
             "update",
             (loop, len(batches)),
-            {"PyTorch": (rivals.torch_pcd(batches, n_hidden), len(batches))},
-            {"PyTorch": 1},
+            {
+                "plain PyTorch": (rivals.plain_torch_pcd(batches, n_hidden), len(batches)),
+                "tuned PyTorch": (rivals.tuned_torch_pcd(batches, n_hidden), len(batches)),
+            },
+            {"plain PyTorch": 1, "tuned PyTorch": 1},
         )
 
 

@@ -85,8 +85,33 @@ def sklearn_epoch(data, n_hidden, batch_size):
     return lambda: rbm.fit(floats)
 
 
-def torch_pcd(batches, n_hidden):
-    """Plain PCD-1 by hand: float32, no autograd, and one product for the couplings' step."""
+def plain_torch_pcd(batches, n_hidden):
+    """PCD-1 as a textbook has it, in float32 with no autograd."""
+    import torch
+
+    batches = torch.from_numpy(batches)
+    _, size, n_visible = batches.shape
+
+    @torch.inference_mode()
+    def run():
+        W, b, c = (
+            0.01 * torch.randn(n_visible, n_hidden),
+            torch.zeros(n_visible),
+            torch.zeros(n_hidden),
+        )
+        of_chains = torch.zeros(size, n_hidden)
+        for batch in batches:
+            v = torch.bernoulli(torch.sigmoid(torch.bernoulli(of_chains) @ W.T + b))
+            of_data, of_chains = torch.sigmoid(batch @ W + c), torch.sigmoid(v @ W + c)
+            W += 0.05 / size * (batch.T @ of_data - v.T @ of_chains)
+            b += 0.05 * (batch - v).mean(0)
+            c += 0.05 * (of_data - of_chains).mean(0)
+
+    return run
+
+
+def tuned_torch_pcd(batches, n_hidden):
+    """Do the same in place, with one product for both terms and one for the couplings' step."""
     import torch
 
     batches = torch.from_numpy(batches)

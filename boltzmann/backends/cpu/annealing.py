@@ -27,6 +27,11 @@ class Importance(NamedTuple):
     harmonies: Any  # less base·x, which is what β multiplies
     log_weights: Any
 
+    def rows(self, chains: slice) -> "Importance":
+        """View the part that concerns some of the chains."""
+        bases, which, first_summed, *totals = self
+        return Importance(bases, which[chains], first_summed, *(each[chains] for each in totals))
+
 
 @kernel
 def subtract_bases(harmonies: Any, bits: Any, bases: Any, which: Any) -> None:

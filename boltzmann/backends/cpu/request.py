@@ -25,9 +25,9 @@ class Request(NamedTuple):
     first_draw: int
 
 
-def request_for(sweeps: Sweeps) -> Request:
-    """Restate a request with one type for each field."""
-    return Request(
+def request_for(sweeps: Sweeps) -> tuple[Any, ...]:
+    """List the fields of a `Request`, each always of one type."""
+    return (
         (np.uint64(sweeps.stream.key), sweeps.stream.purpose),
         sweeps.first_sweep,
         sweeps.n_sweeps,

@@ -129,14 +129,21 @@ def _fill_blocks(
             _weigh_rows(shifts, blocks, mirror, centres[tiles.sources[mirror]])
 
 
+@inline
+def layout_of(parts: Any) -> Layout:
+    """Undo `unnamed`."""
+    blocks, biases, shifts, tiles, patches, scale, centres = parts
+    return Layout(blocks, biases, shifts, Tiles(*tiles), Patches(*patches), scale, centres)
+
+
 @kernel
-def fill(board: Any, layout: Layout, spares: Any, parameters: Any, ascent: Any) -> None:
+def fill(board: Any, parts: Any, spares: Any, parameters: Any, ascent: Any) -> None:
     """Lay out the parameters, after moving them by `ascent` unless that is None.
 
     The thread that wrote a patch's gradient also moves and lays out its couplings. The biases on
     bits are scale · b - J · centres.
     """
-    _, biases, shifts, tiles, _, scale, _ = layout
+    _, biases, shifts, tiles, _, scale, _ = layout = layout_of(parts)
     if ascent is not None:
         update_range(0, tiles.starts[-1], parameters, ascent, False)
     _fill_blocks(board, (layout, spares, parameters, ascent))

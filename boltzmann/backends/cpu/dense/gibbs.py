@@ -56,7 +56,7 @@ def space_for(n_threads: int, n_chains: int, n_tiles: int, dtype: np.dtype[Any])
     """Allocate each thread's `Workspace` and `Interleaved`, and the shared states and flips."""
     return (
         room_for(n_threads, n_chains, n_tiles, dtype),
-        Interleaved(
+        (
             aligned_empty((n_threads, _INTERLEAVED, TILE), dtype),
             aligned_empty((n_threads, _INTERLEAVED, TILE), dtype),
             aligned_empty((n_threads, 3, _INTERLEAVED), np.uint64),
@@ -222,18 +222,11 @@ def _sweep_group(
 
 @kernel
 def run_sweeps(
-    board: Any,
-    bits: Any,
-    cache: Any,
-    blocks: Any,
-    biases: Any,
-    tiles: Tiles,
-    memory: Any,
-    request: Request,
-    importance: Any,
+    board: Any, bits: Any, cache: Any, weights: Any, memory: Any, asked: Any, importance: Any
 ) -> None:
     """Sweep a range of chains. `importance` is an `annealing.Importance` or None."""
-    (fields, flips), latest = cache, memory[2]
+    (fields, flips), (blocks, biases, tiling), latest = cache, weights, memory[2]
+    tiles, request = Tiles(*tiling), Request(*asked)
     states = latest[_STATES]
     split_into_tiles(states, tiles.starts, bits)
     if request.resume:

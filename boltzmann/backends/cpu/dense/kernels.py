@@ -11,9 +11,10 @@ from boltzmann.backends.cpu.dense import blocks, evaluation, gibbs, nibble_sums,
 from boltzmann.backends.cpu.dense.field_sums import TOGETHER, room_for
 from boltzmann.backends.cpu.dense.tiling import TILE, Tiles, cut
 from boltzmann.backends.cpu.request import request_for
+from boltzmann.backends.cpu.toolkit.compiler import unnamed
 from boltzmann.backends.cpu.toolkit.scratch import aligned_empty, reused
 from boltzmann.backends.cpu.toolkit.threads import WORK_PER_PIECE, for_ranges, team_for
-from boltzmann.backends.interface import Ascent, Centring, Chains, Kernels, Phase, Sweeps
+from boltzmann.backends.interface import Annealing, Ascent, Centring, Chains, Kernels, Phase, Sweeps
 from boltzmann.structure.bits import Bits, mask_of
 from boltzmann.structure.graph import Graph
 
@@ -42,6 +43,7 @@ class TiledKernels(Kernels):
             self._by_tile(centring.centres),
         )
         self._weights = self._layout.blocks, self._layout.biases, tiles
+        self._parts, self._swept = unnamed(self._layout), unnamed(self._weights)
         self._summed = mask_of(
             graph.hidden if graph.hidden_are_independent else range(0), graph.n_units
         )
@@ -51,7 +53,7 @@ class TiledKernels(Kernels):
     def load(self, parameters: NDArray[Any], ascent: Ascent | None = None) -> None:
         """Take new parameters."""
         board = team_for(len(self._layout.blocks) * 2 * TILE * TILE)
-        blocks.fill(board, self._layout, _spares(len(board), self.dtype)[0], parameters, ascent)
+        blocks.fill(board, self._parts, _spares(len(board), self.dtype)[0], parameters, ascent)
 
     def chains(self, bits: Bits) -> Chains:
         """Wrap packed states with room for their fields and latest flips."""
@@ -60,28 +62,31 @@ class TiledKernels(Kernels):
 
     def sweep(self, chains: Chains, sweeps: Sweeps) -> None:
         """Run Gibbs sweeps."""
-        if annealing := sweeps.annealing:
-            bases, harmonies = self._by_tile(annealing.bases), self.harmonies(chains.bits)
-            subtract_bases(harmonies, chains.bits, annealing.bases, annealing.which)
-            first_summed = int(self._layout.tiles.starts.searchsorted(self.graph.last_block.start))
+        n_chains, work = len(chains.bits), self._work * sweeps.n_sweeps
+        importance = sweeps.annealing and self._importance(chains, sweeps.annealing)
+        if n_chains * work < _LONG_CALL and n_chains <= 8 * TOGETHER:
+            return self._sweep_together(chains, sweeps, importance)
 
         def run(start: int, stop: int) -> None:
-            rows, n, importance = slice(start, stop), stop - start, None
-            part = chains if n == n_chains else chains.rows(rows)
-            request = request_for(sweeps if n == n_chains else sweeps.rows(rows))
-            if annealing:
-                _, which, log_weights = annealing.rows(rows)
-                importance = Importance(bases, which, first_summed, harmonies[rows], log_weights)
-            board = team_for(n * self._work / len(self.graph.groups))
-            space = gibbs.space_for(len(board), n, self._n_tiles, self.dtype)
-            gibbs.run_sweeps(board, *part, *self._weights, space, request, importance)
+            rows = slice(start, stop)
+            self._sweep_together(
+                chains.rows(rows), sweeps.rows(rows), importance and importance.rows(rows)
+            )
 
-        n_chains, work = len(chains.bits), self._work * sweeps.n_sweeps
-        if n_chains * work < _LONG_CALL and n_chains <= 8 * TOGETHER:
-            run(0, n_chains)
-        else:
-            # Callers keep a call short, so chains need not be parted to hear Ctrl-C.
-            for_ranges(run, n_chains, min(work, WORK_PER_PIECE / TOGETHER), TOGETHER)
+        # Callers keep a call short, so chains need not be parted to hear Ctrl-C.
+        for_ranges(run, n_chains, min(work, WORK_PER_PIECE / TOGETHER), TOGETHER)
+
+    def _sweep_together(self, chains: Chains, sweeps: Sweeps, importance: Any) -> None:
+        bits, cache = chains
+        board = team_for(len(bits) * self._work / len(self.graph.groups))
+        space = gibbs.space_for(len(board), len(bits), self._n_tiles, self.dtype)
+        gibbs.run_sweeps(board, bits, cache, self._swept, space, request_for(sweeps), importance)
+
+    def _importance(self, chains: Chains, annealing: Annealing) -> Importance:
+        (bases, which, log_weights), harmonies = annealing, self.harmonies(chains.bits)
+        subtract_bases(harmonies, chains.bits, bases, which)
+        first_summed = int(self._layout.tiles.starts.searchsorted(self.graph.last_block.start))
+        return Importance(self._by_tile(bases), which, first_summed, harmonies, log_weights)
 
     def harmonies(self, bits: Bits) -> NDArray[np.float64]:
         """Compute the harmony of each packed state."""
@@ -113,7 +118,9 @@ class TiledKernels(Kernels):
         n_bundles = sum([-(-len(bits) // 64) for bits, _, _ in arrays])
         board = team_for(n_bundles * 8 * self._work)
         tally, spares = self._tally_for(n_bundles), _spares(len(board), np.float32)
-        outer_sums.write_moments(board, out, arrays, self._summed, tally, spares, self._layout)
+        outer_sums.write_moments(
+            board, out, arrays, self._summed, tuple(tally), spares, self._parts
+        )
 
     def _tally_for(self, n_bundles: int) -> outer_sums.Tally:
         # Kept between updates, since fresh pages cost as much as filling them.

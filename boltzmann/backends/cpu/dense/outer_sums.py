@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boltzmann.backends.cpu.dense.blocks import Layout, compress_row
+from boltzmann.backends.cpu.dense.blocks import Layout, compress_row, layout_of
 from boltzmann.backends.cpu.dense.nibble_sums import add_blocks_by_table
 from boltzmann.backends.cpu.dense.row_sums import add_blocks
 from boltzmann.backends.cpu.dense.tiling import TILE
@@ -112,9 +112,10 @@ def _write_patches(
 
 @kernel
 def write_moments(
-    board: Any, out: Any, phases: Any, summed: Any, tally: Tally, spares: Any, layout: Layout
+    board: Any, out: Any, phases: Any, summed: Any, room: Any, spares: Any, parts: Any
 ) -> None:
     """Write the phases' weighted moments to `out`."""
+    tally, layout = Tally(*room), layout_of(parts)
     starts = layout.tiles.starts
     for group in range(len(layout.tiles.groups) - 1):
         _tally_group(board, (group, tally, phases, summed, layout))

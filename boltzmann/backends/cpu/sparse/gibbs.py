@@ -63,14 +63,14 @@ def lane_fields(unit: Any, lanes: Any, graph: Adjacency, couplings: Any, bias: A
 
 @kernel
 def sweep_lanes(
-    bits: Any, graph: Adjacency, couplings: Any, biases: Any, space: Any, request: Request,
+    bits: Any, graph: Adjacency, couplings: Any, biases: Any, space: Any, asked: Any,
     annealing: Any,
 ) -> None:  # fmt: skip
     """Sweep chains 16 at a time.
 
     `annealing` is None or (room for 16 bases, bases, which, padded harmonies, log weights).
     """
-    lanes, free, square, noise, betas = space
+    (lanes, free, square, noise, betas), request = space, Request(*asked)
     for first in range(0, len(bits), LANES):
         spread_lanes(lanes, bits, first, square)
         if first == 0 or len(request.free) > 1:
@@ -142,10 +142,10 @@ def _field(unit: Any, values: Any, graph: Adjacency, couplings: Any, field: Any)
 
 @kernel
 def sweep_singly(
-    bits: Any, graph: Adjacency, couplings: Any, biases: Any, space: Any, request: Request
+    bits: Any, graph: Adjacency, couplings: Any, biases: Any, space: Any, asked: Any
 ) -> None:
     """Sweep chains one after another."""
-    values, noise = space
+    (values, noise), request = space, Request(*asked)
     for c in range(len(bits)):
         _unpack_row(values, bits[c])
         free = request.free[min(c, len(request.free) - 1)]
