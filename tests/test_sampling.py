@@ -157,7 +157,7 @@ def test_a_continued_run_equals_one_long_run(shape, device):
     assert_array_equal(second.states, whole.states)
     assert_array_equal(np.hstack([first.draws, second.draws]), whole.draws)
     assert_array_equal(np.hstack([first.energies, second.energies]), whole.energies)
-    for got, wanted in zip(second.resumable.cache, whole.resumable.cache, strict=True):
+    for got, wanted in zip(second.cache, whole.cache, strict=True):
         assert_array_equal(got, wanted)
     assert_array_equal(bz.sample(model, n_sweeps=63, start=first, **options).states, whole.states)
 

@@ -1,16 +1,16 @@
 """Move one range of chains through a run."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from boltzmann.backends import get_backend
-from boltzmann.backends.interface import Backend, Chains, Kernels, Sweeps
+from boltzmann.backends.interface import Chains, Sweeps
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.sampling.engine import short_calls
+from boltzmann.sampling.engine import short_calls, sweeps_per_call
 from boltzmann.sampling.recorder import Recorder, Wanted
-from boltzmann.sampling.run import Record
+from boltzmann.sampling.run import Moments
 from boltzmann.sampling.tempering import Replicas, Tempered
 
 
@@ -21,33 +21,29 @@ class Job(NamedTuple):
     device: str
     dtype: type
     n_chains: int
-    seed: int
     wanted: Wanted
-    sweeps_per_call: int
-
-
-class Finished(NamedTuple):
-    """Chains on the host, and their record."""
-
-    chains: Chains
-    record: Record
     replicas: Replicas | None
 
 
 def advance(
-    job: Job,
-    saved: Chains,
-    whole: Sweeps,
-    replicas: Replicas | None,
-    report: Callable[[float], None],
-) -> Finished:
-    """Run a request whose arrays are on the host, in short calls."""
-    backend = get_backend(job.device)
-    kernels = job.model.on_bits.sampler(backend, job.dtype, job.n_chains)
-    tempered = replicas and Tempered(backend, kernels, replicas, job.seed)
-    chains = tempered.chains if tempered else _restored(backend, kernels, saved, whole.resume)
-    recorder, free = Recorder(job.model, len(saved.bits), job.wanted), backend.to_device(whole.free)
-    for piece in short_calls(backend, whole, job.sweeps_per_call):
+    job: Job, saved: Chains, whole: Sweeps, report: Callable[[float], None]
+) -> dict[str, Any]:
+    """Run a request whose arrays are on the host, in short calls. Returns fields of a `Run`."""
+    model, backend, replicas = job.model, get_backend(job.device), job.replicas
+    n_swept = len(replicas.bits) if replicas else job.n_chains
+    kernels = model.on_bits.sampler(backend, job.dtype, n_swept)
+    tempered = replicas and Tempered(backend, kernels, replicas, whole.stream)
+    chains = tempered.chains if tempered else kernels.chains(backend.to_device(saved.bits.copy()))
+    if whole.resume:
+        for array, values in zip(chains.cache, saved.cache, strict=True):
+            array[...] = backend.to_device(values)
+
+    # A tempered sweep also takes energies and swaps, in Python.
+    cost_in_chains = 3 * n_swept + 2000 if tempered else n_swept
+    per_call = sweeps_per_call(backend, kernels.graph, cost_in_chains)
+    per_call = min(per_call, job.wanted.longest_call(model, job.n_chains))
+    recorder, free = Recorder(model, len(saved.bits), job.wanted), backend.to_device(whole.free)
+    for piece in short_calls(backend, whole, per_call):
         first, count, betas = piece.first_sweep, piece.n_sweeps, whole.betas
         due, done = recorder.due(first + count), first - whole.first_sweep
         sweeps = piece._replace(
@@ -63,14 +59,23 @@ def advance(
             kernels.sweep(chains, sweeps)
         recorder.take(backend, kernels, sweeps.draws)
         report(count / whole.n_sweeps)
-    bits = backend.to_host(chains.bits)
-    ended = Chains(bits, tuple(map(backend.to_host, chains.cache)))
-    return Finished(ended, recorder.record(), tempered.replicas() if tempered else None)
+    return {
+        "bits": backend.to_host(chains.bits),
+        "cache": tuple(map(backend.to_host, chains.cache)),
+        "draw_bits": recorder.draws,
+        "energies": recorder.energies,
+        "moments": recorder.moments(),
+        "tempering": tempered.replicas() if tempered else None,
+    }
 
 
-def _restored(backend: Backend, kernels: Kernels, saved: Chains, with_cache: bool) -> Chains:
-    chains = kernels.chains(backend.to_device(saved.bits.copy()))
-    if with_cache:
-        for array, values in zip(chains.cache, saved.cache, strict=True):
-            array[...] = backend.to_device(values)
-    return chains
+def joined(parts: Sequence[Any]) -> Any:
+    """Put together what `advance` returned for ranges of chains, or any part of that."""
+    first = parts[0]
+    if len(parts) == 1 or first is None:
+        return first
+    if isinstance(first, dict):
+        return {name: joined([part[name] for part in parts]) for name in first}
+    if isinstance(first, tuple):
+        return tuple(map(joined, zip(*parts, strict=True)))
+    return sum(parts[1:], first) if isinstance(first, Moments) else np.concatenate(parts)

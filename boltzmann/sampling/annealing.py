@@ -61,13 +61,10 @@ def anneal(
 
     Returns the (segment, chain) log weights and the end states.
     """
-    backend, n = get_backend(setting.device), len(states)
-    per_call = min(_MOST_STEPS_PER_CALL, sweeps_per_call(backend, model.graph, n))
-    annealing = Annealing(bases, which, np.zeros(n))
-    request = Sweeps(stream, 0, per_call, np.ones((1, 1)), states.free, annealing=annealing)
+    n, device = len(states), setting.device
     jobs = (
-        (model, states.take(rows), request.rows(rows), schedule, setting.device, n)
-        for rows in chain_pieces(n, setting.executor, *backend.pieces)
+        (model, states.take(rows), bases, which[rows], schedule, stream, device, rows.start, n)
+        for rows in chain_pieces(n, setting.executor, *get_backend(device).pieces)
     )
     direction = "forward" if schedule.betas[-1] else "reverse"
     label = f"{direction} AIS, {schedule.n_temperatures:,} steps"
@@ -77,24 +74,19 @@ def anneal(
 
 
 def _anneal_piece(
-    model: BoltzmannMachine, states: States, request: Sweeps, schedule: Schedule, device: str,
-    n_chains: int, report: Callable[[float], None],
+    model: BoltzmannMachine, states: States, bases: Floats, which: Indices, schedule: Schedule,
+    stream: Stream, device: str, first_chain: int, n_chains: int, report: Callable[[float], None],
 ) -> tuple[Floats, Array]:  # fmt: skip
-    assert request.annealing
     backend = get_backend(device)
+    per_call = min(_MOST_STEPS_PER_CALL, sweeps_per_call(backend, model.graph, n_chains))
     kernels = model.on_bits.sampler(backend, model.on_bits.sampling_dtype(1.0), n_chains)
     chains = kernels.chains(backend.to_device(states.bits.copy()))
-    bases, which, free = map(backend.to_device, (*request.annealing[:2], request.free))
+    bases, which, free = map(backend.to_device, (bases, which, states.free))
     log_weights = backend.xp.zeros((len(schedule.steps) - 1, len(states)))
     for segment, (start, stop) in enumerate(pairwise(schedule.steps.astype(int).tolist())):
-        whole = request._replace(
-            first_sweep=start,
-            n_sweeps=stop - start,
-            free=free,
-            resume=start > 0,
-            annealing=Annealing(bases, which, log_weights[segment]),
-        )
-        for piece in short_calls(backend, whole, request.n_sweeps):
+        whole = Sweeps(stream, start, stop - start, None, free, first_chain, resume=start > 0)
+        whole = whole._replace(annealing=Annealing(bases, which, log_weights[segment]))
+        for piece in short_calls(backend, whole, per_call):
             betas = np.interp(piece.first_sweep + np.arange(piece.n_sweeps + 1), *schedule)
             kernels.sweep(chains, piece._replace(betas=backend.to_device(betas[:, None])))
             report(piece.n_sweeps / schedule.n_temperatures)

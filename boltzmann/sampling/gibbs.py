@@ -1,24 +1,23 @@
 """Gibbs sampling on any graph and device."""
 
 from concurrent.futures import Executor
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from boltzmann.backends import get_backend
 from boltzmann.backends.interface import Chains, Sweeps
 from boltzmann.models.arguments import require_model
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.sampling.advance import Job, advance
-from boltzmann.sampling.engine import Setting, sweeps_per_call
+from boltzmann.sampling.advance import Job, advance, joined
+from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.equilibrium import draw_equilibrium, warn_of_draws
 from boltzmann.sampling.recorder import Wanted
-from boltzmann.sampling.run import Resumable, Run, joined
-from boltzmann.sampling.start import completed, starting_point
-from boltzmann.sampling.tempering import ParallelTempering, Replicas, Tempered
+from boltzmann.sampling.run import Run
+from boltzmann.sampling.start import starting_point
+from boltzmann.sampling.tempering import ParallelTempering, replicas_for
 from boltzmann.structure.states import States
-from boltzmann.support.arguments import finite_array, require_chains, whole_number
+from boltzmann.support.arguments import Floats, finite_array, whole_number
 from boltzmann.support.jobs import chain_pieces, run_jobs
 from boltzmann.support.noise import Purpose
 from boltzmann.support.progress import progress_bar
@@ -93,106 +92,56 @@ def sample(
     -------
     Run
     """
-    graph, earlier = require_model(model).graph, start if isinstance(start, Run) else None
+    require_model(model)
+    earlier = start if isinstance(start, Run) else None
     seed = earlier.seed if earlier and seed is None else seed
     setting = Setting.checked(seed, device, progress, executor)
     n_sweeps = whole_number("n_sweeps", n_sweeps, minimum=0, maximum=_MAX_SWEEPS)
     betas, first_sweep = _schedule(beta, n_sweeps), earlier.n_sweeps if earlier else 0
-    begin = starting_point(model, n_chains, start, clamp, setting.seed)
-    n_chains, states = len(begin.states), begin.states
     wanted = Wanted.checked(first_sweep, n_sweeps, thin, burn_in, draws, energies, moments)
-    wanted.require_room(model, n_chains)
+    states = starting_point(model, n_chains, start, clamp, setting, betas[0, 0])
+    wanted.require_room(model, len(states))
     dtype = model.on_bits.sampling_dtype(float(betas.max()))
-    problems = earlier.problems if earlier else ()
+
+    same = earlier if earlier and _goes_on(earlier, model, states) else None
+    kept = same if same and same.kernel == (device, dtype) else None
+    settled, problems = kept.equilibrium_beta if kept else None, earlier.problems if earlier else ()
     if start is None:
         states, problems = draw_equilibrium(model, states, setting, betas[0, 0])
         warn_of_draws(problems)
-    elif begin.needs_hidden:
-        states = states.where(
-            completed(model, states.clamping(graph.visible), setting, betas[0, 0])
-        )
+        settled = None if problems else float(betas[0, 0])
 
-    bits, free = states.bits, states.free
-    kept, kernel = earlier.resumable if earlier else None, (device, dtype)
-    is_same_run = bool(earlier and earlier.model == model and np.array_equal(earlier.bits, bits))
-    if not (is_same_run and kept and kept.kernel == kernel and np.array_equal(kept.free, free)):
-        kept = None
-    settled = earlier.equilibrium_beta if earlier and kept else None
-    settled = float(betas[0, 0]) if start is None and not problems else settled
-    before = earlier.tempering if earlier and kept else None
-    replicas = _replicas(model, tempering, betas, states, before, setting)
+    before = kept.tempering if kept else None
+    replicas = replicas_for(model, tempering, betas, states, before, setting)
     resume = bool(kept and not before and not replicas)
-    whole = Sweeps(
-        stream=setting.stream(Purpose.GIBBS),
-        first_sweep=first_sweep,
-        n_sweeps=n_sweeps,
-        betas=betas,
-        free=free,
-        resume=resume,
-    )
-    # A tempered sweep also takes energies and swaps, in Python.
-    n_swept = len(replicas.bits) * 3 + 2000 if replicas else n_chains
-    backend = get_backend(device)
-    per_call = sweeps_per_call(backend, model.on_bits.swept_graph, n_swept)
-    job = Job(
-        model,
-        device,
-        dtype,
-        len(replicas.bits) if replicas else n_chains,
-        setting.seed,
-        wanted,
-        min(per_call, wanted.longest_call(model, n_chains)),
-    )
-    chains = Chains(bits, kept.cache if kept and resume else ())
-    pieces = chain_pieces(n_chains, None if replicas else executor, *backend.pieces)
+    chains = Chains(states.bits, kept.cache if kept and resume else ())
+    stream = setting.stream(Purpose.GIBBS)
+    whole = Sweeps(stream, first_sweep, n_sweeps, betas, states.free, resume=resume)
+    job = Job(model, device, dtype, len(states), wanted, replicas)
+    pieces = chain_pieces(len(states), None if replicas else executor, *get_backend(device).pieces)
     with progress_bar(progress, "sampling") as bar:
-        jobs = [(job, chains.rows(rows), whole.rows(rows), replicas) for rows in pieces]
-        ends, records, (replicas, *_) = zip(*run_jobs(advance, jobs, executor, bar), strict=True)
-    cache = tuple(map(joined, zip(*(end.cache for end in ends), strict=True)))
-    draw_bits, recorded_energies, averages = map(joined, zip(*records, strict=True))
+        jobs = [(job, chains.rows(rows), whole.rows(rows)) for rows in pieces]
+        ended = joined(run_jobs(advance, jobs, executor, bar))
     return Run(
         model,
         setting.seed,
         first_sweep + n_sweeps,
         wanted.sweeps,
-        joined([end.bits for end in ends]),
-        draw_bits,
-        recorded_energies,
-        averages,
-        replicas,
-        Resumable(cache, free, kernel) if resume or n_sweeps or replicas else None,
-        settled if (betas == settled).all() else None,
-        problems,
+        free=states.free,
+        kernel=(device, dtype) if resume or n_sweeps or replicas else None,
+        equilibrium_beta=settled if (betas == settled).all() else None,
+        problems=problems,
+        **ended,
     )
 
 
-def _replicas(
-    model: BoltzmannMachine,
-    tempering: Any,
-    betas: NDArray[np.float64],
-    states: States,
-    before: Replicas | None,
-    setting: Setting,
-) -> Replicas | None:
-    """Go on with an earlier run's replicas if they fit, or else make and tune new ones."""
-    if tempering is False or tempering is None:
-        return None
-    tempering = ParallelTempering() if tempering is True else tempering
-    if not isinstance(tempering, ParallelTempering):
-        raise TypeError(f"tempering must be True or bz.ParallelTempering(...), not {tempering!r}.")
-    if len(betas) > 1:
-        raise ValueError("Tempering needs one beta, not a schedule.")
-    ladder, backend = betas[0, 0] * tempering.factors, get_backend(setting.device)
-    if before and before.request == (*ladder, tempering.tuning_sweeps):
-        return before
-    n_replicas = len(ladder) * len(states)
-    require_chains(n_replicas, model.n_units)
-    kernels = model.on_bits.sampler(backend, model.on_bits.sampling_dtype(ladder[0]), n_replicas)
-    free, n_sweeps = backend.to_device(states.free), tempering.tuning_sweeps
-    return Tempered.tuned(backend, kernels, states.bits, ladder, free, n_sweeps, setting.seed)
+def _goes_on(run: Run, model: BoltzmannMachine, states: States) -> bool:
+    """Tell whether chains begin just as a run left them, under the same model and clamp."""
+    is_same_clamp = np.array_equal(run.free, states.free)
+    return is_same_clamp and run.model == model and np.array_equal(run.bits, states.bits)
 
 
-def _schedule(beta: ArrayLike, n_sweeps: int) -> NDArray[np.float64]:
+def _schedule(beta: ArrayLike, n_sweeps: int) -> Floats:
     betas = finite_array("beta", beta, None)
     if betas.shape not in ((), (n_sweeps,)) or not betas.size:
         raise ValueError(

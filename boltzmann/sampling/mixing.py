@@ -111,7 +111,7 @@ def diagnose(run: Run) -> Mixing:
             f"The chains are stuck in {modes.max() + 1} different modes (the largest hold {sizes} "
             f"chains). {verdict}"
         )
-    if np.isnan(ess).all() and run.resumable and run.resumable.free.any():
+    if np.isnan(ess).all() and run.free.any():
         problems.append(
             "No chain ever changed, so they may be frozen in one mode. Use tempering=True."
         )

@@ -8,7 +8,7 @@ from boltzmann.backends.host import count_pairs
 from boltzmann.backends.interface import Array, Backend, Kernels
 from boltzmann.models.couplings import MAX_DENSE_UNITS
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.sampling.run import Moments, Record
+from boltzmann.sampling.run import Moments
 from boltzmann.structure.bits import n_words
 from boltzmann.support.arguments import require_memory, whole_number
 
@@ -47,6 +47,11 @@ class Wanted(NamedTuple):
             raise ValueError("Moments need at least one recorded sweep. Lower thin or burn_in.")
         return cls(sweeps, bool(draws), bool(energies), moments)
 
+    @property
+    def all_pairs(self) -> bool:
+        """Whether moments are wanted beyond the edges."""
+        return bool(self.moments) and self.moments != "edges"
+
     def require_room(self, model: BoltzmannMachine, n_chains: int) -> None:
         """Refuse a record that cannot fit in memory."""
         require_memory(
@@ -54,7 +59,7 @@ class Wanted(NamedTuple):
             n_chains * len(self.sweeps) * (5 * model.n_units * self.draws + 8 * self.energies),
             "Raise thin, use fewer chains, or ask for moments=True in their place.",
         )
-        if self.moments and self.moments != "edges" and model.n_units > MAX_DENSE_UNITS // 2:
+        if self.all_pairs and model.n_units > MAX_DENSE_UNITS // 2:
             raise MemoryError(
                 f"The moments of all pairs of {model.n_units:,} units would need "
                 f'{24e-9 * model.n_units**2:,.1f} GB. Ask for moments="edges".'
@@ -63,7 +68,7 @@ class Wanted(NamedTuple):
     def longest_call(self, model: BoltzmannMachine, n_chains: int) -> int:
         """Count the most sweeps whose draws may wait on the device."""
         words = n_chains * n_words(model.n_units)
-        if self.moments and self.moments != "edges":
+        if self.all_pairs:
             words *= 1 + model.n_units // 256
         return self.sweeps.step * max(1, _WORDS_PER_CALL // words) if self.sweeps else 2**62
 
@@ -74,13 +79,13 @@ class Recorder:
     def __init__(self, model: BoltzmannMachine, n_chains: int, wanted: Wanted) -> None:
         self._model, self._wanted, self._taken = model, wanted, 0
         shape, n = (n_chains, len(wanted.sweeps)), model.n_units
-        self._draws = np.empty((*shape, n_words(n)), np.uint64) if wanted.draws else None
-        self._energies = np.empty(shape) if wanted.energies else None
-        self._edges = model.graph.edges() if wanted.moments == "edges" else None
-        self._counts = np.zeros(
-            (n if self._edges is None else 1, n) if wanted.moments else (0, 0), np.int64
-        )
-        self._edge_counts = np.zeros(model.graph.n_edges if self._edges else 0, np.int64)
+        self.draws = np.empty((*shape, n_words(n)), np.uint64) if wanted.draws else None
+        self.energies = np.empty(shape) if wanted.energies else None
+        self._pairs, self._counts = None, np.zeros((n, n) if wanted.all_pairs else 0, np.int64)
+        if wanted.moments == "edges":
+            # A unit is counted as a pair with itself.
+            self._pairs = [np.r_[np.arange(n), ends] for ends in model.graph.edges()]
+            self._counts = np.zeros(model.n_parameters, np.int64)
         self._energy_sums = np.zeros((3, n_chains))
 
     def due(self, last_sweep: int) -> range:
@@ -100,25 +105,21 @@ class Recorder:
         if wanted.energies or wanted.moments:
             harmonies = backend.to_host(kernels.harmonies(drawn.reshape(-1, words)))
             energies = self._model.on_bits.constant - harmonies.reshape(n_chains, count)
-        if self._draws is not None:
-            self._draws[:, where] = bits
-        if self._energies is not None:
-            self._energies[:, where] = energies
+        if self.draws is not None:
+            self.draws[:, where] = bits
+        if self.energies is not None:
+            self.energies[:, where] = energies
         if wanted.moments:
-            count_pairs(bits.reshape(-1, words), self._counts, self._edges, self._edge_counts)
+            count_pairs(bits.reshape(-1, words), self._counts, self._pairs)
             # Sums are taken from each chain's first energy, so that the variance keeps its digits.
             origin, total, squares = self._energy_sums
             origin[:] = origin if where.start else energies[:, 0]
             total += (energies - origin[:, None]).sum(axis=1)
             squares += np.square(energies - origin[:, None]).sum(axis=1)
 
-    def record(self) -> Record:
-        """Hand over what was recorded."""
-        moments = None
-        if self._wanted.moments:
-            origin, mean, square = self._energy_sums / [[1], [self._taken], [self._taken]]
-            edge_counts = self._edge_counts if self._edges else None
-            moments = Moments(
-                self._model, self._taken, origin + mean, square - mean**2, self._counts, edge_counts
-            )
-        return Record(self._draws, self._energies, moments)
+    def moments(self) -> Moments | None:
+        """Turn the sums into averages."""
+        if not self._wanted.moments:
+            return None
+        origin, mean, square = self._energy_sums / [[1], [self._taken], [self._taken]]
+        return Moments(self._model, self._taken, origin + mean, square - mean**2, self._counts)

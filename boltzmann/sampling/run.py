@@ -1,9 +1,8 @@
 """The result of sampling."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,8 +30,8 @@ class Moments:
     n_draws: int
     chain_energies: Floats
     chain_energy_variances: Floats
+    # The upper triangle of all pairs, or else a vector in the order of the parameters.
     counts: NDArray[np.int64]
-    edge_counts: NDArray[np.int64] | None
 
     @property
     def energy(self) -> float:
@@ -52,7 +51,7 @@ class Moments:
     @property
     def pairs(self) -> Floats:
         """⟨x_i x_j⟩, shape (n_units, n_units)."""
-        if self.edge_counts is not None:
+        if self.counts.ndim == 1:
             raise ValueError('With moments="edges" there is only .edge_pairs. Use moments=True.')
         return self._products(self.counts + np.triu(self.counts, 1).T, self._on[:, None], self._on)
 
@@ -64,13 +63,14 @@ class Moments:
     @property
     def edge_pairs(self) -> Floats:
         """⟨x_i x_j⟩ for each of ``model.graph.edges()``, shape (n_edges,)."""
-        lower, higher = self.model.graph.edges()
-        counts = self.counts[lower, higher] if self.edge_counts is None else self.edge_counts
+        (lower, higher), n = self.model.graph.edges(), self.model.n_units
+        counts = self.counts[n:] if self.counts.ndim == 1 else self.counts[lower, higher]
         return self._products(counts, self._on[lower], self._on[higher])
 
     @property
     def _on(self) -> Floats:
-        counts = self.counts.diagonal() if self.edge_counts is None else self.counts[0]
+        n = self.model.n_units
+        counts = self.counts[:n] if self.counts.ndim == 1 else self.counts.diagonal()
         return counts / (self.n_draws * len(self.chain_energies))
 
     def _products(self, counts: Any, first: Floats, second: Floats) -> Floats:
@@ -84,37 +84,10 @@ class Moments:
             chain_energies=np.r_[self.chain_energies, other.chain_energies],
             chain_energy_variances=np.r_[self.chain_energy_variances, other.chain_energy_variances],
             counts=self.counts + other.counts,
-            edge_counts=None
-            if self.edge_counts is None or other.edge_counts is None
-            else self.edge_counts + other.edge_counts,
         )
 
     def __repr__(self) -> str:
         return f"Moments({len(self.chain_energies):,} chains, {self.n_draws:,} draws each)"
-
-
-class Record(NamedTuple):
-    """What some chains recorded."""
-
-    draw_bits: Bits | None
-    energies: Floats | None
-    moments: Moments | None
-
-
-def joined(parts: Sequence[Any]) -> Any:
-    """Put the arrays or moments of ranges of chains together."""
-    if len(parts) == 1 or parts[0] is None:
-        return parts[0]
-    return sum(parts[1:], parts[0]) if isinstance(parts[0], Moments) else np.concatenate(parts)
-
-
-@dataclass(frozen=True, eq=False)
-class Resumable:
-    """What the kernels kept between sweeps, and the settings under which that is valid."""
-
-    cache: tuple[NDArray[Any], ...]
-    free: Bits
-    kernel: tuple[str, type]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,11 +121,14 @@ class Run:
     n_sweeps: int
     draw_sweeps: range
     bits: Bits
-    draw_bits: Bits | None
-    energies: Floats | None
-    moments: Moments | None
-    tempering: Replicas | None
-    resumable: Resumable | None
+    free: Bits
+    draw_bits: Bits | None = None
+    energies: Floats | None = None
+    moments: Moments | None = None
+    tempering: Replicas | None = None
+    # What the kernels kept between sweeps, and the device and float type for which that is valid.
+    cache: tuple[NDArray[Any], ...] = ()
+    kernel: tuple[str, type] | None = None
     equilibrium_beta: float | None = None
     problems: tuple[str, ...] = ()
 

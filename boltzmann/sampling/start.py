@@ -1,6 +1,6 @@
 """Where chains begin, and which of their units may move."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting, settle
@@ -8,27 +8,19 @@ from boltzmann.sampling.run import Run
 from boltzmann.structure.rows import Rows, read_rows
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import require_chains, whole_number
-from boltzmann.support.noise import Purpose, Stream
+from boltzmann.support.noise import Purpose
 
 DEFAULT_CHAINS = 100
 #: Sweeps that draw hidden units which share edges, given the visible ones.
 CLAMPED_SWEEPS = 20
 
 
-class Start(NamedTuple):
-    """States with the clamp applied."""
-
-    states: States
-    #: The hidden units are still to be drawn, given the visible ones.
-    needs_hidden: bool
-
-
 def starting_point(
-    model: BoltzmannMachine, n_chains: int | None, start: Any, clamp: Any, seed: int
-) -> Start:
+    model: BoltzmannMachine, n_chains: Any, start: Any, clamp: Any, setting: Setting, beta: float
+) -> States:
     """Check the `n_chains`, `start` and `clamp` of `sample` against each other, and apply them.
 
-    Units that neither of them sets are fair coins.
+    Hidden units are drawn given visible rows in `start`. Any other unset units are fair coins.
     """
     n = model.n_units
     given: Rows | None
@@ -61,10 +53,13 @@ def starting_point(
     n_given = given.n_units if given else 0
     states = States.off(n_chains, n)
     if n_given < n:
-        states = States.random(n_chains, n, Stream.of(seed, Purpose.START))
+        states = States.random(n_chains, n, setting.stream(Purpose.START))
     for rows in filter(None, (given, fixed)):
         states = rows.states(n).where(states)
-    return Start(states if fixed else states.freeing(range(n)), needs_hidden=0 < n_given < n)
+    states = states if fixed else states.freeing(range(n))
+    if 0 < n_given < n:
+        states = states.where(completed(model, states.clamping(model.graph.visible), setting, beta))
+    return states
 
 
 def completed(

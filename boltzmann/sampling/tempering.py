@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from boltzmann.backends import rules
-from boltzmann.backends.interface import Array, Backend, Chains, Kernels, Sweeps
+from boltzmann.backends import get_backend, rules
+from boltzmann.backends.interface import Backend, Chains, Kernels, Sweeps
+from boltzmann.models.model import BoltzmannMachine
+from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.ladder import Ladder, mean_chances
 from boltzmann.structure.bits import Bits
-from boltzmann.support.arguments import Floats, finite_array, whole_number
+from boltzmann.structure.states import States
+from boltzmann.support.arguments import Floats, finite_array, require_chains, whole_number
 from boltzmann.support.noise import Purpose, Stream
 
 _FIRST_ROUND = 8
@@ -73,7 +76,7 @@ class Replicas:
     headings: NDArray[np.uint8]
     tallies: Floats
     #: The first rungs and the tuning sweeps that were asked for.
-    request: tuple[float, ...] = ()
+    request: tuple[float, ...]
 
     @property
     def swap_rates(self) -> Floats:
@@ -90,56 +93,30 @@ class Replicas:
 class Tempered:
     """Runs requests for sweeps on whole ladders, and shows only the coldest rung."""
 
-    def __init__(self, backend: Backend, kernels: Kernels, replicas: Replicas, seed: int) -> None:
-        self._backend, self._kernels, self._seed = backend, kernels, seed
-        self._n_chains, self._request = len(replicas.round_trips), replicas.request
-        self._all = kernels.chains(backend.to_device(replicas.bits.copy()))
-        self._headings = backend.to_device(replicas.headings.copy())
-        self._round_trips = backend.to_device(replicas.round_trips.copy())
-        self._ladder = Ladder(
-            backend, replicas.betas, self._n_chains, Stream.of(seed, Purpose.SWAPS)
-        )
-        self._ladder.tallies += backend.to_device(replicas.tallies)
+    def __init__(self, backend: Backend, kernels: Kernels, start: Replicas, stream: Stream) -> None:
+        self._backend, self._kernels = backend, kernels
+        self._n_chains, self._request = len(start.round_trips), start.request
+        self._all = kernels.chains(backend.to_device(start.bits.copy()))
+        self._headings = backend.to_device(start.headings.copy())
+        self._round_trips = backend.to_device(start.round_trips.copy())
+        swaps = Stream(stream.key, int(Purpose.SWAPS))
+        self.ladder = Ladder(backend, start.betas, self._n_chains, swaps)
+        self.ladder.tallies += backend.to_device(start.tallies)
         self.chains = Chains(self._all.bits[: self._n_chains], ())
-
-    @classmethod
-    def tuned(
-        cls, backend: Backend, kernels: Kernels, bits: Bits, betas: Floats, free: Array,
-        n_sweeps: int, seed: int,
-    ) -> Replicas:  # fmt: skip
-        """Copy states to every rung, and tune the ladder."""
-        headings, trips = np.zeros((len(betas), len(bits)), np.uint8), np.zeros(len(bits), np.int64)
-        fresh = Replicas(
-            betas, trips, np.tile(bits, (len(betas), 1)), headings, np.zeros((2, len(betas) - 1))
-        )
-        own_seed = Stream.of(seed, Purpose.SWAPS).round(0).key
-        run, done = cls(backend, kernels, fresh, own_seed), 0
-        while done < n_sweeps:
-            count = max(_FIRST_ROUND, done)
-            count = count if done + 2 * count <= n_sweeps else n_sweeps - done
-            stream = Stream.of(own_seed, Purpose.GIBBS)
-            run.sweep(
-                Sweeps(stream=stream, first_sweep=done, n_sweeps=count, betas=None, free=free)
-            )
-            run._ladder.tune()
-            done += count
-        return replace(
-            fresh, betas=run._ladder.betas, bits=run.replicas().bits, request=(*betas, n_sweeps)
-        )
 
     def sweep(self, sweeps: Sweeps) -> None:
         """Alternate swaps and sweeps."""
         xp, free = self._backend.xp, sweeps.free
-        free = free if len(free) == 1 else xp.tile(free, (len(self._ladder.betas), 1))
+        free = free if len(free) == 1 else xp.tile(free, (len(self.ladder.betas), 1))
         one = sweeps._replace(
-            n_sweeps=1, betas=self._ladder.per_replica, free=free, resume=False, draws=None
+            n_sweeps=1, betas=self.ladder.per_replica, free=free, resume=False, draws=None
         )
         draws: Any = sweeps.draws
         draw_steps = sweeps.draw_steps
         trips = self._round_trips, self._headings, self._headings.size - self._n_chains
         for step in range(sweeps.n_sweeps):
             number = sweeps.first_sweep + step
-            self._ladder.swap(self._kernels, self._all, number, self._headings)
+            self.ladder.swap(self._kernels, self._all, number, self._headings)
             self._backend.for_each(rules.count_round_trip, (1, self._n_chains), *trips)
             self._kernels.sweep(self._all, one._replace(first_sweep=number))
             if step in draw_steps:
@@ -147,6 +124,45 @@ class Tempered:
 
     def replicas(self) -> Replicas:
         """Copy out the state."""
-        arrays = self._round_trips, self._all.bits, self._headings, self._ladder.tallies
+        arrays = self._round_trips, self._all.bits, self._headings, self.ladder.tallies
         trips, bits, headings, tallies = map(self._backend.to_host, arrays)
-        return Replicas(self._ladder.betas, trips, bits, headings, tallies, self._request)
+        return Replicas(self.ladder.betas, trips, bits, headings, tallies, self._request)
+
+
+def replicas_for(
+    model: BoltzmannMachine, tempering: Any, betas: Floats, states: States,
+    before: Replicas | None, setting: Setting,
+) -> Replicas | None:  # fmt: skip
+    """Go on with an earlier run's replicas if they fit, or else make and tune new ones."""
+    if tempering is False or tempering is None:
+        return None
+    tempering = ParallelTempering() if tempering is True else tempering
+    if not isinstance(tempering, ParallelTempering):
+        raise TypeError(f"tempering must be True or bz.ParallelTempering(...), not {tempering!r}.")
+    if len(betas) > 1:
+        raise ValueError("Tempering needs one beta, not a schedule.")
+    rungs, n_sweeps = betas[0, 0] * tempering.factors, tempering.tuning_sweeps
+    if before and before.request == (*rungs, n_sweeps):
+        return before
+    require_chains(len(rungs) * len(states), model.n_units)
+    return _tuned(model, states, rungs, n_sweeps, setting)
+
+
+def _tuned(
+    model: BoltzmannMachine, states: States, rungs: Floats, n_sweeps: int, setting: Setting
+) -> Replicas:
+    """Copy states to every rung, and tune the ladder."""
+    bits, round_trips = np.tile(states.bits, (len(rungs), 1)), np.zeros(len(states), np.int64)
+    headings, tallies = np.zeros(len(bits), np.uint8), np.zeros((2, len(rungs) - 1))
+    fresh = Replicas(rungs, round_trips, bits, headings, tallies, (*rungs, n_sweeps))
+    backend = get_backend(setting.device)
+    kernels = model.on_bits.sampler(backend, model.on_bits.sampling_dtype(rungs[0]), len(bits))
+    stream = Stream.of(setting.stream(Purpose.SWAPS).round(0).key, Purpose.GIBBS)
+    run, free, done = Tempered(backend, kernels, fresh, stream), backend.to_device(states.free), 0
+    while done < n_sweeps:
+        count = max(_FIRST_ROUND, done)
+        count = count if done + 2 * count <= n_sweeps else n_sweeps - done
+        run.sweep(Sweeps(stream, done, count, None, free))
+        run.ladder.tune()
+        done += count
+    return replace(fresh, betas=run.ladder.betas, bits=run.replicas().bits)

@@ -1,7 +1,6 @@
 """Typical states of a model, for checks and figures."""
 
 from dataclasses import replace
-from typing import Any
 
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
@@ -27,15 +26,11 @@ def typical_run(
     """Draw from the model, with data `rows` to help find its basins. The caller warns."""
     n_chains = min(_MOST_CHAINS, n_samples)
     require_chains(n_chains, model.n_units)
-    states, problems = draw_equilibrium(
-        model, States.off(n_chains, model.n_units), setting, rows=rows
+    unclamped = States.off(n_chains, model.n_units)
+    states, problems = draw_equilibrium(model, unclamped, setting, rows=rows)
+    start = Run(model, setting.seed, 0, range(0), states.bits, states.free)
+    n_sweeps, device, progress = _THIN * -(-n_samples // n_chains), setting.device, setting.progress
+    run = sample(
+        model, None, n_sweeps, start=start, draws=True, thin=_THIN, device=device, progress=progress
     )
-    start = Run(model, setting.seed, 0, range(0), states.bits, None, None, None, None, None)
-    options: dict[str, Any] = {
-        "draws": True,
-        "thin": _THIN,
-        "device": setting.device,
-        "progress": setting.progress,
-    }
-    run = sample(model, n_sweeps=_THIN * -(-n_samples // n_chains), start=start, **options)
     return replace(run, equilibrium_beta=None if problems else 1.0, problems=problems)

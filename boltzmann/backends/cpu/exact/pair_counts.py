@@ -1,5 +1,6 @@
 """Count how often units, and pairs of them, are on in packed rows."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,30 +24,20 @@ def histories_of(bits: Bits) -> Bits:
 
 def count_set(bits: Bits, n_units: int) -> NDArray[np.int64]:
     """Count, for each unit, the rows in which it is set."""
-    return np.bitwise_count(histories_of(np.require(bits, requirements=["C", "W"]))[:n_units]).sum(
-        axis=1, dtype=np.int64
-    )
+    histories = histories_of(np.require(bits, requirements=["C", "W"]))
+    return np.bitwise_count(histories[:n_units]).sum(axis=1, dtype=np.int64)
 
 
-def count_pairs(
-    bits: Bits, counts: NDArray[np.int64], edges: Any = None, edge_counts: Any = None
-) -> None:
-    """Add to the upper triangle of the (n, n) `counts`, whose diagonal counts single units.
-
-    With `edges`, only those pairs are counted, and `counts` is one row for the single units.
-    """
-    n = counts.shape[1]
+def count_pairs(bits: Bits, counts: NDArray[np.int64], pairs: Any = None) -> None:
+    """Add to the upper triangle of square `counts`, or to one count for each of some `pairs`."""
+    n = len(counts)
     for first in range(0, len(bits), _ROWS_AT_ONCE):
         histories = histories_of(bits[first : first + _ROWS_AT_ONCE])
-        if edges is None:
-
-            def run(start: int, stop: int, histories: Bits = histories) -> None:
-                _count_triangle(counts, histories, start, stop)
-
-            for_ranges(run, n, 4 * n * histories.shape[1], 32)
+        if pairs is None:
+            count_rows = partial(_count_triangle, counts, histories)
+            for_ranges(count_rows, n, 4 * n * histories.shape[1], 32)
         else:
-            counts[0] += np.bitwise_count(histories[:n]).sum(axis=1, dtype=np.int64)
-            _count_edges(edge_counts, histories, *edges)
+            _count_edges(counts, histories, *pairs)
 
 
 @kernel

@@ -39,9 +39,8 @@ class StateSums:
             out = np.empty(len(biases))
             enumeration.sum_softplus(out, biases)
             return out
-        parts = self._pieces(biases, lambda rows: None)
         out = np.full(len(biases), -np.inf)
-        for rows, log_totals, _ in parts:
+        for rows, log_totals, _ in self._pieces(biases, lambda rows: None):
             out[rows] = np.logaddexp(out[rows], log_totals)
         return out
 

@@ -31,12 +31,8 @@ class SparseKernels(Kernels):
 
     def __init__(self, graph: Graph, centring: Centring, dtype: DTypeLike) -> None:
         super().__init__(graph, centring, dtype)
-        adjacency = adjacency_of(graph)
-        self._weights = (
-            adjacency,
-            np.empty(2 * graph.n_edges, dtype),
-            np.empty(graph.n_units, dtype),
-        )
+        couplings, biases = np.empty(2 * graph.n_edges, dtype), np.empty(graph.n_units, dtype)
+        self._weights = adjacency_of(graph), couplings, biases
         self._edges, self._work = graph.edges(), listed_work(graph)
         self._n_words = n_words(graph.n_units)
         self._centring = float(centring.scale), centring.centres
@@ -54,10 +50,7 @@ class SparseKernels(Kernels):
         bits = chains.bits
 
         def singly(start: int, stop: int) -> None:
-            space = (
-                np.empty(64 * self._n_words, self.dtype),
-                np.empty((1, 512), np.float32),
-            )
+            space = np.empty(64 * self._n_words, self.dtype), np.empty((1, 512), np.float32)
             request = request_for(sweeps.rows(slice(start, stop)))
             sparse_gibbs.sweep_singly(bits[start:stop], *self._weights, space, request)
 
@@ -65,10 +58,8 @@ class SparseKernels(Kernels):
             is_whole = not rows.start and rows.stop >= len(bits)
             part, importance = sweeps if is_whole else sweeps.rows(rows), None
             if part.annealing:
-                (bases, which, log_weights), harmonies = (
-                    part.annealing,
-                    self._padded_harmonies(bits[rows]),
-                )
+                bases, which, log_weights = part.annealing
+                harmonies = self._padded_harmonies(bits[rows])
                 subtract_bases(harmonies, bits[rows], bases, which)
                 room = np.empty((self.graph.n_units, LANES), self.dtype)
                 importance = room, bases, which, harmonies, log_weights
