@@ -246,6 +246,13 @@ def test_a_run_is_in_equilibrium_only_while_it_keeps_its_temperature():
     assert not bz.sample(model, 2, 2, beta=[0, 1]).from_equilibrium
 
 
+def test_draws_with_no_sweeps_stay_in_equilibrium_when_continued():
+    model, _ = pair(("rbm", 4, 3))
+    drawn = bz.sample(model, n_sweeps=0, seed=0)
+    assert bz.sample(model, start=drawn).from_equilibrium
+    assert not bz.sample(model, start=drawn, clamp=[1, 1, 1, np.nan]).from_equilibrium
+
+
 def test_a_glass_is_right_or_says_so():
     model = sk_glass(26)
     cold = model.with_parameters(8 * model.parameters)

@@ -104,13 +104,13 @@ def sample(
     dtype = model.on_bits.sampling_dtype(float(betas.max()))
 
     same = earlier if earlier and _goes_on(earlier, model, states) else None
-    kept = same if same and same.kernel == (device, dtype) else None
-    settled, problems = kept.equilibrium_beta if kept else None, earlier.problems if earlier else ()
+    settled, problems = same.equilibrium_beta if same else None, earlier.problems if earlier else ()
     if start is None:
         states, problems = draw_equilibrium(model, states, setting, betas[0, 0])
         warn_of_draws(problems)
         settled = None if problems else float(betas[0, 0])
 
+    kept = same if same and same.kernel == (device, dtype) else None
     before = kept.tempering if kept else None
     replicas = replicas_for(model, tempering, betas, states, before, setting)
     resume = bool(kept and not before and not replicas)
