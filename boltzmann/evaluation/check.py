@@ -16,6 +16,7 @@ from boltzmann.sampling.equilibrium import warn_of_draws
 from boltzmann.sampling.run import Run
 from boltzmann.sampling.typical import typical_run, visible_rows
 from boltzmann.structure.rows import Rows
+from boltzmann.structure.units import UnitType
 from boltzmann.support.arguments import Floats, whole_number
 from boltzmann.support.noise import Purpose
 
@@ -137,12 +138,9 @@ def check(
     run = model if isinstance(model, Run) else None
     setting = Setting.checked(seed, device, progress)
     model = run.model if run else require_model(model)
-    n, tables = model.n_visible, {"train": train, "test": test}
-    data = [
-        read_visible(model, name, rows)
-        for name, rows in tables.items()
-        if rows is not None or name == "train"
-    ]
+    n, data = model.n_visible, [read_visible(model, "train", train)]
+    if test is not None:
+        data.append(read_visible(model, "test", test))
     if run is None:
         run = typical_run(model, data[0], whole_number("n_samples", n_samples), setting)
         warn_of_draws(run.problems)
@@ -156,16 +154,11 @@ def check(
     own_blocks = [Columns(sets[0].take(part)) for part in parts]
     for order, name in enumerate(NAMES[: min(3, n)], start=1):
         index = _unit_sets(n, order, generator)
-        values = [model.unit_type.scale**order * each.central_moments(index) for each in columns]
-        values = [each + model.unit_type.off * (order == 1) for each in values]
+        values = _central_moments(columns, index, model.unit_type)
         scale = error = math.nan
         if order > 1 and blocks and own_blocks:
-            own, theirs = (
-                model.unit_type.scale**order
-                * np.array([each.central_moments(index) for each in side])
-                for side in (own_blocks, blocks)
-            )
-            scale, error = _slope(values[0], own, theirs)
+            own = _central_moments(own_blocks, index, model.unit_type)
+            scale, error = _slope(values[0], own, _central_moments(blocks, index, model.unit_type))
         if abs(scale - 1) > max(_SCALE_THAT_MATTERS, _SURE * error):
             problems.append(
                 f"The model's {name} are systematically too {'small' if scale < 1 else 'large'}: "
@@ -174,6 +167,12 @@ def check(
         statistics[name] = Statistic(index, *values, scale=scale, scale_error=error)
     statistics[NAMES[3]] = Statistic(np.arange(n + 1), *map(_active_counts, sets))
     return Check(statistics, n_drawn, setting.seed, tuple(problems))
+
+
+def _central_moments(tables: list[Columns], index: NDArray[np.intp], unit_type: UnitType) -> Floats:
+    """Compute each table's means or central moments, shape (table, set of units)."""
+    of_bits, order = np.array([each.central_moments(index) for each in tables]), index.shape[1]
+    return unit_type.mean(of_bits) if order == 1 else unit_type.scale**order * of_bits
 
 
 def _blocks_of(tables: list[Rows]) -> list[Rows]:

@@ -53,10 +53,10 @@ class AIS:
                 whole_number(name, getattr(self, name), maximum=2**40)
 
 
-def estimate_log_total(
+def estimate_log_partition(
     model: BoltzmannMachine, rows: Rows | None, method: AIS, setting: Setting
 ) -> Estimate:
-    """Estimate log Σ exp(harmony), which is log Z plus the energy of the all-off state."""
+    """Estimate log Z, which is log Σ exp(harmony) less the energy of the all-off state."""
     require_chains(method.n_chains, model.n_units)
     affordable = int(WORK_BUDGET / setting.pace.work(model.graph, AIS.n_chains, _WITH_CHECKS))
     budget = min(max(affordable, _FEWEST_IN_BUDGET), MOST_TEMPERATURES)
@@ -66,7 +66,7 @@ def estimate_log_total(
     result = weigh_and_check(model, States.off(1, model.n_units), origins, effort, setting)
     half_width = (1.96 + 2.4 / (method.n_chains - 1)) * result.stderr
     return Estimate(
-        float(result.weighing.log_totals[0]),
+        float(result.weighing.log_totals[0]) - model.on_bits.constant,
         "AIS",
         stderr=result.stderr,
         below=half_width,
@@ -76,5 +76,6 @@ def estimate_log_total(
         problems=result.problems,
         seed=setting.seed,
         n_temperatures=result.n_temperatures,
-        per_chain=result.per_chain,
+        per_chain={kind: each - model.on_bits.constant for kind, each in result.per_chain.items()},
+        of_model=model.fingerprint,
     )

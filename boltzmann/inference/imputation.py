@@ -10,7 +10,7 @@ from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting, settle
 from boltzmann.sampling.equilibrium import WORK_BUDGET, draw_equilibrium, warn_of_draws
-from boltzmann.sampling.rowwise import RowErrors, chains_for, weigh_rows
+from boltzmann.sampling.rowwise import RowRuns, chains_for
 from boltzmann.structure.frames import labelled_like
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
@@ -94,11 +94,11 @@ def _probabilities(
         return out[which], ()
 
     n_chains = chains_for(len(left), _FEWEST_CHAINS)
-    effort, errors = (n_chains, _SPREAD / n_chains**0.5, WORK_BUDGET), RowErrors(len(left))
+    precision = _SPREAD / n_chains**0.5
+    runs = RowRuns(model, clamps.take(left), n_chains, precision, WORK_BUDGET, setting)
     with progress_bar(progress, "imputing", len(left), "row") as bar:
-        for part in weigh_rows(model, clamps.take(left), *effort, setting):
-            rows, weights = left[part.rows], part.weighing.weights
-            states = part.weighing.states.reshape(-1)
+        for numbers, run in runs:
+            rows, states, weights = left[numbers], run.states.reshape(-1), run.weights / _LOOKS
             stream = setting.stream(Purpose.GIBBS).round(int(rows[0]))
             out[rows] = 0
             for first in range(0, _LOOKS * _SWEEPS_PER_LOOK, _SWEEPS_PER_LOOK):
@@ -106,9 +106,6 @@ def _probabilities(
                     model.on_bits, states, _SWEEPS_PER_LOOK, stream, setting.device, first
                 )
                 chances = exact.conditionals(model.on_bits, states, model.graph.visible)
-                out[rows] += np.einsum(
-                    "rc,rci->ri", weights / _LOOKS, chances.reshape(*weights.shape, n)
-                )
-            errors.add(part)
-            bar.update(np.count_nonzero(errors.ess) - bar.n)
-    return out[which].clip(0, 1), errors.problems
+                out[rows] += np.einsum("rc,rci->ri", weights, chances.reshape(*weights.shape, n))
+            bar.update(np.count_nonzero(runs.ess) - bar.n)
+    return out[which].clip(0, 1), runs.problems

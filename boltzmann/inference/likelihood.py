@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from boltzmann.backends import costs
-from boltzmann.inference.ais import AIS, WORK_BUDGET, estimate_log_total
-from boltzmann.inference.clamped import estimate_log_sums
+from boltzmann.inference.ais import AIS, WORK_BUDGET, estimate_log_partition
 from boltzmann.inference.estimate import Estimate, warned
 from boltzmann.models import patterns
 from boltzmann.models.arguments import read_visible, require_model
@@ -17,8 +16,12 @@ from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.annealing import log_sum_exp
 from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.rowwise import RowRuns, chains_for
 from boltzmann.structure.rows import Rows
 from boltzmann.support.arguments import Floats
+
+# The standard errors to aim for in the rows' sums, in nats.
+_ERROR_OF_A_ROW, _ERROR_OF_THE_MEAN = 0.1, 0.014
 
 
 def log_partition(
@@ -54,9 +57,10 @@ def log_partition(
     -------
     Estimate
     """
-    rows = None if data is None else read_visible(require_model(model), "data", data)
+    require_model(model)
+    rows = None if data is None else read_visible(model, "data", data)
     setting = Setting.checked(seed, device, progress, executor)
-    log_z = partition(require_model(model), rows, method, setting)
+    log_z = partition(model, rows, method, setting)
     if rows is not None and log_z.method != "exact":
         complete, plan = rows.complete(), model.hidden_sum
         if complete.n_rows and plan.n_terms * complete.n_rows <= costs.CHEAP_TERMS:
@@ -126,14 +130,9 @@ def partition(
             raise ValueError("method is not an estimate of this model's log Z.")
         return method
     if plan := exact_plan(model, method):
-        estimate = Estimate(plan.log_total(), "exact")
-    else:
-        estimate = estimate_log_total(model, rows, method or AIS(), setting)
-    shift = -model.on_bits.constant
-    per_chain = {name: values + shift for name, values in estimate.per_chain.items()}
-    return replace(
-        estimate, value=estimate.value + shift, per_chain=per_chain, of_model=model.fingerprint
-    )
+        log_z = plan.log_total() - model.on_bits.constant
+        return Estimate(log_z, "exact", of_model=model.fingerprint)
+    return estimate_log_partition(model, rows, method or AIS(), setting)
 
 
 def log_sums(
@@ -147,37 +146,44 @@ def log_sums(
 ) -> Estimate:
     """Compute or estimate log Σ exp(harmony) over each row's unknown units; NaN for empty rows."""
     clamps = rows.states(model.n_units)
-    per_row = np.full(len(clamps), np.nan)
     which: Any = np.arange(len(clamps))
     if not rows.has_gaps and model.hidden_sum.n_enumerated:
         clamps, which = clamps.distinct()
-    sums = per_row[: len(clamps)]
+    sums = np.full(len(clamps), np.nan)
     per_row_terms = patterns.terms_per_row(model, len(clamps), most_terms)
     for members, plan in patterns.cheap_groups(model, clamps, per_row_terms):
         sums[members] = plan.log_sums(clamps.take(members))
     is_empty = clamps.n_free == model.n_units
+    sums[is_empty] = np.nan
     left = np.flatnonzero(np.isnan(sums) & ~is_empty)
-    result = Estimate(0.0, "exact")
-    if len(left):
-        if must_be_exact:
-            raise Elimination.too_large(
-                "each row's sum over its unknown units", "Leave method out."
-            )
-        result = estimate_log_sums(model, clamps.take(left), setting, work_budget)
-        sums[left] = result.per_row
-        # Repeated rows repeat their errors.
-        counts = np.bincount(which)[left]
-        share = counts.sum() / len(which)
-        noise = math.sqrt(len(left) * (counts @ counts)) / len(which)
-        bias = result.above - result.below
-        result = replace(
-            result,
-            stderr=result.stderr * noise,
-            below=result.below * noise,
-            above=result.below * noise + bias * share,
-            seed=setting.seed,
-        )
-    return replace(result, per_row=np.where(is_empty, np.nan, sums)[which])
+    if not len(left):
+        return Estimate(0.0, "exact", per_row=sums[which])
+    if must_be_exact:
+        raise Elimination.too_large("each row's sum over its unknown units", "Leave method out.")
+
+    precision = min(_ERROR_OF_A_ROW, _ERROR_OF_THE_MEAN * math.sqrt(len(left)))
+    runs = RowRuns(model, clamps.take(left), chains_for(len(left)), precision, work_budget, setting)
+    for numbers, run in runs:
+        sums[left[numbers]] = run.log_totals
+    variance = float(np.mean(runs.errors**2))
+    stderr = math.sqrt(variance / len(left))
+    above = 2 * stderr + max(runs.gap, variance / 2) + 2 * float(runs.unseen.mean())
+    # Exact rows dilute the errors, and repeated rows repeat theirs.
+    counts = np.bincount(which)[left]
+    bias = (above - 2 * stderr) * (counts.sum() / len(which))
+    stderr *= math.sqrt(len(left) * (counts @ counts)) / len(which)
+    return Estimate(
+        float(sums[left].mean()),
+        "clamped AIS",
+        stderr=stderr,
+        below=2 * stderr,
+        above=2 * stderr + bias,
+        ess=float(runs.ess.mean()),
+        problems=runs.problems,
+        per_row=sums[which],
+        seed=setting.seed,
+        n_temperatures=runs.schedule.n_temperatures,
+    )
 
 
 def _covering(log_z: Estimate, rows: Rows, log_sums: Floats, their_error: float) -> Estimate:

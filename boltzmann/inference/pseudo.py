@@ -45,7 +45,7 @@ def pseudo_likelihood(model: BoltzmannMachine, data: Any) -> Estimate:
 def pseudo_likelihoods(model: BoltzmannMachine, states: States) -> Floats:
     """Compute -Σ_i softplus(F(v) - F(v with unit i flipped)) for whole states with h off."""
     out = np.empty(len(states))
-    flip_gains(model)(states, lambda rows, gains: sum_softplus(out[rows], gains))
+    _for_flip_gains(model, states, lambda rows, gains: sum_softplus(out[rows], gains))
     return -out
 
 
@@ -76,18 +76,18 @@ def effective_couplings(
     n, (states, which) = model.n_visible, rows.states(model.n_units).distinct()
     require_dense(n)
     model.hidden_sum.require(len(states) * n * n, "the effective couplings", "Pass fewer rows.")
-    shares, for_gains = np.bincount(which) / len(which), flip_gains(model)
+    shares = np.bincount(which) / len(which)
     # Variant i has unit i flipped, and the last is the row itself.
-    flips = States.joined(
-        [States.of(np.eye(n, model.n_units, dtype=bool)), States.off(1, model.n_units)]
-    )
+    one_each = States.of(np.eye(n, model.n_units, dtype=bool))
+    flips = States.joined([one_each, States.off(1, model.n_units)])
     total = np.zeros((n, n))
     step = max(1, _GAINS_AT_ONCE // n**2)
     with progress_bar(progress, "effective couplings", len(states), "row") as bar:
         for first in range(0, len(states), step):
             part = states.take(slice(first, first + step))
             gains: Floats = np.empty((len(part) * (n + 1), n))
-            for_gains(part.reshape(-1, 1).flipped(flips).reshape(-1), gains.__setitem__)
+            variants = part.reshape(-1, 1).flipped(flips).reshape(-1)
+            _for_flip_gains(model, variants, gains.__setitem__)
             gains, signs = gains.reshape(-1, n + 1, n), 1.0 - 2.0 * part.is_on[:, :n]
             weighted = signs * shares[first : first + step, None]
             total += np.einsum("ri,rk,rik->ik", weighted, signs, gains[:, :n] - gains[:, n:])
@@ -96,10 +96,10 @@ def effective_couplings(
     return (total + total.T) / (2 * model.unit_type.scale**2)
 
 
-def flip_gains(
-    model: BoltzmannMachine,
-) -> Callable[[States, Callable[[slice, Floats], None]], None]:
-    """Make a function that hands F(v) - F(v with unit i flipped) to a callback, range by range."""
+def _for_flip_gains(
+    model: BoltzmannMachine, states: States, use: Callable[[slice, Floats], None]
+) -> None:
+    """Call ``use(rows, F(v) - F(v with unit i flipped))``, range by range."""
     plan, n_visible = model.hidden_sum, model.n_visible
     if model.n_hidden:
         to_hidden = block(model.graph, model.parameters, model.graph.visible, model.graph.hidden)
@@ -115,18 +115,15 @@ def flip_gains(
             totals[:, units] = flipped.reshape(len(biases), -1)
         return totals
 
-    def for_gains(states: States, use: Callable[[slice, Floats], None]) -> None:
-        def from_fields(rows: slice, fields: Floats) -> None:
-            part = states.take(rows)
-            signs = 1.0 - 2.0 * part.is_on[:, :n_visible]
-            gains = signs * fields[:, :n_visible]
-            if model.n_hidden:
-                biases = fields.take(plan.units, axis=1)
-                gains -= plan.sums.log_totals(biases)[:, None]
-                gains += tabulated(part.bits, biases) if tabulated else one_by_one(signs, biases)
-            use(rows, gains)
+    def from_fields(rows: slice, fields: Floats) -> None:
+        part = states.take(rows)
+        signs = 1.0 - 2.0 * part.is_on[:, :n_visible]
+        gains = signs * fields[:, :n_visible]
+        if model.n_hidden:
+            biases = fields.take(plan.units, axis=1)
+            gains -= plan.sums.log_totals(biases)[:, None]
+            gains += tabulated(part.bits, biases) if tabulated else one_by_one(signs, biases)
+        use(rows, gains)
 
-        work = n_visible * plan.n_terms * TABLE_WORK
-        exact.for_fields(model.on_bits, states, range(model.n_units), from_fields, work)
-
-    return for_gains
+    work = n_visible * plan.n_terms * TABLE_WORK
+    exact.for_fields(model.on_bits, states, range(model.n_units), from_fields, work)

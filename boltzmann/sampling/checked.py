@@ -89,13 +89,13 @@ def weigh_and_check(
             longer = min(budget, round(steps * math.sqrt(growth)))
             n_chains, steps = round(n_chains * growth * steps / longer), longer
         schedule = schedule.refined(weighing.segment_variances(), steps)
-    problem = (
-        f"Basins that only one random start found hold {unseen:.0%} of the weight, so there are "
-        "probably more."
-    )
-    return result._replace(
-        unseen=unseen, problems=(*result.problems, *[problem] * (unseen > MOST_UNSEEN))
-    )
+    problems = result.problems
+    if unseen > MOST_UNSEEN:
+        problems += (
+            f"Basins that only one random start found hold {unseen:.0%} of the weight, so there "
+            "are probably more.",
+        )
+    return result._replace(unseen=unseen, problems=problems)
 
 
 def _shortfalls(weighing: Weighing, precision: float) -> tuple[float, float]:
@@ -119,20 +119,19 @@ def _check(
 ) -> tuple[Checked, Indices]:  # fmt: skip
     """Run some probes in reverse, and judge the forward run by them."""
     reverse = weighing.mixture.reverse(chosen, schedule, stream)[0]
-    arguments = chosen, kinds, effort, schedule.n_temperatures
-    result, too_high = _judge(weighing, reverse, *arguments)
+    result, too_high = _judge(weighing, reverse, chosen, kinds, effort, schedule)
     if not len(too_high):
         return result, too_high
     # One chain can stray into a trap, but a missed mode shows in every repeat.
     n_repeats = min(max(effort.n_chains // len(too_high), 2), _MOST_REPEATS)
     again = weighing.mixture.reverse(too_high.repeat(n_repeats), schedule, stream.round(0))
     reverse[chosen.searchsorted(too_high)] = -log_mean_exp(-again.reshape(-1, n_repeats))
-    return _judge(weighing, reverse, *arguments)
+    return _judge(weighing, reverse, chosen, kinds, effort, schedule)
 
 
 def _judge(
     weighing: Weighing, reverse: Floats, chosen: Indices, kinds: np.ndarray, effort: Effort,
-    n_temperatures: int,
+    schedule: Schedule,
 ) -> tuple[Checked, Indices]:  # fmt: skip
     """Run the checks, and list the probes whose reverse runs fail them."""
     value, n = weighing.log_totals[0], weighing.weights.shape[1]
@@ -156,9 +155,8 @@ def _judge(
     per_chain |= {str(kind): reverse[kinds == kind] for kind in dict.fromkeys(kinds)}
 
     # A reverse run overestimates the part of Z near its start, so only a higher value speaks.
-    gaps = np.where(
-        reverse - value > _ALLOWED_OUTLIER + spread**2 / 2 + 4 * spread, reverse - value, 0
-    )
+    excess = reverse - value
+    gaps = np.where(excess > _ALLOWED_OUTLIER + spread**2 / 2 + 4 * spread, excess, 0)
     for kind, basin in set(zip(kinds, basins, strict=True)):
         alike = (kinds == kind) & (basins == basin)
         gap = -float(log_mean_exp(-reverse[alike])) - value
@@ -169,7 +167,5 @@ def _judge(
             f"Reverse runs from {kinds[gaps.argmax()]} put log Z {gaps.max():.3g} nats higher, so "
             "the forward run may have missed a mode."
         )
-    result = Checked(
-        weighing, stderr, float(gaps.max()), tuple(problems), n_temperatures, per_chain
-    )
-    return result, chosen[gaps > 0]
+    gap, steps = float(gaps.max()), schedule.n_temperatures
+    return Checked(weighing, stderr, gap, tuple(problems), steps, per_chain), chosen[gaps > 0]

@@ -74,9 +74,8 @@ def draw_equilibrium(
     states = clamps.with_rows(parts)
     if is_left.any():
         # Resampling repeats some states.
-        parted = settle(
-            model.on_bits, states.take(is_left), _PARTING_SWEEPS, stream, setting.device
-        )
+        resampled = states.take(is_left)
+        parted = settle(model.on_bits, resampled, _PARTING_SWEEPS, stream, setting.device)
         states = states.with_rows([(is_left, parted)])
     return Draws(states, tuple(dict.fromkeys(problems)))
 
@@ -84,10 +83,8 @@ def draw_equilibrium(
 def warn_of_draws(problems: tuple[str, ...]) -> None:
     """Warn the caller of a public function if its draws failed a check."""
     if problems:
-        message = (
-            f"The draws may not be the model's: equilibrium was out of reach. {' '.join(problems)}"
-        )
-        warnings.warn(message, ReliabilityWarning, stacklevel=3)
+        doubt = "The draws may not be the model's: equilibrium was out of reach."
+        warnings.warn(" ".join([doubt, *problems]), ReliabilityWarning, stacklevel=3)
 
 
 def can_be_weighed(model: BoltzmannMachine, setting: Setting) -> bool:
@@ -122,9 +119,7 @@ def _annealed(
         return Draws(result.weighing.draws(n_draws, stream.generator()), result.problems)
 
     n_chains = max(rowwise.chains_for(len(clamps), _CHAINS_PER_ROW), n_draws)
-    errors, generator, parts = rowwise.RowErrors(len(clamps)), stream.generator(), []
-    precision = _SPREAD / n_chains**0.5
-    for part in rowwise.weigh_rows(model, clamps, n_chains, precision, WORK_BUDGET, setting):
-        parts.append((part.rows, part.weighing.draws(n_draws, generator)))
-        errors.add(part)
-    return Draws(clamps.repeat(n_draws).reshape(-1, n_draws).with_rows(parts), errors.problems)
+    precision, generator = _SPREAD / n_chains**0.5, stream.generator()
+    runs = rowwise.RowRuns(model, clamps, n_chains, precision, WORK_BUDGET, setting)
+    parts = [(numbers, run.draws(n_draws, generator)) for numbers, run in runs]
+    return Draws(clamps.repeat(n_draws).reshape(-1, n_draws).with_rows(parts), runs.problems)

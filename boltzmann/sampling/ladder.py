@@ -65,10 +65,8 @@ class Ladder:
         number, row = divmod(step, self._steps_at_once)
         if self._noise[0] != number:
             shape = self._steps_at_once, len(self.betas), self._n_chains
-            self._noise = (
-                number,
-                self._backend.to_device(self._stream.generator(number).random(shape)),
-            )
+            uniforms = self._stream.generator(number).random(shape)
+            self._noise = number, self._backend.to_device(uniforms)
         return self._noise[1][row]
 
 

@@ -61,10 +61,8 @@ class Mixing:
             f"effective sample size {np.fmin.reduce(self.ess):,.0f}, autocorrelation time "
             f"{np.fmax.reduce(self.autocorrelation_time):,.1f} sweeps."
         )
-        return "\n".join(
-            [summary, *(f"NOT MIXED: {p}" for p in self.problems)]
-            + ["No check failed."] * self.mixed
-        )
+        verdicts = [f"NOT MIXED: {problem}" for problem in self.problems] or ["No check failed."]
+        return "\n".join([summary, *verdicts])
 
 
 def diagnose(run: Run) -> Mixing:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from boltzmann.sampling.weighing import Mixture, Weighing
 from boltzmann.structure.links import Indices
 from boltzmann.structure.rows import evenly_spaced
 from boltzmann.structure.states import States
-from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Purpose, Stream
 
 _FEWEST_CHAINS, _MOST_CHAINS, _CHAINS_IN_ALL = 8, 512, 4096
@@ -25,7 +24,7 @@ _LEAST_KEPT = 0.75
 # A row whose error is so many times the aim is run again, with so many times the chains.
 _TIMES_THE_AIM, _MORE_CHAINS = 1.5, 4
 _CHECKED_ROWS, _CELLS_AT_ONCE = 100, 2**23
-_FIRST_TEMPERATURES, _FEWEST_IN_BUDGET, _MOST_TEMPERATURES = 25, 50, 25_600
+_FIRST_SCHEDULE, _FEWEST_IN_BUDGET, _MOST_TEMPERATURES = Schedule.linear(25), 50, 25_600
 _SETTLING_SWEEPS, _SURVEY_CHAINS = 36, 128
 #: The bias of a row's log sum, in nats, to aim for and to accept.
 _AIM, _ALLOWED_GAP = 0.02, 0.15
@@ -33,32 +32,48 @@ _AIM, _ALLOWED_GAP = 0.02, 0.15
 _WIDEST_SPREAD = 0.77
 
 
-class Part(NamedTuple):
-    """The forward run of some rows."""
-
-    rows: Indices
-    weighing: Weighing
-    #: How much higher reverse runs put a row's log sum, on average. It bounds the bias.
-    gap: float
-    n_temperatures: int
-    #: The share of the unclamped model's weight in basins that no probe began in.
-    unseen: float
+def chains_for(n_rows: int, fewest: int = _FEWEST_CHAINS) -> int:
+    """Choose the chains for each row: few rows can afford many."""
+    return min(max(_CHAINS_IN_ALL // n_rows, fewest), _MOST_CHAINS)
 
 
-class RowErrors:
-    """The errors of all rows, gathered part by part."""
+class RowRuns:
+    """Anneals every row's free units, aiming at a standard error of `precision` in its log sum.
 
-    def __init__(self, n_rows: int) -> None:
-        self.errors, self.log_variances, self.ess, self.unseen = np.zeros((4, n_rows))
-        self.gap, self.n_temperatures = 0.0, 0
+    Iterating yields row numbers with their forward run, and fills in the errors. A few rows that
+    fall far short come again, with more chains, in a run that overrides theirs.
 
-    def add(self, part: Part) -> None:
-        """Take in some rows."""
-        rows, weighing, self.gap, self.n_temperatures, unseen = part
-        # Where the clamps send all probes to the same few basins, no others are left to miss.
-        self.unseen[rows] = min(unseen, 1) * weighing.lone_shares()
-        self.errors[rows], self.ess[rows] = weighing.errors, weighing.ess
-        self.log_variances[rows] = weighing.log_variances
+    A forward estimate is biased low on every row, and the bias does not average out. The first
+    rows are also run in reverse, which is biased high. They set the length for the others.
+    """
+
+    def __init__(
+        self, model: BoltzmannMachine, clamps: States, n_chains: int, precision: float,
+        work_budget: float, setting: Setting,
+    ) -> None:  # fmt: skip
+        self._model, self._clamps, self._setting = model, clamps, setting
+        self._n_chains, self._precision, self._work_budget = n_chains, precision, work_budget
+        self._origins, self._left_out = _origins(model, work_budget, setting)
+        self.errors, self.log_variances, self.ess, self.unseen = np.zeros((4, len(clamps)))
+        #: How much higher reverse runs put a row's log sum, on average. It bounds the bias.
+        self.gap = 0.0
+        self.schedule = _FIRST_SCHEDULE
+
+    def __iter__(self) -> Iterator[tuple[Indices, Weighing]]:
+        # The rows with most free units are the likeliest to have several basins.
+        by_freedom = np.argsort(-self._clamps.n_free, kind="stable")
+        checked = by_freedom[evenly_spaced(len(by_freedom), min(_CHECKED_ROWS, self._n_at_once))]
+        stream = self._setting.stream(Purpose.ROWS)
+        probes = self._probes(checked, stream)
+        yield from self._with_repeats(checked, self._lengthened(probes, stream), stream)
+
+        # An origin that led none of those rows to a basin of its own is not tried again.
+        self._origins = self._origins.take(probes.is_leader.any(axis=0))
+        others = by_freedom[~np.isin(by_freedom, checked)]
+        for first in range(0, len(others), self._n_at_once):
+            rows, own = others[first : first + self._n_at_once], stream.round(2**16 + first)
+            mixture = self._piloted(self._probes(rows, own), own)
+            yield from self._with_repeats(rows, mixture.forward(self.schedule, own), own)
 
     @property
     def problems(self) -> tuple[str, ...]:
@@ -74,74 +89,63 @@ class RowErrors:
         }
         return tuple(problem for problem, has_failed in checks.items() if has_failed)
 
+    @property
+    def _n_at_once(self) -> int:
+        cells = self._model.n_units * max(len(self._origins), self._n_chains)
+        return max(1, _CELLS_AT_ONCE // cells)
 
-def chains_for(n_rows: int, fewest: int = _FEWEST_CHAINS) -> int:
-    """Choose the chains for each row: few rows can afford many."""
-    return min(max(_CHAINS_IN_ALL // n_rows, fewest), _MOST_CHAINS)
+    def _probes(self, rows: Indices, stream: Stream) -> Probes:
+        clamps, own, device = self._clamps.take(rows), stream.round(0), self._setting.device
+        return find_basins(self._model, clamps, self._origins, _SETTLING_SWEEPS, own, device)
 
+    def _piloted(self, probes: Probes, stream: Stream) -> Mixture:
+        """Make a short run that joins and ranks the basins, if a row has several."""
+        priorities = probes.is_leader.astype(np.float64)
+        mixture = Mixture(self._model, probes, priorities, self._n_chains, self._setting)
+        if priorities.sum() == len(priorities):
+            return mixture
+        return self._improved(mixture.forward(_FIRST_SCHEDULE, stream.round(1)))
 
-def weigh_rows(
-    model: BoltzmannMachine, clamps: States, n_chains: int, precision: float,
-    work_budget: float, setting: Setting,
-) -> Iterator[Part]:  # fmt: skip
-    """Anneal every row's free units, aiming at a standard error of `precision` in its log sum.
+    def _improved(self, run: Weighing, rows: Any = slice(None), times: int = 1) -> Mixture:
+        """Join and rank some rows' basins by what a run found, for so many times the chains."""
+        probes, priorities = run.merged(_LEAST_KEPT).take(rows), run.priorities()[rows]
+        return Mixture(self._model, probes, priorities, times * self._n_chains, self._setting)
 
-    A forward estimate is biased low on every row, and the bias does not average out. The first
-    rows are also run in reverse, which is biased high. They set the length for the others.
-    A few rows that fall far short come again, with more chains, in a part that overrides theirs.
-    """
-    stream = setting.stream(Purpose.ROWS)
-    origins, unseen = _origins(model, work_budget, setting)
-    # The rows with most free units are the likeliest to have several basins.
-    n_at_once = max(1, _CELLS_AT_ONCE // (model.n_units * max(len(origins), n_chains)))
-    by_freedom = np.argsort(-clamps.n_free, kind="stable")
-    checked = by_freedom[evenly_spaced(len(clamps), min(_CHECKED_ROWS, n_at_once))]
+    def _lengthened(self, probes: Probes, stream: Stream) -> Weighing:
+        """Lengthen the schedule until these rows' forward and reverse runs agree."""
+        n_rows, n_chains, pace = len(probes.states), self._n_chains, self._setting.pace
+        work = pace.work(self._model.graph, len(self._clamps) * n_chains + 12 * n_rows)
+        budget = min(max(int(self._work_budget / work), _FEWEST_IN_BUDGET), _MOST_TEMPERATURES)
+        mixture = self._piloted(probes, stream)
+        for attempt in range(2, 2**16, 2):
+            run = mixture.forward(self.schedule, stream.round(attempt))
+            spread, steps = math.sqrt(run.log_variances.mean()), self.schedule.n_temperatures
+            noise = spread / math.sqrt(min(n_chains, _FEWEST_CHAINS))
+            self.gap = _gap(run, self.schedule, stream.round(attempt + 1), noise)
+            allowed = min(_AIM + 4 * noise / math.sqrt(n_rows), _ALLOWED_GAP)
+            shortfall = max(self.gap / allowed, (spread / self._precision) ** 2 / n_chains)
+            if shortfall <= 1 or steps >= budget:
+                break
+            steps = min(budget, int(steps * min(max(2, shortfall), 8)))
+            self.schedule = self.schedule.refined(run.segment_variances(), steps)
+            mixture = self._improved(run)
+        return run
 
-    def probed(rows: Indices, stream: Stream) -> Probes:
-        arguments = clamps.take(rows), origins, _SETTLING_SWEEPS
-        return find_basins(model, *arguments, stream.round(0), setting.device)
-
-    affordable = work_budget / setting.pace.work(
-        model.graph, len(clamps) * n_chains + 12 * len(checked)
-    )
-    budget = min(max(int(affordable), _FEWEST_IN_BUDGET), _MOST_TEMPERATURES)
-    probes, schedule = probed(checked, stream), Schedule.linear(_FIRST_TEMPERATURES)
-    useful = probes.is_leader.any(axis=0)
-    probes, priorities = _piloted(model, probes, n_chains, stream, setting)
-    for attempt in range(2, 2**16, 2):
-        mixture = Mixture(model, probes, priorities, n_chains, setting)
-        weighing = mixture.forward(schedule, stream.round(attempt))
-        spread = math.sqrt(weighing.log_variances.mean())
-        noise = spread / math.sqrt(min(n_chains, _FEWEST_CHAINS))
-        gap = _gap(weighing, schedule, stream.round(attempt + 1), noise)
-        allowed = min(_AIM + 4 * noise / math.sqrt(len(checked)), _ALLOWED_GAP)
-        shortfall = max(gap / allowed, (spread / precision) ** 2 / n_chains)
-        if shortfall <= 1 or schedule.n_temperatures >= budget:
-            break
-        n_temperatures = min(budget, int(schedule.n_temperatures * min(max(2, shortfall), 8)))
-        schedule = schedule.refined(weighing.segment_variances(), n_temperatures)
-        probes, priorities = weighing.merged(_LEAST_KEPT), weighing.priorities()
-
-    def parts(rows: Indices, weighing: Weighing, stream: Stream) -> Iterator[Part]:
-        yield Part(rows, weighing, gap, schedule.n_temperatures, unseen)
-        is_poor = weighing.errors > _TIMES_THE_AIM * precision
+    def _with_repeats(
+        self, rows: Indices, run: Weighing, stream: Stream
+    ) -> Iterator[tuple[Indices, Weighing]]:
+        yield self._noted(rows, run)
+        is_poor = run.errors > _TIMES_THE_AIM * self._precision
         if 0 < is_poor.mean() <= 1 / _MORE_CHAINS:
-            probes = weighing.merged(_LEAST_KEPT).take(is_poor)
-            priorities = weighing.priorities()[is_poor]
-            mixture = Mixture(model, probes, priorities, _MORE_CHAINS * n_chains, setting)
-            again = mixture.forward(schedule, stream.round(2**32))
-            yield Part(rows[is_poor], again, gap, schedule.n_temperatures, unseen)
+            mixture = self._improved(run, is_poor, _MORE_CHAINS)
+            yield self._noted(rows[is_poor], mixture.forward(self.schedule, stream.round(2**32)))
 
-    yield from parts(checked, weighing, stream)
-
-    # An origin that led none of those rows to a basin of its own is not tried again.
-    origins, others = origins.take(useful), by_freedom[~np.isin(by_freedom, checked)]
-    n_at_once = max(1, _CELLS_AT_ONCE // (model.n_units * max(len(origins), n_chains)))
-    for first in range(0, len(others), n_at_once):
-        rows, own = others[first : first + n_at_once], stream.round(2**16 + first)
-        probes, priorities = _piloted(model, probed(rows, own), n_chains, own, setting)
-        weighing = Mixture(model, probes, priorities, n_chains, setting).forward(schedule, own)
-        yield from parts(rows, weighing, own)
+    def _noted(self, rows: Indices, run: Weighing) -> tuple[Indices, Weighing]:
+        self.errors[rows], self.ess[rows] = run.errors, run.ess
+        self.log_variances[rows] = run.log_variances
+        # Where the clamps send all probes to the same few basins, no others are left to miss.
+        self.unseen[rows] = min(self._left_out, 1) * run.lone_shares()
+        return rows, run
 
 
 def _origins(model: BoltzmannMachine, work_budget: float, setting: Setting) -> tuple[States, float]:
@@ -150,31 +154,15 @@ def _origins(model: BoltzmannMachine, work_budget: float, setting: Setting) -> t
     Also returns the share of that model's weight which they may leave out.
     """
     n_temperatures = max(int(work_budget / setting.pace.work(model.graph, _SURVEY_CHAINS)), 1)
-    kinds, unclamped = (
-        origins_of(model, None, setting, n_temperatures),
-        States.off(1, model.n_units),
-    )
+    kinds = origins_of(model, None, setting, n_temperatures)
+    unclamped = States.off(1, model.n_units)
     found = survey(model, unclamped, kinds, _SURVEY_CHAINS, n_temperatures, setting)
     (members,), leaders = found.probes.basins()[0], np.flatnonzero(found.probes.is_leader[0])
     weights = members @ found.priorities[0]
     kept, dropped = np.split(np.argsort(-weights), [MOST_BASINS])
-    states = [
-        found.probes.states.take(0, leaders[kept]),
-        *(each.take([0]) for each in kinds.values()),
-    ]
-    return States.joined(states), found.unseen + weights[dropped].sum() / weights.sum()
-
-
-def _piloted(
-    model: BoltzmannMachine, probes: Probes, n_chains: int, stream: Stream, setting: Setting
-) -> tuple[Probes, Floats]:
-    """Make a short run that joins and ranks the basins, if a row has several."""
-    priorities = probes.is_leader.astype(np.float64)
-    if priorities.sum() == len(priorities):
-        return probes, priorities
-    schedule = Schedule.linear(_FIRST_TEMPERATURES)
-    pilot = Mixture(model, probes, priorities, n_chains, setting).forward(schedule, stream.round(1))
-    return pilot.merged(_LEAST_KEPT), pilot.priorities()
+    heavy = found.probes.states.take(0, leaders[kept])
+    far_apart = [each.take([0]) for each in kinds.values()]
+    return States.joined([heavy, *far_apart]), found.unseen + weights[dropped].sum() / weights.sum()
 
 
 def _gap(weighing: Weighing, schedule: Schedule, stream: Stream, noise: float) -> float:

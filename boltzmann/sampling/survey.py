@@ -57,9 +57,8 @@ def survey(
         if priorities.sum() == 1:
             return Survey(probes, priorities, kinds)
         schedule = Schedule.linear(min(FIRST_TEMPERATURES, n_temperatures))
-        pilot = Mixture(model, probes, priorities, n_chains, setting).forward(
-            schedule, stream.round(1)
-        )
+        mixture = Mixture(model, probes, priorities, n_chains, setting)
+        pilot = mixture.forward(schedule, stream.round(1))
         if pilot.log_variances[0] > 2 * _NOISY:
             return Survey(_coarsened(probes), np.ones_like(priorities), kinds)
         length *= _SLOWER

@@ -84,8 +84,8 @@ class Mixture:
     ) -> tuple[Floats, States]:
         n_problems, n_basins, n = self._fields.shape
         which = (sources + n_basins * np.arange(n_problems)[:, None]).ravel()
-        chains = states.reshape(-1), self._fields.reshape(-1, n), which
-        by_segment, ends = anneal(self.model, *chains, schedule, stream, self._setting)
+        flat, bases = states.reshape(-1), self._fields.reshape(-1, n)
+        by_segment, ends = anneal(self.model, flat, bases, which, schedule, stream, self._setting)
         return by_segment.reshape(-1, *sources.shape), ends.reshape(*sources.shape)
 
     def _claims(self, states: States, sources: Indices) -> tuple[Floats, Indices]:
@@ -168,9 +168,8 @@ class Weighing:
         n_problems, n_basins = self._counts.shape
         cells = np.arange(n_problems)[:, None], self.sources, self._landings
         sums, n_trying = np.zeros((2, n_problems, n_basins, n_basins))
-        np.add.at(
-            sums, cells, np.exp(np.minimum(self._log_unclaimed - self.log_totals[:, None], 0))
-        )
+        shares = np.exp(np.minimum(self._log_unclaimed - self.log_totals[:, None], 0))
+        np.add.at(sums, cells, shares)
         n_trying[cells] = self._counts[cells[:2]]
         return np.maximum(self.shares, sums.sum(axis=1) / np.maximum(n_trying.sum(axis=1), 1))
 
