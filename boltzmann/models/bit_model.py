@@ -27,11 +27,9 @@ class BitModel:
     ) -> None:
         self.graph, self.parameters, self.unit_type = graph, parameters, unit_type
         self.centring = Centring(unit_type.scale, np.full(graph.n_units, unit_type.centre))
-        biases, edges = parameters[: graph.n_units], parameters[graph.n_units :]
+        biases, edges, off = parameters[: graph.n_units], parameters[graph.n_units :], unit_type.off
         #: The energy of the state with every unit off.
-        self.constant = float(
-            offset - unit_type.off**2 * edges.sum() - unit_type.off * biases.sum()
-        )
+        self.constant = float(offset - off**2 * edges.sum() - off * biases.sum())
         self._kernels: dict[Any, tuple[int, Kernels]] = {}
 
     @cached_property
@@ -56,19 +54,16 @@ class BitModel:
     @cached_property
     def _pruned(self) -> "BitModel | None":
         """The same model without its zero couplings, if that is faster to sweep."""
-        graph, is_edge = self.graph, self.parameters[self.graph.n_units :] != 0
+        biases, edges = np.split(self.parameters, [self.graph.n_units])
+        graph, is_edge = self.graph, edges != 0
         if graph.n_units <= _TOO_SMALL_TO_PRUNE or np.count_nonzero(is_edge) >= 0.6 * graph.n_edges:
             return None
         lower, higher = (ends[is_edge] for ends in graph.edges())
         pruned = Graph.from_edges(np.column_stack([lower, higher]), graph.n_visible, graph.n_hidden)
         if not (pruned.is_sparse or graph.is_full):
             return None
-        values = couplings.in_order_of(
-            pruned, lower, higher, self.parameters[graph.n_units :][is_edge]
-        )
-        return BitModel(
-            pruned, np.r_[self.parameters[: graph.n_units], values], self.unit_type, 0.0
-        )
+        values = couplings.in_order_of(pruned, lower, higher, edges[is_edge])
+        return BitModel(pruned, np.r_[biases, values], self.unit_type, 0.0)
 
     @property
     def swept_graph(self) -> Graph:

@@ -1,4 +1,4 @@
-"""Couplings as matrices: checking the user's, and converting to and from a parameter vector."""
+"""Couplings as matrices, and products with them, from a parameter vector."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -9,73 +9,11 @@ import numpy as np
 from boltzmann.structure.graph import Graph, edge_keys
 from boltzmann.structure.links import Indices, Listed, as_slice, overlap
 from boltzmann.structure.units import UnitType
-from boltzmann.support.arguments import Floats, finite_array, is_sparse
+from boltzmann.support.arguments import Floats, is_sparse
 
 #: The most units for which an (n, n) matrix is built: 3.2 GB.
 MAX_DENSE_UNITS = 20_000
-# Asymmetry this far below the largest entry is rounding error.
-_ROUNDING = 1e-12
 _CELLS_AT_ONCE = 2**17
-
-
-def symmetric_matrix(name: str, values: Any) -> Any:
-    """Check for a finite, symmetric matrix with a zero diagonal: float64, dense or CSR."""
-    if is_sparse(values):
-        from scipy import sparse
-
-        matrix = sparse.csr_array(values, copy=True)
-        matrix.sum_duplicates()
-        matrix.data = finite_array(f"{name}.data", matrix.data, None)
-    else:
-        matrix = finite_array(name, values, None)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
-        raise ValueError(
-            f"{name} must be a square (n, n) matrix, not of shape {matrix.shape}. "
-            "For a (visible, hidden) matrix use RBM.from_weights."
-        )
-    if matrix.diagonal().any():
-        i = int(np.flatnonzero(matrix.diagonal())[0])
-        raise ValueError(
-            f"{name} must have a zero diagonal, but {name}[{i}, {i}] = {matrix[i, i]:g}. "
-            f"A unit's own term belongs in its bias; clear it with np.fill_diagonal({name}, 0)."
-        )
-    asymmetry = abs(matrix - matrix.T)
-    worst = asymmetry.max()
-    if worst > _ROUNDING * abs(matrix).max():
-        i, j = sorted(divmod(int(asymmetry.argmax()), matrix.shape[0]))
-        raise ValueError(
-            f"{name} must be symmetric, but {name}[{i}, {j}] = {float(matrix[i, j])} and "
-            f"{name}[{j}, {i}] = {float(matrix[j, i])}. Use ({name} + {name}.T) / 2 to average "
-            f"the two, or {name} + {name}.T if only one triangle is filled."
-        )
-    return (matrix + matrix.T) / 2 if worst else matrix
-
-
-def graph_of(matrix: Any, n_hidden: int) -> Graph:
-    """Make the graph whose edges are the non-zero entries of a symmetric matrix."""
-    n = matrix.shape[0]
-    if (matrix != 0).sum() == n * (n - 1):
-        return Graph.full(n - n_hidden, n_hidden)
-    rows, columns = matrix.nonzero()
-    edges = np.column_stack([rows, columns])[rows < columns]
-    return Graph.from_edges(edges, n - n_hidden, n_hidden)
-
-
-def on_edges(graph: Graph, matrix: Any) -> Floats:
-    """Read a symmetric matrix's entry for each edge. Entries off the graph must be zero."""
-    if is_sparse(matrix):
-        values = np.asarray(matrix[graph.edges()]).ravel() if graph.n_edges else np.empty(0)
-    else:
-        parts = (k.entries(matrix[as_slice(k.source), as_slice(k.target)]) for k in graph.links)
-        values = np.concatenate(list(parts))
-    if 2 * np.count_nonzero(values) != (matrix != 0).sum():
-        stray = abs(matrix - sparse_matrix(graph, np.r_[np.zeros(graph.n_units), values]))
-        i, j = sorted(divmod(int(stray.argmax()), graph.n_units))
-        raise ValueError(
-            f"The coupling [{i}, {j}] is {matrix[i, j]:g}, but {graph} has no such edge. "
-            "Set it to zero, or use a graph that has the edge."
-        )
-    return values
 
 
 def in_order_of(graph: Graph, first: Indices, second: Indices, values: Floats) -> Floats:

@@ -64,9 +64,8 @@ class Elimination:
     def of_all(cls, model: BitModel) -> "Elimination":
         """Plan the sum over every unit."""
         if (plan := _PLANS_OF_ALL.get(model.graph)) is None:
-            plan = _PLANS_OF_ALL[model.graph] = cls(model, range(model.graph.n_units)).for_model(
-                None
-            )
+            plan = cls(model, range(model.graph.n_units))
+            _PLANS_OF_ALL[model.graph] = plan.for_model(None)
         return plan.for_model(model)
 
     def for_model(self, model: Any) -> Self:
@@ -87,11 +86,8 @@ class Elimination:
     def require(self, n_rows: float, what: str, cure: str) -> None:
         """Raise unless the sum can be done for so many rows."""
         if n_rows * self.n_terms > MOST_TERMS:
-            states = (
-                f"2^{self.n_enumerated}"
-                if np.isfinite(self.n_terms)
-                else f"over 2^{_MAX_ENUMERATED}"
-            )
+            is_counted = np.isfinite(self.n_terms)
+            states = f"2^{self.n_enumerated}" if is_counted else f"over 2^{_MAX_ENUMERATED}"
             rows = f" for each of {n_rows:,.0f} cases" if n_rows > 1 else ""
             raise self.too_large(f"{what} ({states} states{rows})", cure)
 

@@ -2,14 +2,13 @@
 
 from typing import Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from boltzmann.models import couplings
-from boltzmann.models.labelled import aligned, unit_names
+from boltzmann.models.building import read_matrix, read_weights
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.graph import Graph
-from boltzmann.support.arguments import Floats, finite_array, whole_number
+from boltzmann.support.arguments import Floats, whole_number
 
 
 class FullBM(BoltzmannMachine):
@@ -24,6 +23,8 @@ class FullBM(BoltzmannMachine):
     n_hidden : int
     units : {"binary", "spin"}
     """
+
+    _own_graph = Graph.full
 
     def __init__(self, n_visible: int, n_hidden: int = 0, *, units: str = "binary") -> None:
         super().__init__(Graph.full(n_visible, n_hidden), units=units)
@@ -53,11 +54,7 @@ class FullBM(BoltzmannMachine):
         units : {"binary", "spin"}
         offset : float
         """
-        return cls._from_matrix("W", W, 2, b, n_hidden, units, offset)
-
-    @classmethod
-    def _own_graph(cls, n_visible: int, n_hidden: int) -> Graph:
-        return Graph.full(n_visible, n_hidden)
+        return cls._assemble(read_matrix("W", W, 2, b, n_hidden, None, Graph.full), units, offset)
 
     @property
     def weights(self) -> Floats:
@@ -76,6 +73,8 @@ class RBM(BoltzmannMachine):
     n_hidden : int
     units : {"binary", "spin"}
     """
+
+    _own_graph = Graph.restricted
 
     def __init__(self, n_visible: int, n_hidden: int, *, units: str = "binary") -> None:
         super().__init__(Graph.restricted(n_visible, n_hidden), units=units)
@@ -105,24 +104,7 @@ class RBM(BoltzmannMachine):
         units : {"binary", "spin"}
         offset : float
         """
-        visible = unit_names(("W", W, 0), ("visible_biases", visible_biases, 0))
-        hidden = unit_names(("W", W, 1), ("hidden_biases", hidden_biases, 0))
-        weights = finite_array("W", aligned("W", W, visible, hidden), None)
-        if weights.ndim != 2 or not weights.size:
-            raise ValueError(f"W must have shape (n_visible, n_hidden), not {weights.shape}.")
-        given = {
-            "visible_biases": aligned("visible_biases", visible_biases, visible),
-            "hidden_biases": aligned("hidden_biases", hidden_biases, hidden),
-        }
-        biases = [
-            np.zeros(n) if b is None else finite_array(f"{name} (W is {weights.shape})", b, (n,))
-            for (name, b), n in zip(given.items(), weights.shape, strict=True)
-        ]
-        graph = Graph.restricted(*weights.shape)
-        labels = (*(visible or graph.visible), *(hidden or ()))
-        if len(set(labels)) == graph.n_units:
-            graph = graph.with_labels(labels)
-        return cls._assemble(graph, [*biases, weights.ravel()], units, offset, visible)
+        return cls._assemble(read_weights(W, visible_biases, hidden_biases), units, offset)
 
     @classmethod
     def sized(cls, n_visible: int, n_parameters: int, *, units: str = "binary") -> Self:
@@ -139,10 +121,6 @@ class RBM(BoltzmannMachine):
         spare = n_parameters - whole_number("n_visible", n_visible)
         return cls(n_visible, max(1, round(spare / (n_visible + 1))), units=units)
 
-    @classmethod
-    def _own_graph(cls, n_visible: int, n_hidden: int) -> Graph:
-        return Graph.restricted(n_visible, n_hidden)
-
     @property
     def weights(self) -> Floats:
         """W, the visible-hidden block of J, shape (n_visible, n_hidden)."""
@@ -152,6 +130,5 @@ class RBM(BoltzmannMachine):
         """Make the full machine with the same energy: its added couplings are zero."""
         full = FullBM.from_couplings(self.couplings, self.biases, self.n_hidden)
         graph = full.graph.with_labels(self.graph.labels)
-        return full._replace(
-            **self.__getstate__() | {"graph": graph, "parameters": full.parameters}
-        )
+        changes = {"graph": graph, "parameters": full.parameters}
+        return full._replace(**self.__getstate__() | changes)

@@ -1,22 +1,22 @@
 """The Boltzmann machine on any graph."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from boltzmann.models import couplings, exact
 from boltzmann.models.bit_model import BitModel
+from boltzmann.models.building import Parts, read_edges, read_matrix
 from boltzmann.models.elimination import Elimination
-from boltzmann.models.labelled import aligned, edge_values, numbered_edges, unit_names
 from boltzmann.structure.frames import column_names
 from boltzmann.structure.graph import Graph
 from boltzmann.structure.labels import Names
 from boltzmann.structure.rows import Rows, read_rows
 from boltzmann.structure.states import States
 from boltzmann.structure.units import BINARY, SPIN, UnitType, unit_type_named
-from boltzmann.support.arguments import Floats, finite_array, require_memory, whole_number
+from boltzmann.support.arguments import Floats, finite_array, require_memory
 
 _STATE = ("graph", "parameters", "unit_type", "offset", "names", "is_trained")
 
@@ -60,6 +60,8 @@ class BoltzmannMachine:
     #: The means, shape (basin, unit), of the basins that training found: where to look for them
     #: again. Not part of the public interface, nor of equality.
     basins: Any = None
+    # Makes the graph that every model of the class has, if there is one, from its two sizes.
+    _own_graph: ClassVar[Any] = None
 
     def __init__(self, graph: Graph, *, units: str = "binary") -> None:
         if not isinstance(graph, Graph):
@@ -101,27 +103,8 @@ class BoltzmannMachine:
         graph : Graph, optional
             The edges. By default they are the non-zero entries of J.
         """
-        return cls._from_matrix("J", J, 1, b, n_hidden, units, offset, graph)
-
-    @classmethod
-    def _from_matrix(
-        cls, name: str, values: Any, factor: int, b: Any, n_hidden: int, units: str, offset: float,
-        graph: Graph | None = None,
-    ) -> Self:  # fmt: skip
-        """Make the model whose J is `factor` times the argument called `name`."""
-        labels = graph.labels if graph else None
-        labels = labels or unit_names((name, values, 0), (name, values, 1), ("b", b, 0))
-        matrix = couplings.symmetric_matrix(name, aligned(name, values, labels, labels))
-        n = matrix.shape[0]
-        n_hidden = whole_number("n_hidden", n_hidden, minimum=0, maximum=n - 1)
-        if graph is not None and (graph.n_units != n or n_hidden not in (0, graph.n_hidden)):
-            raise ValueError(f"J has {n} units, {n_hidden} of them hidden, but graph is {graph}.")
-        n_hidden = n_hidden if graph is None else graph.n_hidden
-        graph = graph or cls._own_graph(n - n_hidden, n_hidden)
-        graph = graph or couplings.graph_of(matrix, n_hidden)
-        biases = np.zeros(n) if b is None else finite_array("b", aligned("b", b, labels), (n,))
-        parts = [biases, factor * couplings.on_edges(graph, matrix)]
-        return cls._assemble(graph, parts, units, offset, labels)
+        parts = read_matrix("J", J, 1, b, n_hidden, graph, cls._own_graph)
+        return cls._assemble(parts, units, offset)
 
     @staticmethod
     def from_edges(
@@ -141,39 +124,24 @@ class BoltzmannMachine:
         n_hidden : int
         units : {"binary", "spin"}
         """
-        labels = unit_names(("b", b, 0))
-        biases = finite_array("b", aligned("b", b, labels), (np.size(b),))
-        J, edges = edge_values(edges, J), numbered_edges(edges, labels)
-        graph = Graph.from_edges(edges, len(biases) - n_hidden, n_hidden)
-        first, second = np.asarray(edges).reshape(-1, 2).T
-        values = finite_array("J", J if np.ndim(J) else np.full(len(first), J), first.shape)
-        values = couplings.in_order_of(graph, first, second, values)
-        return BoltzmannMachine._assemble(graph, [biases, values], units, 0.0, labels)
-
-    @classmethod
-    def _own_graph(cls, n_visible: int, n_hidden: int) -> Graph | None:
-        """Return the graph that every model of this class has, if there is one."""
-        return None
+        return BoltzmannMachine._assemble(read_edges(edges, J, b, n_hidden), units, 0.0)
 
     @classmethod
     def on_graph(cls, graph: Graph, units: str = "binary") -> Self:
         """Make an untrained model of this class on a graph that the class allows."""
-        own = cls._own_graph(graph.n_visible, graph.n_hidden)
-        if own and own.links != graph.links:
+        if cls._own_graph and cls._own_graph(graph.n_visible, graph.n_hidden).links != graph.links:
             raise ValueError(f"{graph} is not the graph of {cls.__name__}.")
         model = cls.__new__(cls)
         BoltzmannMachine.__init__(model, graph, units=units)
         return model
 
     @classmethod
-    def _assemble(
-        cls, graph: Graph, parts: list[Floats], units: str, offset: float, labels: Names | None
-    ) -> Self:
-        """Make a model whose `labels` name its visible units, or all of them."""
+    def _assemble(cls, parts: Parts, units: str, offset: float) -> Self:
+        graph, parameters, labels = parts
         # Only the graph has room for the labels of hidden units.
         if labels and len(labels) > graph.n_visible:
             graph = graph.with_labels(labels)
-        model = cls.on_graph(graph, units).with_parameters(np.concatenate(parts), offset=offset)
+        model = cls.on_graph(graph, units).with_parameters(parameters, offset=offset)
         return model.with_names(labels and labels[: graph.n_visible])
 
     def with_parameters(self, parameters: ArrayLike, *, offset: float | None = None) -> Self:
@@ -321,8 +289,8 @@ class BoltzmannMachine:
         -------
         ndarray, shape (...)
         """
-        rows = self._read_states(states)
-        return rows.shaped(exact.energies(self.on_bits, rows.states(self.n_units)))
+        rows, whole = self._read_states(states)
+        return rows.shaped(exact.energies(self.on_bits, whole))
 
     def free_energy(self, visible: ArrayLike) -> Floats:
         """Compute F(v) = -log Σ_h exp(-E(v, h)), so that log p(v) = -F(v) - log Z.
@@ -337,7 +305,7 @@ class BoltzmannMachine:
         -------
         ndarray, shape (...)
         """
-        rows, states = self._read_visible(visible)
+        rows, states = self._read("visible", visible, self.graph.visible, self.names)
         plan = self.hidden_sum
         plan.require(len(states), "the free energy", "Use bz.log_likelihood, which estimates it.")
         return rows.shaped(plan.free_energies(states))
@@ -353,10 +321,8 @@ class BoltzmannMachine:
         -------
         ndarray, shape (..., n_units)
         """
-        rows = self._read_states(states)
-        return rows.shaped(
-            exact.conditionals(self.on_bits, rows.states(self.n_units), range(self.n_units))
-        )
+        rows, whole = self._read_states(states)
+        return rows.shaped(exact.conditionals(self.on_bits, whole, range(self.n_units)))
 
     def hidden_probabilities(self, visible: ArrayLike) -> Floats:
         """Compute the hidden features p(h_j on | v): σ(vᵀW + c) for a 0/1 RBM.
@@ -371,7 +337,7 @@ class BoltzmannMachine:
         -------
         ndarray, shape (..., n_hidden)
         """
-        rows, states = self._read_visible(visible)
+        rows, states = self._read("visible", visible, self.graph.visible, self.names)
         return rows.shaped(self._marginals(self.hidden_sum, states, "hidden"))
 
     def visible_probabilities(self, hidden: ArrayLike) -> Floats:
@@ -390,8 +356,7 @@ class BoltzmannMachine:
         """
         if not self.n_hidden:
             raise ValueError(f"{self} has no hidden units. Use conditional_probabilities.")
-        rows = self._read("hidden", hidden, self.n_hidden, self._hidden_labels)
-        states = rows.states(self.n_units, first=self.n_visible)
+        rows, states = self._read("hidden", hidden, self.graph.hidden, self._hidden_labels)
         return rows.shaped(self._marginals(self._visible_sum, states, "visible"))
 
     def reconstruct(self, visible: ArrayLike) -> Floats:
@@ -407,7 +372,7 @@ class BoltzmannMachine:
         -------
         ndarray, shape (..., n_visible)
         """
-        rows, states = self._read_visible(visible)
+        rows, states = self._read("visible", visible, self.graph.visible, self.names)
         hidden = self._marginals(self.hidden_sum, states, "hidden")
         return rows.shaped(exact.reconstruction(self.on_bits, states, hidden))
 
@@ -425,11 +390,12 @@ class BoltzmannMachine:
         plan.require(len(states), f"the {kind} units' probabilities", cure)
         return plan.probabilities(states)
 
-    def _read(self, name: str, table: ArrayLike, width: int, names: Names | None) -> Rows:
+    def _read(self, name: str, table: Any, units: range, names: Any) -> tuple[Rows, States]:
         cure = "This method needs complete rows."
-        return read_rows(name, table, [width], self.unit_type, names, no_missing=cure)
+        rows = read_rows(name, table, [len(units)], self.unit_type, names, no_missing=cure)
+        return rows, rows.states(self.n_units, units.start)
 
-    def _read_states(self, states: ArrayLike) -> Rows:
+    def _read_states(self, states: ArrayLike) -> tuple[Rows, States]:
         names = self.names
         if names and self.n_hidden:
             # Hidden units with no labels are the other columns: by number, or else in their order.
@@ -437,12 +403,8 @@ class BoltzmannMachine:
             others = tuple(name for name in column_names(states) or () if name not in visible)
             are_named = len(others) == len(numbers) and set(others) != set(numbers)
             names += self._hidden_labels or (others if are_named else numbers)
-        return self._read("states", states, self.n_units, names)
+        return self._read("states", states, range(self.n_units), names)
 
     @property
     def _hidden_labels(self) -> Names | None:
         return self.graph.labels and self.graph.labels[self.n_visible :]
-
-    def _read_visible(self, visible: ArrayLike) -> tuple[Rows, States]:
-        rows = self._read("visible", visible, self.n_visible, self.names)
-        return rows, rows.states(self.n_units)

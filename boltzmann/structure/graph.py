@@ -147,16 +147,14 @@ class Graph:
         nodes, hidden = dict.fromkeys(nodes), dict.fromkeys(hidden)
         if strays := [node for node in hidden if node not in nodes]:
             raise ValueError(f"hidden names {strays[0]!r}, which is not in the graph.")
-        listed: Iterable[Hashable] = (
-            range(len(nodes)) if set(nodes) == set(range(len(nodes))) else nodes
-        )
-        order = sorted(listed, key=hidden.__contains__)
+        numbers = range(len(nodes))
+        order = sorted(numbers if set(nodes) == set(numbers) else nodes, key=hidden.__contains__)
         number = {node: unit for unit, node in enumerate(order)}
         pairs = np.array([(number[a], number[b]) for a, b in edges], np.int64).reshape(-1, 2)
         if len(loops := pairs[pairs[:, 0] == pairs[:, 1]]):
             raise ValueError(f"The edge {(order[loops[0, 0]],) * 2} {_SELF_LOOP}.")
         graph = cls.from_edges(pairs, len(order) - len(hidden), len(hidden))
-        return graph.with_labels(None if order == list(range(len(order))) else order), pairs
+        return graph.with_labels(None if order == list(numbers) else order), pairs
 
     def with_labels(self, labels: Any) -> Self:
         """Make a graph like this one whose units have these labels, or none."""

@@ -27,10 +27,9 @@ class Between:
 
     def edges(self) -> tuple[Indices, Indices]:
         """Return the lower and the higher unit of each edge."""
-        return (
-            np.repeat(_indices(self.source), len(self.target)),
-            np.tile(_indices(self.target), len(self.source)),
-        )
+        source = np.arange(self.source.start, self.source.stop, dtype=np.int32)
+        target = np.arange(self.target.start, self.target.stop, dtype=np.int32)
+        return source.repeat(len(target)), np.tile(target, len(source))
 
     def count_among(self, units: range) -> int:
         """Count the edges with both ends in `units`."""
@@ -143,7 +142,3 @@ def overlap(a: range, b: range) -> range:
 def as_slice(units: range, origin: int = 0) -> slice:
     """Return the slice that selects `units` from an array that begins at unit `origin`."""
     return slice(units.start - origin, units.stop - origin)
-
-
-def _indices(units: range) -> Indices:
-    return np.arange(units.start, units.stop, dtype=np.int32)

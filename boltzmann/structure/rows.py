@@ -121,10 +121,9 @@ def read_rows(
         part = part.toarray() if is_sparse(part) else part
         is_on, is_other = unit_type.encode(part)
         parts.append(Rows(pack(is_on), None if is_other is None else pack(is_other), width, shape))
-        if (
-            is_other is not None
-            and (faulty := is_other & (bool(no_missing) | ~np.isnan(part))).any()
-        ):
+        if is_other is None:
+            continue
+        if (faulty := is_other if no_missing else is_other & ~np.isnan(part)).any():
             row, column = divmod(int(faulty.argmax()), width)
             labels = names or column_names(table) or ()
             label = labels[column] if column < len(labels) else column

@@ -58,9 +58,8 @@ class States:
         """List all states of some units, with the others off. The first unit changes fastest."""
         bits = np.zeros((2 ** len(units), n_words(n_units)), np.uint64)
         for place, unit in enumerate(units.tolist()):
-            bits.reshape(-1, 2, 2**place, bits.shape[1])[:, 1] |= _mask(
-                range(unit, unit + 1), n_units
-            )
+            alone = mask_of(range(unit, unit + 1), n_units)
+            bits.reshape(-1, 2, 2**place, bits.shape[1])[:, 1] |= alone
         return cls.packed(bits, n_units)
 
     @classmethod
