@@ -32,7 +32,7 @@ def colour(i: int) -> str:
     return COLOURS[i % len(COLOURS)]
 
 
-def line(i: int) -> dict[str, Any]:
+def _line(i: int) -> dict[str, Any]:
     """Style the i-th line, with dashes that tell it apart without colour."""
     return {"color": colour(i), "linestyle": _DASHES[i % len(_DASHES)], "linewidth": 1.4}
 
@@ -44,16 +44,18 @@ def rule(draw: Callable[..., Any]) -> None:
 
 def histograms(ax: Axes, series: Mapping[str, NDArray[Any]], label: str) -> Axes:
     """Draw outlines on shared bins, each as shares of its own values."""
-    pooled, lines = np.concatenate(list(series.values())), []
+    pooled = np.concatenate(list(series.values()))
     spread = min(float(np.ptp(values)) for values in series.values()) or np.inf
     edges = np.histogram_bin_edges(pooled, int(np.clip(20 * np.ptp(pooled) / spread, 30, 120)))
-    for i, (name, values) in enumerate(series.items()):
-        lines.append(
-            (ax.stairs(np.histogram(values, edges)[0] / len(values), edges, **line(i)), name)
-        )
+    shares = [np.histogram(values, edges)[0] / len(values) for values in series.values()]
+    legend(ax, [ax.stairs(each, edges, **_line(i)) for i, each in enumerate(shares)], series)
     ax.set(xlabel=label, ylabel="share")
-    legend(ax, lines)
     return ax
+
+
+def curves(ax: Axes, series: Mapping[Any, tuple[Any, Any]]) -> None:
+    """Draw a line through each (x, y), with a legend."""
+    legend(ax, [ax.plot(*xy, **_line(i))[0] for i, xy in enumerate(series.values())], series)
 
 
 def png_of(draw: Callable[..., Any], size: tuple[float, float]) -> bytes:
@@ -77,11 +79,11 @@ def labelled(items: Any) -> Mapping[Any, Any]:
     return items if isinstance(items, dict) else {"": items}
 
 
-def legend(ax: Axes, entries: Iterable[tuple[Any, object]]) -> None:
-    """Add a legend of the (artist, label) pairs whose label is not empty."""
-    if named := [(artist, literal(label)) for artist, label in entries if label != ""]:
-        artists, labels = zip(*named, strict=True)
-        drawn = ax.legend(artists, labels, framealpha=0.7, edgecolor="none", fontsize=9)
+def legend(ax: Axes, artists: Iterable[Any], labels: Iterable[object]) -> None:
+    """Add a legend of the artists whose label is not empty."""
+    pairs = zip(artists, labels, strict=True)
+    if named := {artist: literal(label) for artist, label in pairs if label != ""}:
+        drawn = ax.legend(named, named.values(), framealpha=0.7, edgecolor="none", fontsize=9)
         for handle in drawn.get_lines():  # a crowded plot's dots are too faint to serve as a key
             handle.set(markersize=6, alpha=1)
 

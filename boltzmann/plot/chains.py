@@ -50,16 +50,16 @@ def energy(
             for seed, (label, start) in enumerate(starts.items())
         }
     traces = {label: _energies(run) for label, run in canvas.labelled(runs).items()}
-    ax, lines = canvas.axes_for(ax), []
+    ax, medians = canvas.axes_for(ax), {}
     for i, (label, run) in enumerate(canvas.labelled(runs).items()):
         ends = np.unique(np.geomspace(1, len(run.draw_sweeps), _MOST_POINTS).round().astype(int))
         pools = np.split(traces[label], ends[:-1], axis=1)
         low, middle, high = np.transpose([np.quantile(pool, [0.1, 0.5, 0.9]) for pool in pools])
         sweeps = [run.draw_sweeps[end - 1] for end in ends]
         ax.fill_between(sweeps, low, high, color=canvas.colour(i), alpha=0.2, linewidth=0)
-        lines.append((ax.plot(sweeps, middle, **canvas.line(i))[0], label))
+        medians[label] = sweeps, middle
+    canvas.curves(ax, medians)
     ax.set(xscale="log", xlabel="sweep", ylabel="energy (median, 10–90%)")
-    canvas.legend(ax, lines)
     return ax
 
 
@@ -92,14 +92,10 @@ def autocorrelation(
         curves[label] = lags, values
         reach = max(reach, 3 * lags[values < 0.05].min(initial=lags[-1]))
     reach = reach if max_lag is None else whole_number("max_lag", max_lag)
-    ax, lines = canvas.axes_for(ax), []
+    ax = canvas.axes_for(ax)
     canvas.rule(ax.axhline)
-    for i, (label, (lags, values)) in enumerate(curves.items()):
-        lines.append(
-            (ax.plot(lags[lags <= reach], values[lags <= reach], **canvas.line(i))[0], label)
-        )
+    canvas.curves(ax, {label: (x[x <= reach], y[x <= reach]) for label, (x, y) in curves.items()})
     ax.set(xlabel="lag (sweeps)", ylabel="autocorrelation of the energy")
-    canvas.legend(ax, lines)
     return ax
 
 

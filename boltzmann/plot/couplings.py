@@ -15,6 +15,7 @@ from boltzmann.support.arguments import Floats, real_number, whole_number
 
 _KINDS = ("auto", "matrix", "filters")
 _MOST_SQUARES = 64
+_CORNERS = (-1, -1), (1, -1), (1, 1), (-1, 1)
 
 
 def weights(
@@ -99,25 +100,15 @@ def hinton(model: BoltzmannMachine, *, cluster: bool = False, ax: Axes | None = 
     values, ax = values[np.ix_(down, across)], canvas.axes_for(ax, (6.5, 6.0))
     (y, x), largest = np.nonzero(values), np.abs(values).max() or 1.0
     halves = 0.47 * np.sqrt(np.abs(values[y, x]) / largest)
-    corners = np.column_stack([x, y])[:, None] + halves[:, None, None] * [
-        (-1, -1),
-        (1, -1),
-        (1, 1),
-        (-1, 1),
-    ]
+    corners = np.column_stack([x, y])[:, None] + halves[:, None, None] * _CORNERS
     faces = np.where(values[y, x] > 0, "white", "black").tolist()
     ax.add_collection(PolyCollection(list(corners), facecolors=faces, linewidths=0))
-    ax.set(
-        xlim=(-0.5, len(across) - 0.5),
-        ylim=(len(down) - 0.5, -0.5),
-        aspect="equal",
-        facecolor="0.55",
-    )
+    ax.set(xlim=(-0.5, len(across) - 0.5), ylim=(len(down) - 0.5, -0.5))
+    ax.set(aspect="equal", facecolor="0.55")
     label_matrix(ax, model, rows[down], columns[across], cluster or is_cut)
     which = "; strongest units only" if is_cut else ""
-    ax.set_title(
-        f"{coupling_label(model)}, up to {largest:.3g}; white is positive{which}", fontsize=9
-    )
+    title = f"{coupling_label(model)}, up to {largest:.3g}; white is positive{which}"
+    ax.set_title(title, fontsize=9)
     return ax
 
 
@@ -138,9 +129,8 @@ def weight_histogram(models: Any, *, ax: Axes | None = None) -> Axes:
     if not series:
         raise ValueError("There are no edges to draw.")
     labels = set(map(coupling_label, named.values()))
-    ax = canvas.histograms(
-        canvas.axes_for(ax), series, labels.pop() if len(labels) == 1 else "coupling J"
-    )
+    label = labels.pop() if len(labels) == 1 else "coupling J"
+    ax = canvas.histograms(canvas.axes_for(ax), series, label)
     ax.set(yscale="log", ylabel="share of edges")
     return ax
 
@@ -165,7 +155,7 @@ def arranged(model: BoltzmannMachine, cluster: bool) -> tuple[Floats, Any, Any]:
     """Return the part of J worth showing, and the units of its rows and of its columns."""
     visible, hidden = np.split(np.arange(model.n_units), [model.n_visible])
     if model.graph.is_restricted:
-        block = visible_block(model, model.graph.hidden).T
+        block = model.parameters[model.n_units :].reshape(model.n_visible, model.n_hidden)
         if cluster:
             visible, hidden = visible[_similar_first(block)], hidden[_similar_first(block.T)]
         return block[np.ix_(visible, hidden - model.n_visible)], visible, hidden
@@ -178,16 +168,10 @@ def arranged(model: BoltzmannMachine, cluster: bool) -> tuple[Floats, Any, Any]:
     return J[np.ix_(units, units)], units, units
 
 
-def visible_block(model: BoltzmannMachine, units: range) -> Floats:
-    """Extract the (units, n_visible) couplings to the visible units."""
-    return couplings.block(model.graph, model.parameters, units, model.graph.visible)
-
-
 def unit_names(model: BoltzmannMachine) -> list[object]:
     """Name every unit: hidden ones as h0, h1, ..."""
-    hidden = (model.graph.labels or ())[model.n_visible :] or (
-        f"h{j}" for j in range(model.n_hidden)
-    )
+    labels = (model.graph.labels or ())[model.n_visible :]
+    hidden = labels or [f"h{j}" for j in range(model.n_hidden)]
     return [*(model.names or range(model.n_visible)), *hidden]
 
 
@@ -204,7 +188,8 @@ def label_matrix(ax: Axes, model: BoltzmannMachine, rows: Any, columns: Any, mov
 
 
 def _filters(model: BoltzmannMachine, n_filters: int) -> Floats:
-    values = visible_block(model, model.graph.hidden or model.graph.visible)
+    graph = model.graph
+    values = couplings.block(graph, model.parameters, graph.hidden or graph.visible, graph.visible)
     return values[np.argsort(-np.square(values).sum(axis=1), kind="stable")[:n_filters]]
 
 

@@ -47,19 +47,14 @@ def training(history: Any, metric: str | None = None, *, ax: Axes | None = None)
         for i, (label, each) in enumerate(histories.items())
         for j, name in enumerate(_members(each, metric) or [metric])
     ]
-    ax, lines = canvas.axes_for(ax), []
+    ax, lines, labels = canvas.axes_for(ax), [], []
     for i, j, label, name, epochs, values in curves:
-        known = np.isfinite(values)
-        (line,) = ax.plot(
-            epochs[known],
-            values[known],
-            "--" if j else "-",
-            marker="o" if known.sum() <= 10 else "",
-            color=canvas.colour(i if len(histories) > 1 else j),
-        )
-        lines.append((line, f"{label} {name.removesuffix(metric).strip('_')}".strip()))
+        known, colour = np.isfinite(values), canvas.colour(i if len(histories) > 1 else j)
+        dashes, marker = "--" if j else "-", "o" if known.sum() <= 10 else ""
+        lines += ax.plot(epochs[known], values[known], dashes, marker=marker, color=colour)
+        labels.append(f"{label} {name.removesuffix(metric).strip('_')}".strip())
     ax.set(xlabel="epoch", ylabel=_FAMILIES.get(metric, metric.replace("_", " ")))
-    canvas.legend(ax, lines)
+    canvas.legend(ax, lines, labels)
     return ax
 
 
@@ -77,11 +72,8 @@ def singular_values(history: Any, *, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
     """
     history = getattr(history, "history", history)
-    names = (
-        [name for name in history if name.startswith(SINGULAR_VALUE)]
-        if isinstance(history, History)
-        else []
-    )
+    recorded = history if isinstance(history, History) else ()
+    names = [name for name in recorded if name.startswith(SINGULAR_VALUE)]
     if not names:
         raise ValueError("This plot needs a fit with callbacks=[bz.record_singular_values].")
     ax, shades = canvas.axes_for(ax), colormaps["viridis"](np.linspace(0, 0.85, len(names)))

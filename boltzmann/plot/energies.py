@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from boltzmann.backends.costs import CHEAP_TERMS
 from boltzmann.inference.estimate import Estimate
@@ -66,11 +65,11 @@ def free_energies(
     if noise:
         coins = States.random(_SAMPLES, n, setting.stream(Purpose.START))
         sets["noise"] = Rows.visible_in(coins, n)
-    values = {
-        name: _free_energies(model, rows.complete().spread(_MOST_ROWS))
-        for name, rows in sets.items()
-        if rows.is_complete.any()
-    }
+    values = {}
+    for name, rows in sets.items():
+        if rows.is_complete.any():
+            sums = log_sums(model, rows.complete().spread(_MOST_ROWS), setting, CHEAP_TERMS / 8)
+            values[name] = model.on_bits.constant - np.asarray(sums.per_row)
     return canvas.histograms(canvas.axes_for(ax), values, "free energy F(v)")
 
 
@@ -110,12 +109,9 @@ def landscape(model: BoltzmannMachine, *, ax: Axes | None = None) -> Axes:
     (dots,) = ax.plot(places, values, "o", color=canvas.colour(0), alpha=0.4, **style)
     (rings,) = ax.plot(places[minima], values[minima], "o", color="black", fillstyle="none")
     (line,) = ax.plot(range(n + 1), profile, color=canvas.colour(1))
-    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    ax.set(
-        xlabel="visible units that are on",
-        ylabel="free energy F(v)" if model.n_hidden else "energy",
-    )
-    canvas.legend(ax, [(dots, "state"), (rings, "local minimum"), (line, "all states together")])
+    canvas.name_ticks(ax, "x", None, "visible units that are on")
+    ax.set_ylabel("free energy F(v)" if model.n_hidden else "energy")
+    canvas.legend(ax, [dots, rings, line], ["state", "local minimum", "all states together"])
     return ax
 
 
@@ -141,23 +137,11 @@ def ais_weights(estimate: Estimate, *, ax: Axes | None = None) -> Axes:
     ax, generator = canvas.axes_for(ax, (6.5, 3.5)), np.random.default_rng(0)
     for row, values in enumerate(log_z.per_chain.values()):
         heights = row + generator.uniform(-0.25, 0.25, len(values))
-        ax.plot(
-            values,
-            heights,
-            "<" if row else ">",
-            color=canvas.colour(row > 0),
-            markersize=4,
-            alpha=0.6,
-        )
+        marker, colour = "<" if row else ">", canvas.colour(row > 0)
+        ax.plot(values, heights, marker, color=colour, markersize=4, alpha=0.6)
     names = [f"back from {name}" if row else name for row, name in enumerate(log_z.per_chain)]
     ax.axvline(log_z.value, color="black", linewidth=1)
     ax.set_yticks(range(len(names)), names, fontsize=8)
     ax.set(xlabel=f"log Z by chain; the line is {log_z:.2f}", ylim=(len(names) - 0.5, -0.5))
     ax.ticklabel_format(axis="x", useOffset=False)
     return ax
-
-
-def _free_energies(model: BoltzmannMachine, rows: Rows) -> Any:
-    return model.on_bits.constant - np.asarray(
-        log_sums(model, rows, Setting(0), CHEAP_TERMS / 8).per_row
-    )

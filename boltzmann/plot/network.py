@@ -42,13 +42,12 @@ def graph(
     """
     model = BoltzmannMachine(model) if isinstance(model, Graph) else require_model(model)
     n, J = model.n_units, model.parameters[model.n_units :]
-    is_ring = positions is None and any(map(model.graph.count_edges_among, model.graph.groups))
-    is_ring |= positions is None and len(model.graph.groups) == 1
-    places = (
-        _layout(model.graph, is_ring)
-        if positions is None
-        else finite_array("positions", positions, (n, 2))
-    )
+    if positions is None:
+        groups = model.graph.groups
+        is_ring = len(groups) == 1 or any(map(model.graph.count_edges_among, groups))
+        places = _layout(model.graph, is_ring)
+    else:
+        is_ring, places = False, finite_array("positions", positions, (n, 2))
     shuffled = np.random.default_rng(0).permutation(len(J))
     weakest_first = shuffled[np.argsort(np.abs(J[shuffled]), kind="stable")]
     shown = weakest_first[-whole_number("n_edges", n_edges) :]
@@ -60,24 +59,19 @@ def graph(
         style, _ = signed_scale(J[shown], 100)
         widths = 0.2 + 2.3 * np.abs(J[shown]) / style["vmax"] * min(1, 30 / len(shown)) ** 0.25
         dashes = ["--" if value < 0 else "-" for value in J[shown]]
-        lines = LineCollection(
-            list(segments), array=J[shown], linewidths=widths, linestyles=dashes, zorder=1
-        )
+        lines.set(color=None, array=J[shown], linewidth=widths, linestyle=dashes)
         lines.set(cmap=style["cmap"], clim=(style["vmin"], style["vmax"]))
         ax.figure.colorbar(lines, ax=ax, label=coupling_label(model), shrink=0.6)
     ax.add_collection(lines)
     size = float(np.clip(400 / n, 1, 9))
-    for units, marker, face in (
-        (model.graph.visible, "o", "black"),
-        (model.graph.hidden, "s", "white"),
-    ):
-        ax.plot(*places[units].T, marker, color="black", markersize=size, markerfacecolor=face)
+    visible, hidden = np.split(places, [model.n_visible])
+    ax.plot(*visible.T, "o", color="black", markersize=size)
+    ax.plot(*hidden.T, "s", color="black", markersize=size, markerfacecolor="white")
     if n <= _MOST_NAMES:
         _name_units(ax, model, places, is_ring)
     if len(shown) < len(J):
-        ax.set_title(
-            f"{'the strongest ' if J.any() else ''}{len(shown):,} of {len(J):,} edges", fontsize=9
-        )
+        which = "the strongest " if J.any() else ""
+        ax.set_title(f"{which}{len(shown):,} of {len(J):,} edges", fontsize=9)
     ax.set_axis_off()
     return ax
 

@@ -63,46 +63,41 @@ def report(
 
 def page_of(result: Any, train: Any, test: Any, setting: Setting) -> bytes:
     """Make the page."""
-    tables = {"train": train, "test": test}
     if train is None and test is not None:
         raise ValueError("test is set beside train, so give both. For one table, pass it as train.")
-    tables = {name: rows for name, rows in tables.items() if rows is not None}
+    tables = {name: rows for name, rows in (("train", train), ("test", test)) if rows is not None}
     if isinstance(result, Comparison):
-        title = "Comparison of Boltzmann machines"
-        parts = [result._repr_html_(), _figure("Paired differences.", result.plot, (6.0, 3.0))]
-        for name, model in result.models.items():
-            first = result.entries[name].outcomes[0]
-            model = (
-                model.to_spin()
-                if result.entries[BASELINE].outcomes[0].model.units == "spin"
-                else model.to_binary()
-            )
-            parts.append(f"<h2>{html.escape(str(name))}</h2>")
-            if len(result.entries[name].outcomes) > 1:
-                parts.append("<p>The fit of the first seed. The table above averages all.</p>")
-            parts += _section(
-                model, first.fit, {"train": first.train, "test": first.test}, tables, setting
-            )
+        title, parts = "Comparison of Boltzmann machines", _of_comparison(result, tables, setting)
     else:
-        fit = result if isinstance(result, Fit) else None
-        title, model = "A Boltzmann machine", fit.model if fit else require_model(result)
-        scores, log_z = {}, None
-        for name, rows in tables.items():
-            scores[name] = log_likelihood(
-                model,
-                rows,
-                method=log_z,
-                seed=setting.seed,
-                device=setting.device,
-                progress=setting.progress,
-            )
-            log_z = scores[name].log_partition
-        parts = list(_section(model, fit, scores, tables, setting))
+        title, parts = "A Boltzmann machine", _of_model(result, tables, setting)
     return (
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
         f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>'
         f"<h1>{title}</h1>\n" + "\n".join(parts) + "</html>\n"
     ).encode()
+
+
+def _of_comparison(result: Comparison, tables: dict[str, Any], setting: Setting) -> Iterator[str]:
+    yield result._repr_html_()
+    yield _figure("Paired differences.", result.plot, (6.0, 3.0))
+    is_spin = result.entries[BASELINE].outcomes[0].model.units == "spin"
+    for name, model in result.models.items():
+        first, *others = result.entries[name].outcomes
+        yield f"<h2>{html.escape(str(name))}</h2>"
+        if others:
+            yield "<p>The fit of the first seed. The table above averages all.</p>"
+        model = model.to_spin() if is_spin else model.to_binary()
+        scores = {"train": first.train, "test": first.test}
+        yield from _section(model, first.fit, scores, tables, setting)
+
+
+def _of_model(result: Any, tables: dict[str, Any], setting: Setting) -> Iterator[str]:
+    fit = result if isinstance(result, Fit) else None
+    model, scores, log_z = fit.model if fit else require_model(result), {}, None
+    for name, rows in tables.items():
+        scores[name] = log_likelihood(model, rows, method=log_z, **setting.keywords)
+        log_z = scores[name].log_partition
+    return _section(model, fit, scores, tables, setting)
 
 
 def _section(
@@ -135,14 +130,10 @@ def _section(
         yield _figure("The final training run.", partial(plot.training, fit))
     yield _figure("Traces that stay apart have not mixed.", partial(plot.energy, model, rows))
     if checked:
-        caption = "Test rows to the right of train rows mean overfitting."
-        yield _figure(
-            caption, partial(plot.free_energies, model, **tables, samples=run, noise=False)
-        )
-        for statistic in checked.statistics:
-            yield _figure(
-                f"Model against data: {statistic}.", partial(plot.check, checked, statistic)
-            )
+        draw = partial(plot.free_energies, model, **tables, samples=run, noise=False)
+        yield _figure("Test rows to the right of train rows mean overfitting.", draw)
+        for kind in checked.statistics:
+            yield _figure(f"Model against data: {kind}.", partial(plot.check, checked, kind))
     estimate = next(iter(scores.values()), None)
     if estimate and estimate.log_partition and estimate.log_partition.per_chain:
         yield _figure("Forward and reverse AIS.", partial(plot.ais_weights, estimate))

@@ -16,6 +16,8 @@ from boltzmann.sampling.run import Run
 from boltzmann.structure.frames import as_array, column_names
 from boltzmann.support.arguments import whole_number
 
+_ON_IN_BLACK: dict[str, Any] = {"cmap": "gray_r", "vmin": 0, "vmax": 1}
+
 
 def samples(
     rows: Any, *, shape: Sequence[int] | None = None, n_rows: int = 64, ax: Axes | None = None
@@ -39,12 +41,11 @@ def samples(
     names = rows.model.names if isinstance(rows, Run) else column_names(rows)
     levels = grey_levels(rows, whole_number("n_rows", n_rows))
     image = canvas.image_shape(levels.shape[1], shape, guess=names is None)
-    style: dict[str, Any] = {"cmap": "gray_r", "vmin": 0, "vmax": 1}
     ax = canvas.axes_for(ax, (6.0, 6.0))
     if image is not None:
-        canvas.draw_tiles(ax, levels, image, None, **style)
+        canvas.draw_tiles(ax, levels, image, None, **_ON_IN_BLACK)
     else:
-        ax.imshow(levels, aspect="auto", interpolation="nearest", **style)
+        ax.imshow(levels, aspect="auto", interpolation="nearest", **_ON_IN_BLACK)
         canvas.name_ticks(ax, "x", names, "visible unit")
         canvas.name_ticks(ax, "y", None, "sample")
     return ax
@@ -82,23 +83,19 @@ def inpainting(
     n, picked = require_model(model).n_visible, slice(whole_number("n_rows", n_rows))
     read_visible(model, "rows", rows)
     gappy = np.atleast_2d(as_array("rows", rows, model.names))[picked]
-    bands = {"with gaps": grey_levels(gappy, n_rows)}
-    bands["probability"] = np.where(
-        np.isnan(gappy), impute(model, gappy, seed=0), bands["with gaps"]
-    )
-    bands["one draw"] = grey_levels(impute(model, gappy, n_draws=1, seed=0)[0], n_rows)
+    bands = {}
     if original is not None:
-        bands = {
-            "original": grey_levels(as_array("original", original, model.names), n_rows)
-        } | bands
+        bands["original"] = grey_levels(as_array("original", original, model.names), n_rows)
         if bands["original"].shape != gappy.shape:
             raise ValueError("original must have the same shape as rows.")
+    bands["with gaps"] = known = grey_levels(gappy, n_rows)
+    bands["probability"] = np.where(np.isnan(gappy), impute(model, gappy, seed=0), known)
+    bands["one draw"] = grey_levels(impute(model, gappy, n_draws=1, seed=0)[0], n_rows)
     image = canvas.image_shape(n, shape, guess=model.names is None) or (1, n)
     if image[0] == 1:
         return _bands_as_table(canvas.axes_for(ax, (6.5, 6.0)), bands, model.names)
-    ax = canvas.axes_for(ax, (8.0, 3.8))
-    style = {"cmap": "gray_r", "vmin": 0, "vmax": 1}
-    drawn = canvas.draw_tiles(ax, np.concatenate(list(bands.values())), image, len(gappy), **style)
+    ax, stacked = canvas.axes_for(ax, (8.0, 3.8)), np.concatenate(list(bands.values()))
+    drawn = canvas.draw_tiles(ax, stacked, image, len(gappy), **_ON_IN_BLACK)
     height = drawn.get_array().shape[0] / len(bands)
     ax.set_axis_on()
     ax.set(xticks=[], frame_on=False)

@@ -1,7 +1,5 @@
 """Pictures of a model against the data, and against other models."""
 
-from typing import Any
-
 from matplotlib.axes import Axes
 
 from boltzmann.evaluation.check import Check
@@ -31,33 +29,28 @@ def check(result: Check, statistic: str = "pairs", *, ax: Axes | None = None) ->
         raise TypeError("result must come from bz.check(model, train, test).")
     if statistic not in result.statistics:
         raise ValueError(f"statistic must be one of {list(result.statistics)}, not {statistic!r}.")
-    values, ax, lines = result[statistic], canvas.axes_for(ax, (5.0, 4.5)), []
+    values, ax = result[statistic], canvas.axes_for(ax, (5.0, 4.5))
     series = {"model": values.model, "train": values.train, "test": values.test}
     present = {name: each for name, each in series.items() if each is not None}
     if statistic not in _LABELS:
-        for i, (name, shares) in enumerate(present.items()):
-            seen = shares > 0
-            lines.append((ax.plot(values.index[seen], shares[seen], **canvas.line(i))[0], name))
+        seen = {name: (values.index[each > 0], each[each > 0]) for name, each in present.items()}
+        canvas.curves(ax, seen)
         ax.set(xlabel="visible units that are on", ylabel="share of rows", yscale="log")
         ax.locator_params(axis="x", integer=True)
-    else:
-        truth_name, truth = present.popitem()
-        is_crowded = len(truth) > _MOST_VECTOR_POINTS
-        style: dict[str, Any] = {
-            "markersize": 2 if is_crowded else 4,
-            "alpha": 0.6,
-            "rasterized": is_crowded,
-        }
-        for i, (name, each) in reversed(list(enumerate(present.items()))):
-            (dots,) = ax.plot(
-                truth, each, "o+"[i], color=canvas.colour(i), markeredgewidth=0.7 * i, **style
-            )
-            lines.insert(0, (dots, name))
-        centre = float(sum(ax.get_xlim()) / 2)
-        ax.axline((centre, centre), slope=1, color="black", linewidth=0.6)
-        ax.locator_params(nbins=5)
-        ax.set(xlabel=f"{_LABELS[statistic]} in the {truth_name} rows", ylabel=_LABELS[statistic])
-    canvas.legend(ax, lines)
+        return ax
+
+    truth_name, truth = present.popitem()
+    is_crowded, dots = len(truth) > _MOST_VECTOR_POINTS, []
+    # The model's dots go on top.
+    for i, each in reversed(list(enumerate(present.values()))):
+        (drawn,) = ax.plot(truth, each, "o+"[i], color=canvas.colour(i), markeredgewidth=0.7 * i)
+        drawn.set(markersize=2 if is_crowded else 4, alpha=0.6, rasterized=is_crowded)
+        dots.append(drawn)
+    centre = float(sum(ax.get_xlim()) / 2)
+    ax.axline((centre, centre), slope=1, color="black", linewidth=0.6)
+    ax.locator_params(nbins=5)
+    ax.set(xlabel=f"{_LABELS[statistic]} in the {truth_name} rows", ylabel=_LABELS[statistic])
+    canvas.legend(ax, reversed(dots), present)
     return ax
 
 

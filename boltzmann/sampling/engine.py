@@ -42,6 +42,11 @@ class Setting:
         """How fast the device sweeps."""
         return get_backend(self.device).pace
 
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The arguments that pass this setting on to a public call, less the executor."""
+        return {"seed": self.seed, "device": self.device, "progress": self.progress}
+
     def stream(self, purpose: Purpose) -> Stream:
         """Derive the noise for a purpose."""
         return Stream.of(self.seed, purpose)

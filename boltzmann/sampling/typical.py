@@ -29,8 +29,6 @@ def typical_run(
     unclamped = States.off(n_chains, model.n_units)
     states, problems = draw_equilibrium(model, unclamped, setting, rows=rows)
     start = Run(model, setting.seed, 0, range(0), states.bits, states.free)
-    n_sweeps, device, progress = _THIN * -(-n_samples // n_chains), setting.device, setting.progress
-    run = sample(
-        model, None, n_sweeps, start=start, draws=True, thin=_THIN, device=device, progress=progress
-    )
+    n_sweeps = _THIN * -(-n_samples // n_chains)
+    run = sample(model, n_sweeps=n_sweeps, start=start, draws=True, thin=_THIN, **setting.keywords)
     return replace(run, equilibrium_beta=None if problems else 1.0, problems=problems)
