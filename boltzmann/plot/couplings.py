@@ -66,14 +66,16 @@ def weights(
     ax = canvas.axes_for(ax, (7.0, 6.0))
     if image is not None and kind != "matrix":
         values = _filters(model, n_filters)
-        style, extend = signed_scale(values, percentile)
-        drawn = canvas.draw_tiles(ax, values, image, None, **style)
+        drawn = canvas.draw_tiles(ax, values, image, None, cmap=canvas.SIGNED)
     else:
-        values, rows, columns = arranged(model, cluster)
-        style, extend = signed_scale(values, percentile)
-        drawn = ax.imshow(values, aspect="equal" if len(rows) == len(columns) else "auto", **style)
-        label_matrix(ax, model, rows, columns, cluster)
-    canvas.colour_bar(ax, drawn, coupling_label(model), extend)
+        values, rows, columns = _arranged(model, cluster)
+        drawn = ax.imshow(values, canvas.SIGNED, aspect=1 if len(rows) == len(columns) else "auto")
+        _label_matrix(ax, model, rows, columns, cluster)
+    sizes = np.abs(values[values != 0])
+    largest = sizes.max(initial=0) or 1.0
+    limit = np.percentile(sizes, percentile) if len(sizes) > 1000 else largest
+    drawn.set_clim(-limit, limit)
+    canvas.colour_bar(ax, drawn, coupling_label(model), "both" if limit < largest else "neither")
     return ax
 
 
@@ -92,7 +94,7 @@ def hinton(model: BoltzmannMachine, *, cluster: bool = False, ax: Axes | None = 
     -------
     matplotlib.axes.Axes
     """
-    values, rows, columns = arranged(require_model(model), cluster)
+    values, rows, columns = _arranged(require_model(model), cluster)
     is_cut = max(values.shape) > _MOST_SQUARES
     down, across = (
         np.sort(np.argsort(-np.square(values).sum(axis))[:_MOST_SQUARES]) for axis in (1, 0)
@@ -103,12 +105,12 @@ def hinton(model: BoltzmannMachine, *, cluster: bool = False, ax: Axes | None = 
     corners = np.column_stack([x, y])[:, None] + halves[:, None, None] * _CORNERS
     faces = np.where(values[y, x] > 0, "white", "black").tolist()
     ax.add_collection(PolyCollection(list(corners), facecolors=faces, linewidths=0))
-    ax.set(xlim=(-0.5, len(across) - 0.5), ylim=(len(down) - 0.5, -0.5))
-    ax.set(aspect="equal", facecolor="0.55")
-    label_matrix(ax, model, rows[down], columns[across], cluster or is_cut)
+    ax.set(xlim=(-0.5, len(across) - 0.5), ylim=(len(down) - 0.5, -0.5), aspect=1, facecolor="0.55")
+    _label_matrix(ax, model, rows[down], columns[across], cluster or is_cut)
     which = "; strongest units only" if is_cut else ""
-    title = f"{coupling_label(model)}, up to {largest:.3g}; white is positive{which}"
-    ax.set_title(title, fontsize=9)
+    ax.set_title(
+        f"{coupling_label(model)}, up to {largest:.3g}; white is positive{which}", fontsize=9
+    )
     return ax
 
 
@@ -142,16 +144,7 @@ def coupling_label(model: BoltzmannMachine) -> str:
     return "coupling J (= 2W)" if model.graph.is_full else "coupling J"
 
 
-def signed_scale(values: Floats, percentile: float) -> tuple[dict[str, Any], str]:
-    """Choose a zero-centred colour scale, and say whether values run past its ends."""
-    sizes = np.abs(values[values != 0])
-    largest = sizes.max(initial=0) or 1.0
-    limit = np.percentile(sizes, percentile) if len(sizes) > 1000 else largest
-    style = {"cmap": canvas.SIGNED, "vmin": -limit, "vmax": limit}
-    return style, "both" if limit < largest else "neither"
-
-
-def arranged(model: BoltzmannMachine, cluster: bool) -> tuple[Floats, Any, Any]:
+def _arranged(model: BoltzmannMachine, cluster: bool) -> tuple[Floats, Any, Any]:
     """Return the part of J worth showing, and the units of its rows and of its columns."""
     visible, hidden = np.split(np.arange(model.n_units), [model.n_visible])
     if model.graph.is_restricted:
@@ -175,8 +168,8 @@ def unit_names(model: BoltzmannMachine) -> list[object]:
     return [*(model.names or range(model.n_visible)), *hidden]
 
 
-def label_matrix(ax: Axes, model: BoltzmannMachine, rows: Any, columns: Any, moved: bool) -> None:
-    """Name the rows and columns of `arranged`, and mark where the hidden units begin."""
+def _label_matrix(ax: Axes, model: BoltzmannMachine, rows: Any, columns: Any, moved: bool) -> None:
+    """Name the rows and columns of `_arranged`, and mark where the hidden units begin."""
     names, restricted = unit_names(model), model.graph.is_restricted
     for which, units, kind in (("y", rows, "visible "), ("x", columns, "hidden ")):
         named = moved or (model.names is not None and not (restricted and which == "x"))

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from boltzmann.models.arguments import require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.plot import canvas
-from boltzmann.plot.couplings import coupling_label, signed_scale, unit_names
+from boltzmann.plot.couplings import coupling_label, unit_names
 from boltzmann.structure.graph import Graph
 from boltzmann.support.arguments import Floats, finite_array, whole_number
 
@@ -56,11 +56,10 @@ def graph(
     ax = canvas.axes_for(ax, (7.0, 6.0))
     lines = LineCollection(list(segments), colors="grey", linewidths=0.6, zorder=1)
     if J.any():
-        style, _ = signed_scale(J[shown], 100)
-        widths = 0.2 + 2.3 * np.abs(J[shown]) / style["vmax"] * min(1, 30 / len(shown)) ** 0.25
-        dashes = ["--" if value < 0 else "-" for value in J[shown]]
-        lines.set(color=None, array=J[shown], linewidth=widths, linestyle=dashes)
-        lines.set(cmap=style["cmap"], clim=(style["vmin"], style["vmax"]))
+        largest = np.abs(J).max()
+        widths = 0.2 + 2.3 * np.abs(J[shown]) / largest * min(1, 30 / len(shown)) ** 0.25
+        lines.set(linewidth=widths, linestyle=["--" if value < 0 else "-" for value in J[shown]])
+        lines.set(color=None, array=J[shown], cmap=canvas.SIGNED, clim=(-largest, largest))
         ax.figure.colorbar(lines, ax=ax, label=coupling_label(model), shrink=0.6)
     ax.add_collection(lines)
     size = float(np.clip(400 / n, 1, 9))

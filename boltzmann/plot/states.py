@@ -39,7 +39,7 @@ def samples(
     matplotlib.axes.Axes
     """
     names = rows.model.names if isinstance(rows, Run) else column_names(rows)
-    levels = grey_levels(rows, whole_number("n_rows", n_rows))
+    levels = _grey_levels(rows, whole_number("n_rows", n_rows))
     image = canvas.image_shape(levels.shape[1], shape, guess=names is None)
     ax = canvas.axes_for(ax, (6.0, 6.0))
     if image is not None:
@@ -85,12 +85,12 @@ def inpainting(
     gappy = np.atleast_2d(as_array("rows", rows, model.names))[picked]
     bands = {}
     if original is not None:
-        bands["original"] = grey_levels(as_array("original", original, model.names), n_rows)
+        bands["original"] = _grey_levels(as_array("original", original, model.names), n_rows)
         if bands["original"].shape != gappy.shape:
             raise ValueError("original must have the same shape as rows.")
-    bands["with gaps"] = known = grey_levels(gappy, n_rows)
+    bands["with gaps"] = known = _grey_levels(gappy, n_rows)
     bands["probability"] = np.where(np.isnan(gappy), impute(model, gappy, seed=0), known)
-    bands["one draw"] = grey_levels(impute(model, gappy, n_draws=1, seed=0)[0], n_rows)
+    bands["one draw"] = _grey_levels(impute(model, gappy, n_draws=1, seed=0)[0], n_rows)
     image = canvas.image_shape(n, shape, guess=model.names is None) or (1, n)
     if image[0] == 1:
         return _bands_as_table(canvas.axes_for(ax, (6.5, 6.0)), bands, model.names)
@@ -149,7 +149,7 @@ def hidden_activity(
     return ax
 
 
-def grey_levels(rows: Any, n_rows: int) -> Any:
+def _grey_levels(rows: Any, n_rows: int) -> Any:
     """Put the first rows on a scale from 0 (off) to 1 (on)."""
     values = rows.visible if isinstance(rows, Run) else as_array("rows", rows)
     if values.ndim not in (1, 2) or 0 in values.shape:
