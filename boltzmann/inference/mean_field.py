@@ -57,16 +57,14 @@ def mean_field(model: BoltzmannMachine, levels: Any) -> tuple[Floats, Floats]:
     the means of the others.
     """
     binary, step = model.to_binary(), max(1, _CELLS_AT_ONCE // model.n_units)
-    # Units before the first unknown one never move, so their pull on the others is summed once.
-    n, has_gaps = model.n_units, np.r_[np.isnan(levels).any(axis=0), True]
-    fixed, moving = range(int(has_gaps.argmax())), range(int(has_gaps.argmax()), n)
-    from_fixed, among_moving, to_fixed = (
-        couplings.multiplier(model.graph, binary.parameters, *ends)
-        for ends in ((fixed, range(n)), (moving, moving), (moving, fixed))
-    )
+    # The k units before the first unknown one never move, so their pull is summed once.
+    n, k = model.n_units, int(np.r_[np.isnan(levels).any(axis=0), True].argmax())
+    from_fixed = couplings.multiplier(model.graph, binary.parameters, range(k), range(n))
+    among_moving = couplings.multiplier(model.graph, binary.parameters, range(k, n), range(k, n))
+    to_fixed = couplings.multiplier(model.graph, binary.parameters, range(k, n), range(k))
     bounds, chances = np.empty(len(levels)), np.empty((len(levels), n))
     for first in range(0, len(levels), step):
-        rows, k = slice(first, first + step), len(fixed)
+        rows = slice(first, first + step)
         on = np.full((len(levels[rows]), n), np.nan)
         on[:, : model.n_visible] = levels[rows]
         fields = from_fixed(on[:, :k], np.tile(binary.biases, (len(on), 1)))

@@ -100,8 +100,9 @@ def _labelled_model(
     values = finite_array("The couplings", [edge[2] for edge in edges], None)
     values = in_order_of(graph, pairs[:, 0], pairs[:, 1], values)
     ordered = [biases[node] for node in graph.labels or range(graph.n_units)]
-    blank = BoltzmannMachine(graph, units=units)
-    return blank.with_parameters(np.r_[ordered, values], offset=offset)
+    return BoltzmannMachine(graph, units=units).with_parameters(
+        np.r_[ordered, values], offset=offset
+    )
 
 
 def from_sklearn(estimator: Any) -> RBM:

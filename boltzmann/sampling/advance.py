@@ -1,7 +1,7 @@
 """Move one range of chains through a run."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,24 +14,23 @@ from boltzmann.sampling.run import Moments
 from boltzmann.sampling.tempering import Replicas, Tempered
 
 
-class Job(NamedTuple):
-    """What all ranges of chains share. It fixes every choice that could change a result."""
-
-    model: BoltzmannMachine
-    device: str
-    dtype: type
-    n_chains: int
-    wanted: Wanted
-    replicas: Replicas | None
-
-
 def advance(
-    job: Job, saved: Chains, whole: Sweeps, report: Callable[[float], None]
+    model: BoltzmannMachine,
+    device: str,
+    dtype: type,
+    n_chains: int,
+    wanted: Wanted,
+    replicas: Replicas | None,
+    saved: Chains,
+    whole: Sweeps,
+    report: Callable[[float], None],
 ) -> dict[str, Any]:
-    """Run a request whose arrays are on the host, in short calls. Returns fields of a `Run`."""
-    model, backend, replicas = job.model, get_backend(job.device), job.replicas
-    n_swept = len(replicas.bits) if replicas else job.n_chains
-    kernels = model.on_bits.sampler(backend, job.dtype, n_swept)
+    """Run a request whose arrays are on the host, in short calls. Returns fields of a `Run`.
+
+    `n_chains` counts the chains of all ranges, so that no choice depends on how they are split.
+    """
+    backend, n_swept = get_backend(device), len(replicas.bits) if replicas else n_chains
+    kernels = model.on_bits.sampler(backend, dtype, n_swept)
     tempered = replicas and Tempered(backend, kernels, replicas, whole.stream)
     chains = tempered.chains if tempered else kernels.chains(backend.to_device(saved.bits.copy()))
     if whole.resume:
@@ -41,8 +40,8 @@ def advance(
     # A tempered sweep also takes energies and swaps, in Python.
     cost_in_chains = 3 * n_swept + 2000 if tempered else n_swept
     per_call = sweeps_per_call(backend, kernels.graph, cost_in_chains)
-    per_call = min(per_call, job.wanted.longest_call(model, job.n_chains))
-    recorder, free = Recorder(model, len(saved.bits), job.wanted), backend.to_device(whole.free)
+    per_call = min(per_call, wanted.longest_call(model, n_chains))
+    recorder, free = Recorder(model, len(saved.bits), wanted), backend.to_device(whole.free)
     for piece in short_calls(backend, whole, per_call):
         first, count, betas = piece.first_sweep, piece.n_sweeps, whole.betas
         due, done = recorder.due(first + count), first - whole.first_sweep

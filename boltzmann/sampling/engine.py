@@ -87,8 +87,9 @@ def settle(
     kernels = model.sampler(backend, model.sampling_dtype(beta), len(states))
     chains = kernels.chains(backend.to_device(states.bits.copy()))
     betas, free = backend.to_device(np.full((1, 1), beta)), backend.to_device(states.free)
-    sweeps = Sweeps(stream, first_sweep, n_sweeps, betas, free)
-    sweep_in_short_calls(backend, kernels, chains, sweeps)
+    sweep_in_short_calls(
+        backend, kernels, chains, Sweeps(stream, first_sweep, n_sweeps, betas, free)
+    )
     return states.with_bits(backend.to_host(chains.bits))
 
 

@@ -74,8 +74,9 @@ def draw_equilibrium(
     states = clamps.with_rows(parts)
     if is_left.any():
         # Resampling repeats some states.
-        resampled = states.take(is_left)
-        parted = settle(model.on_bits, resampled, _PARTING_SWEEPS, stream, setting.device)
+        parted = settle(
+            model.on_bits, states.take(is_left), _PARTING_SWEEPS, stream, setting.device
+        )
         states = states.with_rows([(is_left, parted)])
     return Draws(states, tuple(dict.fromkeys(problems)))
 

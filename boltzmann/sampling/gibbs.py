@@ -1,6 +1,7 @@
 """Gibbs sampling on any graph and device."""
 
 from concurrent.futures import Executor
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +10,7 @@ from boltzmann.backends import get_backend
 from boltzmann.backends.interface import Chains, Sweeps
 from boltzmann.models.arguments import require_model
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.sampling.advance import Job, advance, joined
+from boltzmann.sampling.advance import advance, joined
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.equilibrium import draw_equilibrium, warn_of_draws
 from boltzmann.sampling.recorder import Wanted
@@ -117,11 +118,11 @@ def sample(
     chains = Chains(states.bits, kept.cache if kept and resume else ())
     stream = setting.stream(Purpose.GIBBS)
     whole = Sweeps(stream, first_sweep, n_sweeps, betas, states.free, resume=resume)
-    job = Job(model, device, dtype, len(states), wanted, replicas)
+    run = partial(advance, model, device, dtype, len(states), wanted, replicas)
     pieces = chain_pieces(len(states), None if replicas else executor, *get_backend(device).pieces)
     with progress_bar(progress, "sampling") as bar:
-        jobs = [(job, chains.rows(rows), whole.rows(rows)) for rows in pieces]
-        ended = joined(run_jobs(advance, jobs, executor, bar))
+        jobs = [(chains.rows(rows), whole.rows(rows)) for rows in pieces]
+        ended = joined(run_jobs(run, jobs, executor, bar))
     return Run(
         model,
         setting.seed,

@@ -134,18 +134,17 @@ class RowRuns:
     def _with_repeats(
         self, rows: Indices, run: Weighing, stream: Stream
     ) -> Iterator[tuple[Indices, Weighing]]:
-        yield self._noted(rows, run)
-        is_poor = run.errors > _TIMES_THE_AIM * self._precision
+        """Yield a run, and then another of its poor rows if they are few. Notes their errors."""
+        runs, is_poor = [(rows, run)], run.errors > _TIMES_THE_AIM * self._precision
         if 0 < is_poor.mean() <= 1 / _MORE_CHAINS:
             mixture = self._improved(run, is_poor, _MORE_CHAINS)
-            yield self._noted(rows[is_poor], mixture.forward(self.schedule, stream.round(2**32)))
-
-    def _noted(self, rows: Indices, run: Weighing) -> tuple[Indices, Weighing]:
-        self.errors[rows], self.ess[rows] = run.errors, run.ess
-        self.log_variances[rows] = run.log_variances
-        # Where the clamps send all probes to the same few basins, no others are left to miss.
-        self.unseen[rows] = min(self._left_out, 1) * run.lone_shares()
-        return rows, run
+            runs.append((rows[is_poor], mixture.forward(self.schedule, stream.round(2**32))))
+        for rows, run in runs:
+            self.errors[rows], self.ess[rows] = run.errors, run.ess
+            self.log_variances[rows] = run.log_variances
+            # Where the clamps send all probes to the same few basins, no others are left to miss.
+            self.unseen[rows] = min(self._left_out, 1) * run.lone_shares()
+            yield rows, run
 
 
 def _origins(model: BoltzmannMachine, work_budget: float, setting: Setting) -> tuple[States, float]:

@@ -23,17 +23,15 @@ def starting_point(
     Hidden units are drawn given visible rows in `start`. Any other unset units are fair coins.
     """
     n = model.n_units
-    given: Rows | None
+    given: Rows | None = None
     if isinstance(start, Run):
         if (start.model.n_units, start.model.n_visible) != (n, model.n_visible):
             raise ValueError(f"start is a run of {start.model}, whose units differ from {model}.")
         given = Rows(start.bits, None, n, (start.n_chains,))
-    elif isinstance(start, str):
-        if start != "random":
-            raise ValueError(f'start must be states, a run, "random" or None, not {start!r}.')
-        given = None
-    else:
+    elif not isinstance(start, str):
         given = _read(model, "start", start, "Use clamp= to leave units free.")
+    elif start != "random":
+        raise ValueError(f'start must be states, a run, "random" or None, not {start!r}.')
     fixed = _read(model, "clamp", clamp, None)
 
     counts = {"n_chains": whole_number("n_chains", n_chains)} if n_chains is not None else {}

@@ -57,8 +57,9 @@ def survey(
         if priorities.sum() == 1:
             return Survey(probes, priorities, kinds)
         schedule = Schedule.linear(min(FIRST_TEMPERATURES, n_temperatures))
-        mixture = Mixture(model, probes, priorities, n_chains, setting)
-        pilot = mixture.forward(schedule, stream.round(1))
+        pilot = Mixture(model, probes, priorities, n_chains, setting).forward(
+            schedule, stream.round(1)
+        )
         if pilot.log_variances[0] > 2 * _NOISY:
             return Survey(_coarsened(probes), np.ones_like(priorities), kinds)
         length *= _SLOWER

@@ -1,7 +1,5 @@
 """Typical states of a model, for checks and figures."""
 
-from dataclasses import replace
-
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.equilibrium import draw_equilibrium
@@ -28,7 +26,6 @@ def typical_run(
     require_chains(n_chains, model.n_units)
     unclamped = States.off(n_chains, model.n_units)
     states, problems = draw_equilibrium(model, unclamped, setting, rows=rows)
-    start = Run(model, setting.seed, 0, range(0), states.bits, states.free)
+    start = Run(model, setting.seed, 0, range(0), states.bits, states.free, problems=problems)
     n_sweeps = _THIN * -(-n_samples // n_chains)
-    run = sample(model, n_sweeps=n_sweeps, start=start, draws=True, thin=_THIN, **setting.keywords)
-    return replace(run, equilibrium_beta=None if problems else 1.0, problems=problems)
+    return sample(model, n_sweeps=n_sweeps, start=start, draws=True, thin=_THIN, **setting.keywords)
