@@ -152,6 +152,14 @@ def test_no_header_gives_numbered_columns(saved, top):
         ('"a" "b"\n"r1" 1 0\n"r2" 0 0\n', {"drop": 0}, [[1, 0], [0, 0]], ["a", "b"]),
         ('a,b\n"no, no\nno",1\nsay no,0\n', {"drop": "a"}, [[1], [0]], ["b"]),
         ("id\tb\nA 1\t1\nA 0\t0\n", {"drop": "id"}, [[1], [0]], ["b"]),
+        (
+            "\ta\tb\n0\t1\t\n1\t\t0\n2\t1\t\n",
+            {"drop": 0},
+            [[1, NAN], [NAN, 0], [1, NAN]],
+            ["a", "b"],
+        ),
+        ("a, b, \n1, 0, \n", {}, [[1, 0]], ["a", "b"]),
+        (",\n1,0\n", {"header": False}, [[NAN, NAN], [1, 0]], None),
         ("ID,b\nx,1\n", {"drop": "id"}, [[1]], ["b"]),
         ("#,b\n7,1\n8,0\n", {"drop": "#"}, [[1], [0]], ["b"]),
         ("# On: Monday\n# By: me\n1 0 1\n", {}, [[1, 0, 1]], None),
@@ -189,15 +197,17 @@ def test_particular_tables(saved, text, options, values, names):
         (CLEAN + "0,1,1,1\n", {}, "Line 5 has 4 cells"),
         ("1,0\n" + BODY, {}, "Line 1 has 2 cells"),
         ("a,b\n" + BODY, {}, "header on line 1 has 2 cells"),
+        ("a,b\nann,1,0\n", {"drop": 0}, "header on line 1 has 2 cells"),
         ('a,b\n1,"open\n0,x\n', {"drop": "b"}, "starts on line 2"),
         ("a,b,c\nkg,m,s\n" + BODY, {}, "Both line 1 .* and line 2"),
+        ("a b c\n# see the notes\n1 0 1\n0 1 1\n", {}, "Both line 1 .* and line 2"),
         ("a,b,c\n7,8,9\n" + BODY, {}, "line 2"),
         ("1,oops,0\n" + BODY, {}, "header or data"),
         ("2\n0\n1\n", {}, "header or data"),
         ("x,y\ny,n\nn,y\n", {}, "header=True"),
         ("a,a\n1,0\n", {}, "'a' appear more than once"),
         (CLEAN, {"drop": ["d"]}, "no column 'd'"),
-        ("Class,b\nx,1\n", {"drop": ["Clas"]}, "Did you mean 'Class'"),
+        ("Class,b\nx,1\n", {"drop": ["Clas"]}, "no column 'Clas'.*'Class', 'b'"),
         (CLEAN, {"drop": NAMES}, "leaves no column"),
         (CLEAN, {"on": 1}, "together"),
         (CLEAN, {"on": 1, "off": "1.0"}, "same value"),
@@ -455,7 +465,9 @@ def test_damaged_files(saved, name, content):
         read_table(saved(content, name))
 
 
-@pytest.mark.parametrize(("shape", "message"), [((10**12, 9), "limit"), ((99, 9), "too short")])
+@pytest.mark.parametrize(
+    ("shape", "message"), [((10**12, 9), "limit"), ((99, 9), "not a readable")]
+)
 def test_an_arrays_claimed_size_is_checked_first(saved, folder, shape, message):
     file = io.BytesIO()
     header = {"descr": "<f8", "fortran_order": False, "shape": shape}
@@ -591,8 +603,8 @@ def test_single_characters_are_split_like_any_cells(saved, last):
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        ("1,0\n1,0,1,0\n", "Line 40005 has 4 cells"),
-        ("1,0\n", "Line 40004 has 2 cells"),
+        ("1,0\n1,0,1,0\n", "Line 40004 has 2 cells"),
+        ("1,0,1,0\n", "Line 40004 has 4 cells"),
         ("1,7,0\n", "'7' in line 40004"),
         ("\n1,7,0\n", "'7' in line 40005"),
         ('1,"0,1\n', "starts on line 40004"),

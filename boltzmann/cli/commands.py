@@ -21,8 +21,7 @@ from boltzmann.structure.graph import Graph
 from boltzmann.support.arguments import whole_number
 from boltzmann.support.files import MODEL, PAGE, TABLE, replacing, replacing_in
 from boltzmann.support.noise import resolve_seed
-from boltzmann.tables.formats import write_table
-from boltzmann.tables.writing import csv_text, to_coding, with_dropped
+from boltzmann.tables.writing import csv_text, to_coding, with_dropped, write_table
 from boltzmann.training.checkpoint import Checkpoint
 from boltzmann.training.train import train as train_model
 

@@ -3,7 +3,6 @@
 import ast
 import io
 import json
-import math
 import os
 import re
 import shlex
@@ -15,7 +14,7 @@ from typing import Any
 
 from boltzmann.cli import commands
 from boltzmann.cli.parser import TABLE_OPTIONS, make_parser
-from boltzmann.tables.pairs import as_list
+from boltzmann.tables.options import as_list
 
 _EXPECTED = ValueError, TypeError, OSError, MemoryError, ImportError, RuntimeError, ArithmeticError
 _LITERAL = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+|\.\.\.)"""
@@ -39,7 +38,9 @@ def _run(argv: Sequence[str] | None) -> int:
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
             text, facts = getattr(commands, arguments.command)(arguments)
         if arguments.json:
-            text = json.dumps(_finite(facts), indent=2, default=str)
+            # JSON has no NaN or infinity, so they become null.
+            facts = json.loads(json.dumps(facts, default=str), parse_constant=lambda _: None)
+            text = json.dumps(facts, indent=2)
         if text:
             print(text, flush=True)
     except KeyboardInterrupt:
@@ -85,12 +86,3 @@ def _shell_word(value: Any) -> str:
     if not isinstance(value, str):
         return "..." if value is ... else str(value)
     return shlex.quote(value) if "'" in value else f"'{value}'"
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity, so they become null."""
-    if isinstance(value, dict):
-        return {str(key): _finite(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

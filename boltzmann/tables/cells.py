@@ -17,16 +17,16 @@ MAX_DISTINCT = 10**7
 
 
 class Cells(NamedTuple):
-    """A table's body as indices into its texts, so that each text is judged once."""
+    """A table as indices into its texts, so that each text is judged once."""
 
     texts: list[str]
-    #: Shape (columns, rows).
+    #: Shape (columns, rows), or flat until `layout` has found the data.
     codes: NDArray[Any]
-    #: One per column, or None if there is no header. A column without a name has None.
-    names: list[str | None] | None
     #: What the file calls a row, and the number that it gives to each.
     row_word: str
-    row_numbers: NDArray[Any] | range
+    row_numbers: NDArray[Any]
+    #: One per column, or None if there is no header. A column without a name has None.
+    names: Sequence[str | None] | None = None
     #: A sentence to add to any error about these cells.
     remark: str = ""
 
@@ -37,16 +37,12 @@ def check_limit(count: int, limit: int, what: str, cure: str = "Split the file."
         raise ValueError(f"It has more than {limit:,} {what}, which is the limit. {cure}")
 
 
-def check_size(n_rows: int, n_columns: int) -> None:
+def check_size(n_rows: int, n_columns: int, n_texts: int = 0) -> None:
     """Refuse a table that is past the limits, or that cannot fit in memory."""
     check_limit(n_columns, MAX_COLUMNS, "columns", "Examples go in rows.")
     check_limit(n_rows * n_columns, MAX_CELLS, "cells")
+    check_limit(n_texts, MAX_DISTINCT, "different values", "Save only the binary columns.")
     require_memory("The table", 8 * n_rows * n_columns, "Split the file.")
-
-
-def check_distinct(n_values: int) -> None:
-    """Refuse more different values than can be judged one by one."""
-    check_limit(n_values, MAX_DISTINCT, "different values", "Save only the binary columns.")
 
 
 def chosen(key: str | None, names: Sequence[str], kind: str) -> str:
@@ -70,7 +66,6 @@ def parsing(kind: str, cure: str = "Save or copy it again.") -> Iterator[None]:
         raise
     except Exception as error:
         if isinstance(error, ImportError) and error.name == "pyarrow":
-            install = "pip install pyarrow"
-            raise ImportError(f"A {kind} needs pyarrow. Run: {install}") from None
+            raise ImportError(f"A {kind} needs pyarrow. Run: pip install pyarrow") from None
         cause = " ".join(str(error).split())
         raise ValueError(f"It is not a readable {kind} ({cause}). {cure}") from None

@@ -1,18 +1,14 @@
 """Decide which value of each column is on and which is off."""
 
-import re
-import warnings
 from collections import Counter
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.tables.advice import not_binary, ticks_or_gaps
-from boltzmann.tables.cells import Cells
-from boltzmann.tables.columns import Column
-from boltzmann.tables.pairs import Spelling, pair_of
-from boltzmann.tables.spelling import STANDARD, Lexicon
+from boltzmann.tables.options import Options, Told
+from boltzmann.tables.spelling import STANDARD, Pair, Spelling, Value, unescape
 
 
 class SharedCoding(dict[str, dict[str, str]]):
@@ -22,62 +18,49 @@ class SharedCoding(dict[str, dict[str, str]]):
         return self
 
 
-def decode(
-    cells: Cells, columns: list[Column], lexicon: Lexicon, told: tuple[Spelling, ...]
-) -> NDArray[np.float32]:
-    """Return the columns as 0, 1 and NaN, with shape (columns, rows).
+class Column:
+    """A column to read: its values, and the codings that fit them."""
 
-    `told` is what the options on and off gave, as opposed to a stored coding.
-    """
-    _check_ticks(columns, lexicon, told)
-    if not all(column.pairs for column in columns):
-        raise ValueError(not_binary(cells, columns, told))
-    states = np.empty((len(columns), cells.codes.shape[1]), np.float32)
-    state_of = np.empty(len(cells.texts), np.float32)
-    for out, column in zip(states, columns, strict=True):
-        _check_thousands(column)
+    def __init__(
+        self, label: Hashable, codes: NDArray[Any], texts: list[str], told: Told, options: Options
+    ) -> None:
+        import pandas as pd
+
+        self.label, self.told = label, told
+        #: For each row, the place of its cell among the column's own texts and values.
+        self.codes, used = pd.factorize(codes)
+        self.codes = self.codes.astype(np.min_scalar_type(len(used)))
+        self.texts = [texts[code].strip() for code in used]
+        self.values = [options.value(text) for text in self.texts]
+        #: The first spelling of each value that is not missing.
+        self.spelled: dict[Value, str] = {}
+        for text, value in zip(self.texts, self.values, strict=True):
+            if value is not None:
+                self.spelled.setdefault(value, unescape(text).strip())
+        self.pairs = [pair for pair in allowed_pairs(told) if self.spelled.keys() <= set(pair)]
+
+    def holds(self, value: Value) -> NDArray[np.bool_]:
+        """Flag the rows that have a value."""
+        return np.array([each == value for each in self.values])[self.codes]
+
+    def states(self) -> NDArray[np.float32]:
+        """Return the column as 0, 1 and NaN."""
         # Pairs that fit differ only in a value not seen, and in blanks, where the first decides.
-        on, off = column.pairs[0]
-        for code, value in column.values.items():
-            is_gap = value is None and not (off is None and code in column.blanks)
-            state_of[code] = np.nan if is_gap else value == on
-        out[:] = state_of[column.codes]
-    return states
+        on, off = self.pairs[0]
+        states = np.array([np.nan if v is None else v == on for v in self.values], np.float32)
+        if off is None:
+            states[[not text for text in self.texts]] = 0
+        return states[self.codes]
 
 
-def _check_ticks(columns: list[Column], lexicon: Lexicon, told: tuple[Spelling, ...]) -> None:
-    """Refuse columns of one value and blanks, unless the table or an option names their off."""
-    shown = {value for column in columns if column.pairs for value in column.spelled}
-    paired = {value for column in columns if len(column.spelled) == 2 for value in column.spelled}
-
-    def is_open(column: Column) -> bool:
-        if len(column.spelled) != 1 or not column.blanks or column.spelled.keys() <= paired:
-            return False
-        if not column.pairs:  # Under a stored coding, an unknown value is a fault and not a tick.
-            return bool(told) or not column.told
-        on, off = pair = column.pairs[0]
-        has_off = off is None or any(each in shown for _, each in column.pairs)
-        is_settled = has_off or pair in map(pair_of, told) or lexicon.blank_is_missing
-        return on in column.spelled and not is_settled
-
-    if not (ticked := list(filter(is_open, columns))):
-        return
-    others = [column for column in columns if column.pairs and not is_open(column)]
-    question = ticks_or_gaps(ticked, others, told)
-    if not all(each.pairs and each.pairs[0] in map(pair_of, each.told) for each in ticked):
-        raise ValueError(question)
-    # A few rows that are to be filled in can well lack an off.
-    if all(column.pairs for column in columns):
-        warnings.warn(f"{question} The stored coding reads it as missing.", stacklevel=6)
-
-
-def _check_thousands(column: Column) -> None:
-    one = column.spelled.get(1, "")
-    if not column.told and column.spelled.get(0) == "0" and re.fullmatch(r"1[.,]000", one):
-        raise ValueError(
-            f"In the column {column.label!r}, {one!r} beside '0' could be one or a thousand. "
-            f"Pass on={one!r}, off='0' if it means on, or else recode it."
-        )
+def allowed_pairs(told: Iterable[Pair]) -> list[Pair]:
+    """List the pairs that a column may use, the preferred first."""
+    # Beside 2/1, a column of yes/no is clear. One of 1/0 is not: its 1 could be either state.
+    taken = {value for pair in told if pair[1] is not None for value in pair}
+    ticks = {on for on, off in told if off is None}
+    standard = [pair for pair in STANDARD if taken.isdisjoint(pair) and pair[1] not in ticks]
+    blanks = [(on, None) for on, _ in standard if ticks]
+    return list(dict.fromkeys([*told, *blanks, *standard]))
 
 
 def coding_of(columns: list[Column], names: Any) -> SharedCoding:
@@ -86,9 +69,9 @@ def coding_of(columns: list[Column], names: Any) -> SharedCoding:
     elsewhere = {value: text for each in columns[::-1] for value, text in each.spelled.items()}
     coding = SharedCoding()
     for name, column in zip(names, columns, strict=True):
-        told, texts = {pair_of(spelling): spelling for spelling in column.told}, column.spelled
-        if (pair := column.pairs[0]) in told or pair[1] is None:
-            on, off = told.get(pair, ("", ""))
+        texts = column.spelled
+        if (pair := column.pairs[0]) in column.told or pair[1] is None:
+            on, off = column.told.get(pair, ("", ""))
         else:
             pair = max(column.pairs, key=votes.__getitem__)
             shown = [elsewhere[value] for value in pair if value in elsewhere]

@@ -1,32 +1,32 @@
 """Split a text file into rows of cells."""
 
+import csv
 import io
 import re
-from typing import IO
+from contextlib import suppress
+from itertools import dropwhile, islice
+from statistics import mode
+from typing import IO, Any
 
 import numpy as np
 
 from boltzmann.support.arguments import require_memory
+from boltzmann.support.wording import listed
 from boltzmann.tables.cells import MAX_CELLS, Cells, check_limit
-from boltzmann.tables.gathering import Records, gather
-from boltzmann.tables.separators import choose_separator
-from boltzmann.tables.spelling import Lexicon
+from boltzmann.tables.layout import SAMPLE_ROWS, data_of, sample_size
+from boltzmann.tables.options import SEPARATORS, Options
 
 MAX_LINE = 2**25
 _LINE_END = r"(\r\n?|\n)"
 # pandas would cut a cell short at a NUL, so a non-character stands in for it.
 _NUL = "\uffff"
+# Shorter runs of 0 and 1 may well be numbers.
+_FEWEST_CLEAR_DIGITS = 4
 
 
-def text_cells(
-    file: IO[bytes],
-    lexicon: Lexicon,
-    header: bool | None = None,
-    skip: int = 0,
-    separator: str | None = None,
-) -> Cells:
-    """Read the table below the first `skip` lines."""
-    pieces = re.split(_LINE_END, _decoded(file))
+def text_cells(file: IO[bytes], options: Options) -> Cells:
+    """Split the lines below those to skip."""
+    pieces, separator, skip = re.split(_LINE_END, _decoded(file)), options.separator, options.skip
     lines, ends = pieces[2 * skip :: 2] or [""], [*pieces[2 * skip + 1 :: 2], "\n"]
     check_limit(max(map(len, lines)), MAX_LINE, "characters in a line", "Give one row a line.")
     if declared := re.fullmatch(r"sep=([\t;,| ])", lines[0]):  # Excel's hint
@@ -34,13 +34,14 @@ def text_cells(
     if lines[0].startswith("```"):  # copied from Markdown
         lines = ["" if line.startswith("```") else line for line in lines]
     if separator is None:
-        separator = choose_separator(lines, lexicon)
+        top = list(islice(filter(str.strip, lines), SAMPLE_ROWS))
+        top = top[: sample_size(max(map(len, top), default=0) // 2)]
+        separator = "" if _are_runs_of_digits(top, options) else _best_separator(top, options)
     if separator == "":
         digits = (re.fullmatch(r'\s*"?([01?][^\s,;"]*)"?[\s,;]*', line) for line in lines)
         lines = [",".join(row[1]) if row else line for row, line in zip(digits, lines, strict=True)]
-    separator = separator or ","
-    _check_quotes(lines, separator, skip + 1)
-    return gather(_records(lines, ends, separator, skip + 1), lexicon, header, "line")
+    _check_quotes(lines, separator or ",", skip + 1)
+    return data_of(*_split(lines, ends, separator or ",", skip + 1), options)
 
 
 def _decoded(file: IO[bytes]) -> str:
@@ -62,7 +63,58 @@ def _decoded(file: IO[bytes]) -> str:
     return text.replace("\0", _NUL)
 
 
-def _records(lines: list[str], ends: list[str], separator: str, first: int) -> Records:
+def _are_runs_of_digits(lines: list[str], options: Options) -> bool:
+    """Recognise rows such as 0101101, or raise if they could be one column of numbers."""
+    rows = [line.strip(' \t,;"') for line in lines]
+    body = list(dropwhile(lambda row: not re.match(r"[-+\d?]", row), filter(None, rows)))
+    runs = [row for row in body if re.fullmatch(r"[01?]{2,}", row)]
+    values = set(map(options.value, runs))
+    if 2 * len(runs) < len(body) or values <= options.named:
+        return False
+    is_padded = any(run[0] == "0" for run in runs) and not values <= options.binary
+    is_named = rows[0].isidentifier()  # as a column of ids would be
+    if is_padded or (min(map(len, runs)) >= _FEWEST_CLEAR_DIGITS and not is_named):
+        return True
+    if len(set(map(len, runs))) > 1:
+        return False
+    raise ValueError(
+        f"Its rows ({listed(runs, 3)}) could be numbers, or have one cell per digit. Pass "
+        "separator=',' for one column of numbers, or separator='' for digits."
+    )
+
+
+def _best_separator(lines: list[str], options: Options) -> str:
+    """Pick the separator that turns the largest share of the cells into values.
+
+    `csv.Sniffer`, which pandas would use, goes by regularity alone, so titles and decimal commas
+    mislead it.
+    """
+    commas = [line.strip() for line in lines if "," in line]
+    if commas and "," not in lines[0] and all(re.fullmatch(r"-?\d,0+", line) for line in commas):
+        return ";"  # one column, with decimal commas
+    return max(SEPARATORS[:-1], key=lambda separator: _fitness(lines, separator, options))
+
+
+def _fitness(lines: list[str], separator: str, options: Options) -> tuple[bool, float]:
+    """Return whether a separator clearly splits the usual rows, and the share of values."""
+    if separator == " ":
+        lines = [line.strip().replace("\t", " ") for line in lines]
+    rows: list[list[str]] = []
+    with suppress(csv.Error):  # The wrong separator can make a cell too long.
+        rows.extend(filter(any, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
+    # Titles and the header say nothing about the values.
+    rows = list(dropwhile(lambda row: all(map(options.is_word, filter(None, row))), rows)) or rows
+    if not rows or ((width := mode(map(len, reversed(rows)))) == 1 and separator != ","):
+        return False, 0
+    values = [
+        cell for row in rows if len(row) == width for cell in row if not options.is_word(cell)
+    ]
+    share = len(values) / sum(map(len, rows))
+    # Spaces also occur inside cells, so they are clear only if they leave nothing but values.
+    return width > 1 and (separator != " " or share == 1), share
+
+
+def _split(lines: list[str], ends: list[str], separator: str, first: int) -> tuple[Cells, Any]:
     """Have pandas read all cells as one column, in which each line end is a cell too.
 
     Read as rows, a short row would be padded unseen, a title would set the width, and each of
@@ -86,18 +138,16 @@ def _records(lines: list[str], ends: list[str], separator: str, first: int) -> R
         skip_blank_lines=separator == " ",
     )[0].array
     texts, codes = [each.replace(_NUL, "\0") for each in cells.categories.tolist()], cells.codes
-    is_end = np.array([each in ("\n", "\r", "\r\n") for each in texts])
-    bounds = np.flatnonzero(is_end[codes])
-    starts, lengths = bounds[:-1] + 1, np.diff(bounds) - 1
-    numbers = np.arange(len(starts))
-    if len(starts) < len(lines):  # Some cells in quotes span lines.
+    is_end = np.array([each in ("\n", "\r", "\r\n") for each in texts])[codes]
+    lengths = np.diff(np.flatnonzero(is_end)) - 1
+    numbers = np.arange(len(lengths))
+    if len(lengths) < len(lines):  # Some cells in quotes span lines.
         n_breaks = np.array([len(re.findall(_LINE_END, each)) for each in texts], np.int32)
-        breaks_at = np.flatnonzero((n_breaks > 0)[codes])
-        numbers = n_breaks[codes[breaks_at]].cumsum()[is_end[codes[breaks_at]]][:-1] - 1
+        numbers = n_breaks[codes].cumsum(dtype=np.int32)[is_end][:-1] - 1
         texts = [re.sub(f"[{separator}]{_LINE_END}[{separator}]", r"\1", each) for each in texts]
-    in_use = lengths > 1
-    in_use[~in_use] = [bool(lines[number].strip()) for number in numbers[~in_use]]
-    return Records(texts, codes, starts[in_use], lengths[in_use], numbers[in_use] + first)
+    in_use = np.array([bool(line.strip()) for line in lines])[numbers] | (lengths > 1)
+    codes = codes[~is_end][in_use.repeat(lengths)]
+    return Cells(texts, codes, "line", numbers[in_use] + first), lengths[in_use]
 
 
 def _check_quotes(lines: list[str], separator: str, first: int) -> None:

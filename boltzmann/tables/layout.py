@@ -1,225 +1,206 @@
-"""Tell the title, the header and the data apart at the top of a table."""
+"""Find the data among a file's cells: below the titles and the header, and within the margins."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from statistics import mode
+from typing import Any
 
 import numpy as np
 
 from boltzmann.support.wording import listed
-from boltzmann.tables.spelling import Lexicon, Value, unescape
+from boltzmann.tables.cells import Cells, check_size
+from boltzmann.tables.options import Options
+from boltzmann.tables.spelling import unescape
 
 # The top of a table is this many rows, or fewer if they hold this many cells.
 SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 200, 20, 25_000
 
 
-class Layout(NamedTuple):
-    """Where the data starts among the first rows, and the names of its columns."""
-
-    start: int
-    width: int
-    names: list[str | None] | None
+def sample_size(width: int) -> int:
+    """Say how many of the first rows are enough to judge a table by."""
+    return min(max(_SAMPLE_CELLS // (width + 1), _FEWEST_SAMPLE_ROWS), SAMPLE_ROWS)
 
 
-def sample_size(lengths: Any) -> int:
-    """Say how many of the first rows, of these lengths, are enough to judge a table by."""
-    n_rows = int(np.searchsorted(np.cumsum(lengths[:SAMPLE_ROWS]), _SAMPLE_CELLS, "right")) + 1
-    return min(max(n_rows, _FEWEST_SAMPLE_ROWS), SAMPLE_ROWS, len(lengths))
+def data_of(cells: Cells, lengths: Any, options: Options) -> Cells:
+    """Cut out the data and name its columns. The codes are rows of these lengths, end to end."""
+    texts, word, ends = [*cells.texts, ""], cells.row_word, lengths.cumsum()
+    check_size(1, lengths.max(initial=0), len(texts))
+    head = np.split(cells.codes, ends[: sample_size(lengths.max(initial=0))])[:-1]
+    top = _Top([[texts[code] for code in row] for row in head], cells, options)
+    start, names = top.find_header()
+
+    lengths, numbers = lengths[start:], cells.row_numbers[start:]
+    width = len(names) if names else top.width
+    check_size(len(lengths), widest := lengths.max(initial=width))
+    # The code -1, which fills up short rows, is the blank at the end of the texts.
+    codes = np.full((len(lengths), widest), -1, np.min_scalar_type(-len(texts)))
+    codes[np.arange(widest) < lengths[:, None]] = cells.codes[ends[-1] - lengths.sum() :]
+    filled: Any = np.array([bool(text.strip()) for text in texts])[codes]
+    if not (rows := filled.any(axis=1)).any():
+        raise ValueError(f"It has no rows of data below {top.shown(start - 1)}. Give at least one.")
+
+    # Spreadsheets leave empty columns beside a table, and empty rows below it.
+    is_named = [name is not None for name in names or [None]]
+    used = np.flatnonzero(filled[:, :width].any(axis=0) | is_named)
+    is_ragged = filled[:, width:].any(axis=1) | (rows & (lengths <= used.max(initial=0)))
+    if is_ragged[i := is_ragged.argmax()]:
+        count = "1 cell" if lengths[i] == 1 else f"{lengths[i]} cells"
+        raise ValueError(
+            f"{word.title()} {numbers[i]} has {count}, but the table has {width}. Write NA in each "
+            "missing cell, put quotes around a cell that holds the separator, and delete extra "
+            "cells and any notes among or below the data."
+        )
+    if names is None:  # Position is then all that identifies a column.
+        used = np.arange(used[0] if word == "row" else 0, used[-1] + 1)
+    if not options.blank_is_off:
+        rows[: np.flatnonzero(rows)[-1]] = True
+    else:  # Blank rows are then examples, unless they lack what all others have, such as an id.
+        full = codes[rows].T[filled[rows].all(axis=0)]
+        shown = ({options.value(texts[code]) for code in np.unique(each)} for each in full)
+        rows |= not any(len(values - {None}) > 1 for values in shown)
+    names = names and [names[column] for column in used]
+    return Cells(texts, codes[rows].T[used], word, numbers[rows], names, cells.remark)
 
 
-def n_filled(cells: Sequence[str]) -> int:
-    """Count the cells that are not empty."""
-    return sum(map(bool, map(str.strip, cells)))
+class _Top:
+    """The first rows of a table, and what its columns hold there."""
 
-
-class Top:
-    """The first rows of a table, with their numbers. `word` is what the file calls a row."""
-
-    def __init__(
-        self, rows: list[list[str]], numbers: list[int], lexicon: Lexicon, word: str
-    ) -> None:
-        self.rows, self.numbers, self.lexicon, self.word = rows, numbers, lexicon, word
-        self.places = [f"{word} {number}" for number in numbers]
-        data = [row for row in self.rows if not lexicon.binary.isdisjoint(map(lexicon.value, row))]
-        self.width = Counter(map(len, (data or self.rows)[::-1])).most_common(1)[0][0]
+    def __init__(self, rows: list[list[str]], cells: Cells, options: Options) -> None:
+        self.rows, self.options = rows, options
+        self.word, self.numbers = cells.row_word, cells.row_numbers[: len(rows)].tolist()
+        self.in_use = [i for i, row in enumerate(rows) if _filled(row)]
+        if not self.in_use:
+            raise ValueError("It is empty. Give a table with one row per example.")
+        data = [row for row in rows if not options.binary.isdisjoint(map(options.value, row))]
+        self.width = mode(map(len, reversed(data or rows)))
         # The first row is the one in question, so it must not vouch for itself.
-        below = [row for row in self.rows if len(row) == self.width and n_filled(row)][1:]
-        self.seen: list[Counter[Value]] = [
-            Counter(map(lexicon.value, column)) for column in zip(*below, strict=True)
-        ] or [Counter() for _ in range(self.width)]
-        self.expected: dict[int, set[Value]] = {}
-        for column, counts in enumerate(self.seen):
-            del counts[None]
-            n_binary = sum(n for value, n in counts.items() if value in lexicon.binary)
-            if n_binary and 2 * n_binary >= counts.total():
-                self.expected[column] = lexicon.with_partners(set(counts))
-
-    def layout(self, header: bool | None) -> Layout:
-        """Find the header and the data, or raise if the rows can be read in two ways."""
-        if header is not None:
-            return self._as_told(header)
-        named: list[int] = []  # The rows that have something other than data in them.
-        for i, row in enumerate(self.rows):
-            if self._uncommented(row) is not None:
-                named.append(i)
-                continue
-            fitting, foreign = self._tally(row)
-            if len(row) != self.width and any(map(self.lexicon.is_word, row)):
-                named.append(i)
-            elif foreign > fitting or self._is_numbering(row):
-                if not self._could_be_names(row):
-                    if named:
-                        break
-                    raise self._unclear(i, "a header or data")
-                named.append(i)
-            elif fitting:
-                if foreign and not any(self._is_full(self.rows[j]) for j in named):
-                    raise self._unclear(i, "a header or data")
+        below = [rows[i] for i in self.in_use if len(rows[i]) == self.width][1:]
+        columns = ((options.value(row[i]) for row in below) for i in range(self.width))
+        self.seen = [[value for value in column if value is not None] for column in columns]
+        #: For each column that is mostly binary, the values that would fit in.
+        self.expected = {
+            i: options.with_partners(set(values))
+            for i, values in enumerate(self.seen)
+            if 2 * sum(value in options.binary for value in values) >= len(values) > 0
+        }
+        self.has_row_labels = bool(self.seen[0]) and 0 not in self.expected
+        #: The last row above the data that does not look like data.
+        self.last_text = -1
+        for i in self.in_use:
+            if self._is_text(rows[i]):
+                self.last_text = i
+            elif self._fits(rows[i]):
                 break
-        if named and (names := self._names(named)) is not None:
-            return Layout(named[-1] + 1, max(self.width, len(names)), names)
-        return Layout(self._first_without_header(named[-1] + 1 if named else 0), self.width, None)
 
-    def _as_told(self, header: bool) -> Layout:
-        for i, row in enumerate(self.rows):
-            comment = self._uncommented(row)
-            if header and comment is not None and len(comment) == self.width > 1:
-                return Layout(i + 1, self.width, self._fitted(i, comment))
-            is_title = self._is_lone(row) and (header or len(row) != self.width)
-            if comment is not None or is_title or not n_filled(row):
-                continue
-            if not header:
-                return Layout(i, self.width, None)
-            names = self._fitted(i, row)
-            return Layout(i + 1, max(self.width, len(names)), names)
-        return Layout(len(self.rows), self.width, None)
+    def find_header(self) -> tuple[int, list[str | None] | None]:
+        """Return the first row of data and the names, or raise if there are two readings."""
+        first = next((i for i in self.in_use if not self._is_title(i)), None)
+        if first is None:
+            return self.in_use[-1] + 1, None
+        if (header := self.options.header) is None:
+            header, fits = first == self.last_text, self._fits(self.rows[first])
+            if first < self.last_text:
+                raise ValueError(
+                    f"Both {self.shown(first)} and {self.shown(self.last_text)} hold text where "
+                    "data is expected. Keep one header: delete the other row, or pass skip= with "
+                    f"the number of {self.word}s above the header."
+                )
+            if not header and (not all(fits) or (not fits and self._is_lone(self.rows[first]))):
+                raise ValueError(
+                    f"The cells of {self.shown(first)} could be a header or data. Pass "
+                    f"header=True or header=False or, for a title, skip={self.numbers[first]}."
+                )
+        if header:
+            return first + 1, self._names(first)
+        # Empty rows belong to the title if there is one, and otherwise to the data.
+        return 0 if first == self.in_use[0] else first, None
 
-    def _uncommented(self, row: list[str]) -> list[str] | None:
+    def shown(self, i: int) -> str:
+        """Point to a row in a message."""
+        return f"{self.word} {self.numbers[i]} ({listed(self.rows[i], 4)})"
+
+    def _fits(self, row: list[str]) -> list[bool]:
+        """Tell for each cell that can be judged whether it looks like the data below it."""
+        fits = []
+        for i, value in enumerate(map(self.options.value, row[: self.width])):
+            if value is not None and i in self.expected:
+                fits.append(value in self.expected[i])
+            elif value is not None and not self.expected:  # The aim is then a message that says so.
+                fits.append(not self.options.is_word(row[i]) or value in self.seen[i])
+        return fits
+
+    def _is_text(self, row: list[str]) -> bool:
+        """Tell whether a row is a comment, a title or names."""
+        if self._comment(row) is not None:
+            return True
+        if len(row) != self.width and any(map(self.options.is_word, row)):
+            return True
+        fits, values = self._fits(row), [self.options.value(cell) for cell in _filled(row)]
+        numbers = [value for value in values if isinstance(value, float)]
+        # Numbers pass for names only if they count upwards, as years and pandas's 0, 1, 2 do.
+        counts = len(numbers) >= 3 and all(a < b for a, b in pairwise(numbers))
+        if fits.count(False) > fits.count(True):
+            return counts or any(isinstance(value, str) for value in values)
+        return counts and values == list(range(len(values))) and not all(fits)
+
+    def _is_title(self, i: int) -> bool:
+        """Tell whether a row at the top is to be passed over."""
+        row, header, last = self.rows[i], self.options.header, self.last_text
+        if (comment := self._comment(row)) is not None:
+            # numpy.savetxt writes the header as a comment.
+            if header is not None:
+                return not (header and len(comment) == self.width > 1)
+            return i < last or len(comment) != self.width or ":" in "".join(comment)
+        if header is not None:
+            return self._is_lone(row) and (header or len(row) != self.width)
+        if i > last or self._is_lone(row):
+            return i <= last
+        if i == last:
+            return len(row) != self.width and self._is_set_off(i)
+        if len(row) < self.width or _filled(row[self.width :]):
+            return True
+        # A title has fewer cells than the header. A header above a row of units has not.
+        names = self._comment(self.rows[last]) or self.rows[last]
+        is_sparser = len(_filled(row)) < len(_filled(names))
+        return (is_sparser or self._is_set_off(i)) and not self._is_title(last)
+
+    def _comment(self, row: list[str]) -> list[str] | None:
         """Return a comment's cells without its mark, or None if the row is no comment."""
         if mark := re.match(r"#+\s+(?=\S)", row[0]):
             return [row[0][mark.end() :], *row[1:]]
-        # Above a column that is not binary, such as a counter, "#" is its name.
-        is_name = len(row) == self.width and 0 not in self.expected and bool(self.seen[0])
+        # Above row labels, such as a counter, "#" is its name.
+        is_name = len(row) == self.width and self.has_row_labels
         return row[1:] if row[0] == "#" and not is_name else None
 
-    def _tally(self, row: list[str]) -> tuple[int, int]:
-        """Count the cells that look like the data below them, and those that do not."""
-        values = [self.lexicon.value(cell) for cell in row[: self.width]]
-        if self.expected:
-            fits = [
-                values[column] in expected
-                for column, expected in self.expected.items()
-                if column < len(values) and values[column] is not None
-            ]
-        else:  # No column is binary yet, and the aim is a message that says so.
-            fits = [
-                not self.lexicon.is_word(cell) or value in seen
-                for cell, value, seen in zip(row, values, self.seen, strict=False)
-                if value is not None
-            ]
-        return sum(fits), len(fits) - sum(fits)
-
-    def _is_numbering(self, row: list[str]) -> bool:
-        """Recognise 0, 1, 2, ..., which pandas writes above columns that have no names."""
-        cells = [cell.strip() for cell in row[1 if not row[0] else 0 :]]
-        return (
-            len(cells) >= 3
-            and all(cell == str(i) for i, cell in enumerate(cells))
-            and self._tally(row)[1] > 0
-        )
-
-    def _could_be_names(self, row: list[str]) -> bool:
-        """Numbers pass for names only if they count upwards, as years and channels do."""
-        values = [value for cell in row if (value := self.lexicon.value(cell)) is not None]
-        numbers = [value for value in values if isinstance(value, float)]
-        if len(numbers) < len(values):
-            return True
-        return len(numbers) >= 3 and all(a < b for a, b in pairwise(numbers))
-
     def _is_lone(self, row: list[str]) -> bool:
-        """Recognise a title: one text, with nothing but empty columns to its left."""
+        """Recognise one text, with nothing but empty columns to its left."""
         # Above a single column, one text is its name.
-        if n_filled(row) != 1 or self.width == 1 or sum(map(bool, self.seen)) == 1:
+        if len(texts := _filled(row)) != 1 or self.width == 1 or sum(map(bool, self.seen)) == 1:
             return False
-        column = next(i for i, cell in enumerate(row) if cell.strip())
-        return self.lexicon.is_word(row[column]) and not any(self.seen[:column])
-
-    def _is_full(self, row: list[str]) -> bool:
-        """Tell whether a row has the shape of a header."""
-        return (
-            len(row) >= self.width
-            and not n_filled(row[self.width :])
-            and not self._is_lone(row)
-            and self._uncommented(row) is None
-        )
-
-    def _names(self, named: list[int]) -> list[str | None] | None:
-        """Read the last row above the data as the header, or return None if it is a title."""
-        last = named[-1]
-        row = self.rows[last]
-        full = [i for i in named[:-1] if self._is_full(self.rows[i])]
-        comment = self._uncommented(row)
-        if comment is not None:
-            # numpy.savetxt writes the header as a comment.
-            is_title = len(comment) != self.width or any(":" in cell for cell in comment)
-            row = comment
-        else:
-            is_title = self._is_lone(row) or (len(row) != self.width and self._is_set_off(last))
-        for i in full:
-            # A title has fewer cells than the header. A header above a row of units has not.
-            many = n_filled(self.rows[i]) >= n_filled(row)
-            if is_title or (many and not self._is_set_off(i)):
-                raise ValueError(
-                    f"Both {self.places[i]} ({listed(self.rows[i], 3)}) and {self.places[last]} "
-                    f"({listed(row, 3)}) hold text where data is expected. Keep one header: "
-                    "delete the other row, or pass skip= with the number of "
-                    f"{self.word}s above the header."
-                )
-        return None if is_title else self._fitted(last, row)
+        return self.options.is_word(texts[0]) and not any(self.seen[: row.index(texts[0])])
 
     def _is_set_off(self, i: int) -> bool:
         """Tell whether a blank line follows a row, as it does a title."""
-        if i + 1 == len(self.rows):
-            return False
-        if self.rows[i + 1] == [""] and self.width > 1:
-            return True
-        gap = self.numbers[i + 1] - self.numbers[i] - sum(cell.count("\n") for cell in self.rows[i])
+        numbers = (n for n, row in zip(self.numbers, self.rows, strict=True) if row != [""])
+        steps = {a: b - a for a, b in pairwise(numbers)}
+        n_lines = 1 + "".join(self.rows[i]).count("\n")
         # Blank lines mean nothing in a file that has one after every row.
-        return gap > 1 and any(b - a == 1 for a, b in pairwise(self.numbers))
+        return 1 in steps.values() and steps.get(self.numbers[i], 0) > n_lines
 
-    def _fitted(self, i: int, row: list[str]) -> list[str | None]:
+    def _names(self, i: int) -> list[str | None]:
         """Give each column its name, or raise if the header has too few."""
+        row = self._comment(self.rows[i]) or self.rows[i]
         names = [unescape(cell) if cell.strip() else None for cell in row]
-        if any(self.seen[len(row) :]):
-            if len(row) == self.width - 1 and 0 not in self.expected:
-                return [None, *names]  # R leaves the row names out of the header.
-            raise ValueError(
-                f"The header on {self.places[i]} has {len(row)} cells ({listed(row, 3)}), but "
-                f"the rows have {self.width}. Name every column or, if that is a title, pass "
-                f"skip={self.numbers[i]}."
-            )
-        return names + [None] * (self.width - len(names))
-
-    def _first_without_header(self, start: int) -> int:
-        for i, row in enumerate(self.rows[start:], start):
-            if not n_filled(row):
-                continue
-            if self._is_lone(row) and not any(
-                self.lexicon.value(cell) in seen and seen[self.lexicon.value(cell)] > (i > 0)
-                for cell, seen in zip(row, self.seen, strict=False)
-            ):
-                raise self._unclear(i, "a title or a row whose values are all missing")
-            break
-        # Empty rows belong to the title if there is one, and otherwise to the data.
-        while 0 < start < len(self.rows) and not n_filled(self.rows[start]):
-            start += 1
-        return start
-
-    def _unclear(self, i: int, readings: str) -> ValueError:
-        other = f"skip={self.numbers[i]}" if "title" in readings else "header=True"
-        return ValueError(
-            f"{self.places[i].capitalize()} ({listed(self.rows[i], 6)}) could be {readings}. "
-            f"Pass {other} if it is the former, or header=False if it is data."
+        below = (each for each in self.rows[i + 1 :] if len(each) == self.width)
+        if not any(_filled(each[len(row) :]) for each in below):
+            return names + [None] * (self.width - len(row))
+        if len(row) == self.width - 1 and self.has_row_labels:
+            return [None, *names]  # R leaves the row names out of the header.
+        raise ValueError(
+            f"The header on {self.word} {self.numbers[i]} has {len(row)} cells, but the rows have "
+            f"{self.width}. Name every column or, if that is a title, pass skip={self.numbers[i]}."
         )
+
+
+def _filled(cells: list[str]) -> list[str]:
+    return list(filter(str.strip, cells))

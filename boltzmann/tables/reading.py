@@ -1,6 +1,7 @@
 """Read a table of two-valued columns from a file or a frame."""
 
 import os
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -8,24 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from boltzmann.structure.labels import is_a, is_frame
-from boltzmann.support.arguments import whole_number
 from boltzmann.support.wording import listed
-from boltzmann.tables.arrays import frame_cells
+from boltzmann.tables.advice import require_binary
 from boltzmann.tables.cells import Cells
-from boltzmann.tables.coding import coding_of, decode
-from boltzmann.tables.columns import Column, dropped_positions, kept_names
-from boltzmann.tables.pairs import (
-    FileCoding,
-    Spelling,
-    as_list,
-    checked_coding,
-    checked_spellings,
-    match_columns,
-    pair_of,
-)
-from boltzmann.tables.separators import SEPARATORS
-from boltzmann.tables.sources import applicable, file_cells
-from boltzmann.tables.spelling import Lexicon, unescape
+from boltzmann.tables.coding import Column, coding_of
+from boltzmann.tables.options import FileCoding, Options
+from boltzmann.tables.sources import cells_of
+from boltzmann.tables.spelling import unescape
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -109,7 +99,7 @@ def read_table(
     --------
     load_table : Also returns the dropped columns.
     """
-    return _load(path, on, off, drop, missing, coding, header, skip, separator, key).frame
+    return _load(path, Options(on, off, drop, missing, coding, header, skip, separator, key)).frame
 
 
 def load_table(path: Any, **options: Any) -> Table:
@@ -124,75 +114,48 @@ def load_table(path: Any, **options: Any) -> Table:
     -------
     Table
     """
-    return _load(path, **options)
+    return _load(path, Options(**options))
 
 
-def _load(
-    source: Any,
-    on: Any = None,
-    off: Any = None,
-    drop: Any = (),
-    missing: Any = (),
-    coding: FileCoding | None = None,
-    header: bool | None = None,
-    skip: int = 0,
-    separator: str | None = None,
-    key: str | None = None,
-) -> Table:
-    gaps = [str(value) for value in as_list(missing)]
-    told = () if on is None and off is None else checked_spellings(on, off, gaps)
-    stored = None if coding is None else checked_coding(coding)
-    skip = whole_number("skip", skip, minimum=0)
-    if header is not None and not isinstance(header, bool):
-        raise TypeError(f"header must be True, False or None, not {header!r}. See also skip=.")
-    if separator not in (None, *SEPARATORS):
-        raise ValueError(f"separator must be one of {listed(SEPARATORS)}, not {separator!r}.")
-    lexicon = Lexicon(map(pair_of, told or (stored or {}).values()), gaps)
-    options = {"header": header, "skip": skip or None, "separator": separator, "key": key}
-    options = {name: value for name, value in options.items() if value is not None}
-    name, remark = "the frame" if is_frame(source) else Path(source).name, ""
+def _load(source: Any, options: Options) -> Table:
+    remark = ""
     try:
-        if is_frame(source):
-            cells = frame_cells(source, **applicable(options))
-        else:
-            cells = file_cells(Path(source).expanduser(), lexicon, options)
+        cells = cells_of(source, options)
         remark = cells.remark
-        table = _table(cells, lexicon, as_list(drop), told, stored)
+        table = _table(cells, options)
     except ValueError as error:
+        name = "the frame" if is_frame(source) else Path(source).name
         raise ValueError(f"Cannot read {name}. {error}{remark}") from None
     if is_a(source, "pandas", "DataFrame"):
         table.frame.index = source.index
     return table
 
 
-def _table(
-    cells: Cells,
-    lexicon: Lexicon,
-    drop: list[Any],
-    told: tuple[Spelling, ...],
-    stored: dict[str, Spelling] | None,
-) -> Table:
+def _table(cells: Cells, options: Options) -> Table:
     import pandas as pd
 
     labels: list[Hashable] = list(range(len(cells.codes)))
     if cells.names is not None:
         labels = [f"Unnamed: {i}" if name is None else name for i, name in enumerate(cells.names)]
-    dropped = dropped_positions(labels, drop, None if stored is None else len(stored))
-    kept = [i for i in range(len(labels)) if i not in dropped]
-    if not kept:
+    dropped = options.dropped_positions(labels)
+    kept = np.delete(np.arange(len(labels)), dropped)
+    names: Any = [labels[i] for i in kept]
+    if not names:
         raise ValueError("drop leaves no column. Keep at least one.")
-    names = kept_names(cells, [labels[i] for i in kept])
-    spellings = [told] * len(kept)
-    if stored is not None and not told:
-        spellings = [(each,) if each else () for each in match_columns(stored, names)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(
+            f"The column names {listed(repeated)} appear more than once. Rename them, or pass "
+            "header=False if the first row is data."
+        )
+    if cells.names is None or names == [str(i) for i in range(len(names))]:
+        names = pd.RangeIndex(len(names))
     columns = [
-        Column(cells, lexicon, i, labels[i], given)
-        for i, given in zip(kept, spellings, strict=True)
+        Column(labels[i], cells.codes[i], cells.texts, told, options)
+        for i, told in zip(kept, options.spellings_for(names), strict=True)
     ]
-    frame = pd.DataFrame(decode(cells, columns, lexicon, told).T, columns=names, copy=False)
+    require_binary(columns, cells, options)
+    frame = pd.DataFrame(np.array([each.states() for each in columns]).T, columns=names, copy=False)
     frame.attrs["coding"] = coding_of(columns, names)
-    positions = sorted(dropped)
-    texts = np.array([unescape(text) for text in cells.texts] if positions else [], object)
-    rest = pd.DataFrame(texts[cells.codes[positions].T], dtype=object)
-    rest.columns = [labels[i] for i in positions]
-    return Table(frame, rest, tuple(positions))
+    texts = np.array([unescape(text) for text in cells.texts] if dropped else [], object)
+    rest = pd.DataFrame(texts[cells.codes[dropped].T], None, [labels[i] for i in dropped], object)
+    return Table(frame, rest, tuple(dropped))

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -12,9 +11,11 @@ import numpy as np
 Value = float | str | None
 #: The values for on and for off. An off of None is a blank cell.
 Pair = tuple[Value, Value]
+#: The texts for on and for off. Off may be "".
+Spelling = tuple[str, str]
 
 #: The codings that need no option, with their usual spellings.
-STANDARD: dict[Pair, tuple[str, str]] = {
+STANDARD: dict[Pair, Spelling] = {
     (1.0, 0.0): ("1", "0"),
     (1.0, -1.0): ("1", "-1"),
     ("y", "n"): ("y", "n"),
@@ -55,37 +56,6 @@ def factorized(column: Any) -> tuple[Any, list[str]]:
     codes, values = pd.factorize(column.map(text_of, na_action="ignore") if is_mixed else column)
     # An index would hand out float32 as Python floats, with spurious digits.
     return codes, list(map(text_of, np.asarray(values) if values.dtype.kind == "f" else values))
-
-
-class Lexicon:
-    """The values that one file may use: the standard ones and those that the caller names."""
-
-    def __init__(self, pairs: Iterable[Pair] = (), missing: Sequence[str] = ()) -> None:
-        self._pairs = {*pairs, *STANDARD}
-        self._missing = {value_of(text) for text in missing}
-        self.binary = {value for pair in self._pairs for value in pair if value is not None}
-        #: The values of the caller's own codings.
-        self.named = {value for pair in self._pairs - {*STANDARD} for value in pair}
-        #: What the caller has said of blank cells. Unless they are off, they are read as missing.
-        self.blank_is_off = any(off is None for _, off in self._pairs)
-        self.blank_is_missing = any(not text.strip() for text in missing)
-        # A table asks about the same few texts thousands of times.
-        self.value, self.is_word = lru_cache(4096)(self._value), lru_cache(4096)(self._is_word)
-
-    def _value(self, text: str) -> Value:
-        """Return the value of a cell, which is None if it is missing."""
-        value = value_of(text)
-        return None if value in self._missing else value
-
-    def _is_word(self, text: str) -> bool:
-        """Tell whether a cell is text with no meaning as a number, a state or a gap."""
-        value = self.value(text)
-        return isinstance(value, str) and value not in self.binary
-
-    def with_partners(self, values: set[Value]) -> set[Value]:
-        """Return both values of every coding that one of `values` belongs to."""
-        pairs = (pair for pair in self._pairs if not self.binary.isdisjoint(values & set(pair)))
-        return {value for pair in pairs for value in pair if value is not None}
 
 
 def escape(text: str, *, as_name: bool = False) -> str:

@@ -14,38 +14,40 @@ import numpy as np
 
 from boltzmann.support.wording import listed
 from boltzmann.tables.cells import MAX_UNPACKED, Cells, check_limit, chosen, parsing
-from boltzmann.tables.gathering import Records, gather
-from boltzmann.tables.spelling import Lexicon
+from boltzmann.tables.layout import data_of
+from boltzmann.tables.options import Options
 
 # A workbook is parsed cell by cell in Python, so its limit is lower than that of other files.
 MAX_SHEET_CELLS = 10**8
-MAX_ROWS = 2**20  # Excel's own limit
+MAX_ROWS, MAX_COLUMNS = 2**20, 2**14  # Excel's own limits
 _KIND, _CURE = ".xlsx workbook", "Save it again, without a password."
 _TRIM = "Delete unused rows and columns, or save it as CSV."
 
 
-def workbook_cells(
-    file: IO[bytes],
-    lexicon: Lexicon,
-    header: bool | None = None,
-    skip: int = 0,
-    key: str | None = None,
-) -> Cells:
-    """Read the sheet called `key`, or the first visible one in use."""
+def workbook_cells(file: IO[bytes], options: Options) -> Cells:
+    """Read the sheet that the key names, or the first visible one in use."""
+    import pandas as pd
+
     with parsing(_KIND, _CURE):
         n_bytes = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
     check_limit(n_bytes, MAX_UNPACKED, "bytes unpacked")
     with warnings.catch_warnings():
         # openpyxl warns of styles and extensions that it would lose on saving.
         warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
-        sheets, remark = _sheets(file, formulas=False), ""
+        sheets, key, remark = _sheets(file, formulas=False), options.key, ""
         if key is None and len(sheets) > 1:
-            visible = (title for title, sheet in sheets.items() if sheet.sheet_state == "visible")
-            key = next(filter(lambda title: _is_in_use(sheets[title]), visible), next(iter(sheets)))
+            key = next(filter(lambda title: _is_in_use(sheets[title]), sheets), next(iter(sheets)))
             remark = f" The sheet {key!r} was read; key= picks one of {listed(list(sheets))}."
-        rows = _texts(file, sheets[chosen(key, list(sheets), "sheet")], skip)
+        rows = _texts(file, sheets[chosen(key, list(sheets), "sheet")], options.skip)
+    if rows and options.blank_is_off:  # A blank row is then an example with everything off.
+        rows = {number: rows.get(number, []) for number in range(min(rows), max(rows) + 1)}
+    width = max(map(len, rows.values()), default=0)
+    check_limit(len(rows) * width, MAX_SHEET_CELLS, "cells in the sheet", _TRIM)
+    grid = [row + [""] * (width - len(row)) for row in rows.values()]
+    codes, texts = pd.factorize(np.array(grid, object).ravel())
+    cells = Cells(list(texts), codes, "row", np.array(list(rows)), remark=remark)
     try:
-        return gather(_records(rows, lexicon), lexicon, header, "row")._replace(remark=remark)
+        return data_of(cells, np.full(len(rows), width), options)
     except ValueError as error:
         raise ValueError(f"{error}{remark}") from None
 
@@ -65,7 +67,8 @@ def _rows(sheet: Any) -> Iterator[Any]:
 
 
 def _is_in_use(sheet: Any) -> bool:
-    return any(cell.value is not None for row in islice(_rows(sheet), MAX_ROWS) for cell in row)
+    cells = (cell for row in islice(_rows(sheet), MAX_ROWS) for cell in row)
+    return sheet.sheet_state == "visible" and any(cell.value is not None for cell in cells)
 
 
 def _texts(file: IO[bytes], sheet: Any, skip: int) -> dict[int, list[str]]:
@@ -73,8 +76,8 @@ def _texts(file: IO[bytes], sheet: Any, skip: int) -> dict[int, list[str]]:
     rows, n_cells = {}, 0
     valueless: set[str] = set()
     for number, row in enumerate(_rows(sheet), 1):
-        check_limit(n_cells := n_cells + len(row), MAX_SHEET_CELLS, "cells in the sheet", _TRIM)
         check_limit(number, MAX_ROWS, "rows in the sheet", _TRIM)
+        check_limit(n_cells := n_cells + len(row), MAX_SHEET_CELLS, "cells in the sheet", _TRIM)
         if number <= skip:
             continue
         # pandas saves a missing value as an empty string, so a row of them is not blank.
@@ -95,18 +98,3 @@ def _texts(file: IO[bytes], sheet: Any, skip: int) -> dict[int, list[str]]:
 
 def _text(value: Any) -> str:
     return "" if value is None else str(value).upper() if isinstance(value, bool) else str(value)
-
-
-def _records(rows: dict[int, list[str]], lexicon: Lexicon) -> Records:
-    import pandas as pd
-
-    # Where a blank is off, a blank row is an example with everything off.
-    numbers = np.array(
-        range(min(rows), max(rows) + 1) if rows and lexicon.blank_is_off else [*rows]
-    )
-    width = max(map(len, rows.values()), default=1)
-    check_limit(len(numbers) * width, MAX_SHEET_CELLS, "cells in the sheet", _TRIM)
-    grid = [(rows.get(number, []) + [""] * width)[:width] for number in numbers]
-    codes, texts = pd.factorize(np.array(grid, object).ravel())
-    starts = np.arange(len(numbers)) * width
-    return Records(texts.tolist(), codes, starts, np.full_like(starts, width), numbers)

@@ -1,15 +1,17 @@
-"""Turn results back into a file's coding, and into CSV text that is safe to open."""
+"""Turn results back into a file's coding, and into files that are safe to open."""
 
+import csv
+import io
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
 from boltzmann.structure.labels import is_count, order_of
-from boltzmann.support.wording import listed
-from boltzmann.tables.pairs import FileCoding, checked_coding, match_columns
+from boltzmann.tables.options import FileCoding, Options, checked_coding, match_columns
 from boltzmann.tables.reading import Table
-from boltzmann.tables.spelling import Lexicon, escape, factorized, value_of
+from boltzmann.tables.spelling import escape, factorized, text_of, value_of
+from boltzmann.tables.workbook import MAX_COLUMNS, MAX_ROWS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,20 +44,18 @@ def to_coding(frame: "pd.DataFrame", coding: FileCoding | None = None) -> "pd.Da
     if coding is None:
         raise ValueError("The frame has no coding. Pass attrs['coding'] of a table that was read.")
     spellings = match_columns(checked_coding(coding), list(frame.columns))
-    if unknown := [name for name, s in zip(frame.columns, spellings, strict=True) if s is None]:
-        raise ValueError(f"The coding lacks the columns {listed(unknown)}. Leave them out.")
-    dtypes = {s: pd.CategoricalDtype(s[::-1]) for s in set(spellings) if s is not None}
+    dtypes = {each: pd.CategoricalDtype(each[::-1]) for each in set(spellings) if each}
     columns = {}
     for i, ((name, column), spelling) in enumerate(zip(frame.items(), spellings, strict=True)):
+        if spelling is None:
+            raise ValueError(f"The coding lacks the column {name!r}. Leave it out.")
         states = column.to_numpy(dtype=np.float64, na_value=np.nan)
-        is_on, is_missing = states == 1, np.isnan(states)
-        if (faulty := ~(is_on | is_missing | (states == 0))).any():
+        if (faulty := states[(states != 0) & (states != 1) & ~np.isnan(states)]).size:
             raise ValueError(
-                f"The column {name!r} has {states[faulty][0]:g}, but only 0, 1 and NaN have a "
-                "spelling. Threshold it, as in x > 0.5."
+                f"The column {name!r} has {faulty[0]:g}, but only 0, 1 and NaN have a spelling. "
+                "Threshold it, as in x > 0.5."
             )
-        assert spelling is not None
-        codes = is_on.view(np.int8) - is_missing.view(np.int8)
+        codes = np.where(np.isnan(states), -1, states).astype(np.int8)
         columns[i] = pd.Categorical.from_codes(codes, dtype=dtypes[spelling])
     return pd.DataFrame(columns, index=frame.index).set_axis(frame.columns, axis=1)
 
@@ -110,28 +110,63 @@ def csv_text(frame: "pd.DataFrame", separator: str = ",") -> str:
     str
         Lines that end in a line feed. Save them as UTF-8, without translating line ends.
     """
-    n_rows, width = frame.shape
-    names, columns = [], []
-    lexicon = Lexicon()
-    has_words = any(lexicon.is_word(str(name)) for name in frame.columns)
+    names, columns, reader = [], [], Options()
+    has_words = any(reader.is_word(str(name)) for name in frame.columns)
     for name, column in frame.items():
         (codes, texts), is_number = factorized(column), column.dtype.kind in "biuf"
-        spelled = texts if is_number else [_as_csv_cell(escape(text)) for text in texts]
-        columns.append((np.array([*spelled, _MISSING], object), codes.astype(np.int32)))
+        spelled = texts if is_number else [_quoted(escape(text)) for text in texts]
+        columns.append(np.array([*spelled, _MISSING], object)[codes])
         # A name that its own column could hold would make the header look like data.
-        held = {value_of(text) for text in texts[:100]}
-        like_data = value_of(str(name)) in {None, *held, *lexicon.with_partners(held)}
-        names.append(
-            _as_csv_cell(escape(str(name), as_name=like_data or not has_words or not texts))
-        )
-    lines = [] if is_count(tuple(frame)) else [separator.join(names)]
-    step = 2**20 // max(width, 1) + 1
-    for start in range(0, n_rows, step):
-        part = [spelled[codes[start : start + step]].tolist() for spelled, codes in columns]
-        # A lone blank cell needs quotes, or its line would be passed over.
-        lines.extend(line or '""' for line in map(separator.join, zip(*part, strict=True)))
-    return "\n".join([*lines, ""])
+        held = set(map(value_of, texts[:100]))
+        like_data = value_of(str(name)) in {None, *held, *reader.with_partners(held)}
+        names.append(_quoted(escape(str(name), as_name=like_data or not has_words or not texts)))
+    header = [] if is_count(tuple(frame)) else [separator.join(names)]
+    # A lone blank cell needs quotes, or its line would be passed over.
+    lines = (separator.join(row) or '""' for row in zip(*columns, strict=True))
+    return "\n".join([*header, *lines, ""])
 
 
-def _as_csv_cell(text: str) -> str:
+def write_table(frame: "pd.DataFrame", file: BinaryIO, ending: str) -> None:
+    """Write a workbook, NumPy's array or archive, TSV, or under any other ending CSV."""
+    if ending == ".xlsx":
+        _write_workbook(frame, file)
+    elif ending == ".npy":
+        np.save(file, _array(frame))
+    elif ending == ".npz":
+        np.savez(file, rows=_array(frame))
+    else:
+        file.write(csv_text(frame, "\t" if ending in (".tsv", ".tab") else ",").encode())
+
+
+def _array(frame: "pd.DataFrame") -> Any:
+    cells = frame.to_numpy(object)
+    try:
+        return cells.astype(np.float64)
+    except ValueError:
+        return cells.astype(str)
+
+
+def _write_workbook(frame: "pd.DataFrame", file: BinaryIO) -> None:
+    import openpyxl
+
+    if len(frame) >= MAX_ROWS or frame.shape[1] > MAX_COLUMNS:
+        raise ValueError(f"A sheet cannot hold a table of shape {frame.shape}. Write it as .csv.")
+    # By way of CSV, whose escapes keep text from running as a formula.
+    text = csv_text(frame)
+    if found := openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.search(text):
+        raise ValueError(f"A sheet cannot hold the character {found[0]!r}. Write it as .csv.")
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for row in csv.reader(io.StringIO(text, newline="")):
+        sheet.append([_sheet_cell(cell) for cell in row])
+    book.save(file)
+
+
+def _sheet_cell(text: str) -> str | float:
+    """Store a number as one, unless that would change its spelling, as with 007."""
+    value = value_of(text)
+    return value if isinstance(value, float) and text_of(value) == text else text
+
+
+def _quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
