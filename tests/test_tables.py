@@ -160,6 +160,7 @@ def test_no_header_gives_numbered_columns(saved, top):
         ),
         ("a, b, \n1, 0, \n", {}, [[1, 0]], ["a", "b"]),
         (",\n1,0\n", {"header": False}, [[NAN, NAN], [1, 0]], None),
+        ("1984 votes\na,b\n0?\n", {}, [[0, NAN]], ["a", "b"]),
         ("ID,b\nx,1\n", {"drop": "id"}, [[1]], ["b"]),
         ("#,b\n7,1\n8,0\n", {"drop": "#"}, [[1], [0]], ["b"]),
         ("# On: Monday\n# By: me\n1 0 1\n", {}, [[1, 0, 1]], None),

@@ -66,10 +66,12 @@ def _decoded(file: IO[bytes]) -> str:
 def _are_runs_of_digits(lines: list[str], options: Options) -> bool:
     """Recognise rows such as 0101101, or raise if they could be one column of numbers."""
     rows = [line.strip(' \t,;"') for line in lines]
-    body = list(dropwhile(lambda row: not re.match(r"[-+\d?]", row), filter(None, rows)))
-    runs = [row for row in body if re.fullmatch(r"[01?]{2,}", row)]
-    values = set(map(options.value, runs))
-    if 2 * len(runs) < len(body) or values <= options.named:
+    runs = [row for row in rows if re.fullmatch(r"[01?]{2,}", row)]
+    if (values := set(map(options.value, runs))) <= options.named:
+        return False
+    # Text above the first run may be a title. Below it, and among numbers, runs must prevail.
+    n_numbers = sum(bool(re.match(r"[-+\d?]", row)) for row in rows)
+    if 2 * len(runs) < max(n_numbers, len(rows) - rows.index(runs[0])):
         return False
     is_padded = any(run[0] == "0" for run in runs) and not values <= options.binary
     is_named = rows[0].isidentifier()  # as a column of ids would be
