@@ -614,3 +614,9 @@ def test_single_characters_are_split_like_any_cells(saved, last):
 def test_a_fault_deep_in_a_file_is_placed(saved, lines, message):
     with pytest.raises(ValueError, match=message):
         read_table(saved("a,b,c\n" + BODY * 13_334 + lines + BODY * 10))
+
+
+def test_a_column_called_hash_is_not_written_as_a_comment(tmp_path):
+    frame = pd.DataFrame({"#": [0.0, 1], "a": [1.0, 0]})
+    (tmp_path / "t.csv").write_text(csv_text(frame))
+    assert read_table(tmp_path / "t.csv").to_dict("list") == frame.to_dict("list")

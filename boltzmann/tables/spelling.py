@@ -80,7 +80,7 @@ def _is_formula(text: str) -> bool:
 
 
 def _is_fragile(text: str, as_name: bool) -> bool:
-    if _is_formula(text) or text != text.strip() or re.match(r"#+\s", text):
+    if _is_formula(text) or text != text.strip() or re.match(r"#+\s|#$", text):
         return True
     value = value_of(text)
     return as_name and (not isinstance(value, str) or value in _STANDARD_VALUES)
