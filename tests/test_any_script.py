@@ -188,7 +188,7 @@ def test_with_bounds_checks_a_vector_overrun_fails_even_on_a_helper(overrun):
     [
         lambda model, rows, n: bz.sample(model, 50, 100 * n, moments="edges", thin=1, seed=0),
         lambda model, rows, n: bz.train(
-            model, rows[:600], optimizer=bz.SGD(0), epochs=10 * n + 0.5, seed=0
+            model, rows[:600], optimizer=bz.SGD(0), epochs=100 * n + 0.5, seed=0
         ),
         lambda model, rows, n: model.free_energy(rows[: 2000 * n]),
         lambda model, rows, n: bz.sample(model, 2000 * n, 3, seed=0),

@@ -142,6 +142,11 @@ class Weighing:
         return np.take_along_axis(by_basin, self.sources, 1)
 
     @property
+    def log_shares(self) -> Floats:
+        """The logs of `weights`, which keep a basin that has next to none of the weight."""
+        return self.log_weights - self.log_totals[:, None] - np.log(self.of_source(self._counts))
+
+    @property
     def ess(self) -> Floats:
         """The effective number of chains in each problem."""
         return 1 / np.square(self.weights).sum(axis=1)

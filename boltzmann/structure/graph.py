@@ -236,6 +236,19 @@ class Graph:
         last = self.groups[-1]
         return range(self.n_units, self.n_units) if self.count_edges_among(last) else last
 
+    def degrees(self) -> Indices:
+        """Count each unit's neighbours."""
+        counts = np.zeros(self.n_units, np.int64)
+        for link in self.links:
+            if isinstance(link, Listed):
+                counts += np.bincount(np.concatenate(link.edges()), minlength=self.n_units)
+                continue
+            for own, other in dict.fromkeys(
+                [(link.source, link.target), (link.target, link.source)]
+            ):
+                counts[own.start : own.stop] += len(other) - (own == other)
+        return counts
+
     def count_edges_among(self, units: range) -> int:
         """Count the edges with both ends in `units`."""
         return sum(link.count_among(units) for link in self.links)

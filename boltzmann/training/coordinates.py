@@ -48,7 +48,7 @@ class Coordinates:
             # The likelihood would push a constant column's bias to infinity.
             self.movable_biases[: model.n_visible] = ~examples.is_constant
 
-    def first(self, seed: int) -> Floats:
+    def first(self, seed: int, least_size: float = 0.0) -> Floats:
         """Return the template's parameters. If it is untrained, start from the data."""
         model, graph = self.template, self.template.graph
         parameters = self._shifted(model.parameters, +1)
@@ -61,7 +61,9 @@ class Coordinates:
             noise = generator.standard_normal(graph.n_edges, np.float32)
             if graph.count_edges_among(graph.visible):
                 noise[graph.edges()[1] < graph.n_visible] = 0
-            size = min(_WEIGHT_SIZE, graph.n_units**-0.5) / model.unit_type.scale**2
+            size = (
+                max(min(_WEIGHT_SIZE, graph.n_units**-0.5), least_size) / model.unit_type.scale**2
+            )
             parameters[graph.n_units :] += size * noise
         parameters[self.frozen] = model.parameters[self.frozen]
         return parameters
@@ -79,6 +81,12 @@ class Coordinates:
         if self.is_centred:
             gradient[n:] -= couplings.edge_products(graph, self._origin[None], gradient[None, :n])
         return gradient
+
+    @property
+    def variances(self) -> Floats:
+        """The units' variances in the data, with a hidden unit as a fair coin."""
+        on = np.r_[self._independent.chances, np.full(self.template.n_hidden, 0.5)]
+        return self.centring.scale**2 * on * (1 - on)
 
     @property
     def _origin(self) -> Floats:

@@ -92,6 +92,7 @@ class Trial(NamedTuple):
     recipe: Recipe
     score: float
     overlap: float
+    n_hidden: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +112,7 @@ class Fit:
         The seed that was given or drawn.
     trials : tuple of Trial
         The ``recipe``, held-out ``score`` and late chain ``overlap`` of each short run that chose
-        the settings.
+        the settings. Its ``n_hidden`` is 0 if it was of the machine without its hidden units.
     problems : tuple of str
         What the warnings said, if there were any.
     """

@@ -13,6 +13,11 @@ from boltzmann.training.examples import Examples
 from boltzmann.training.interrupts import uninterrupted
 from boltzmann.training.recipe import Recipe
 
+# In a few columns, all structure can be of a high order k, as in parity. Its gradient goes as the
+# kth power of the weights, so small ones would count as converged. They start at this over the
+# square of the number of columns.
+_NARROW_SIZE = 30
+
 
 class Lbfgs:
     """SciPy's L-BFGS-B on centred parameters, each scaled by its spread in the data.
@@ -27,12 +32,13 @@ class Lbfgs:
         self.stretches: list[dict[str, float]] = []
         self._objective = recipe.method.objective(model, examples)
         self._coordinates = Coordinates(model, examples, True, recipe.frozen)
-        on = np.r_[examples.independent(model.unit_type).chances, np.full(model.n_hidden, 0.5)]
-        variances = model.unit_type.scale**2 * on * (1 - on)
+        variances = self._coordinates.variances
         lower, higher = model.graph.edges()
         pairs = variances[lower] * variances[higher] + recipe.penalty.weight_decay
         self._spreads = np.sqrt(np.concatenate([variances, pairs]) + 1e-4)
-        self._parameters, self._value = self._coordinates.first(seed), np.nan
+        self._parameters = self._coordinates.first(seed, min(1, _NARROW_SIZE / model.n_visible**2))
+        #: The penalised objective at the start, and after each iteration.
+        self.values: list[float] = []
 
     @property
     def model(self) -> BoltzmannMachine:
@@ -41,7 +47,7 @@ class Lbfgs:
 
     def measures(self, model: BoltzmannMachine, with_energies: bool) -> dict[str, float]:
         """Describe the latest iteration."""
-        return {"epoch": self.n_done, "objective": self._value}
+        return {"epoch": self.n_done, "objective": self.values[-1]}
 
     def run(self, after_step: Callable[[bool], bool]) -> None:
         """Iterate until converged, or until ``after_step(is_last)`` returns true."""
@@ -57,7 +63,8 @@ class Lbfgs:
             nonlocal is_stopped
             with uninterrupted:
                 self._parameters = self._joined(intermediate_result.x)
-                self._value, self.n_done = -float(intermediate_result.fun), self.n_done + 1
+                self.values.append(-float(intermediate_result.fun))
+                self.n_done += 1
             if is_stopped := after_step(False):
                 raise StopIteration
 
@@ -68,7 +75,7 @@ class Lbfgs:
         options |= {"ftol": tolerance / 1000, "maxfun": 20 + 10 * recipe.n_updates}
         with one_blas_thread():
             at_start = self._loss(start)
-            self._value = -at_start[0]
+            self.values = [-at_start[0]]
             if not (is_stopped := after_step(False)):
                 settings = {"bounds": bounds, "callback": step_taken, "options": options}
                 minimize(loss, start, jac=True, method="L-BFGS-B", **settings)

@@ -10,6 +10,7 @@ from boltzmann.backends.costs import SECOND
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.support.progress import progress_bar
+from boltzmann.training.calibration import calibrated
 from boltzmann.training.examples import Examples
 from boltzmann.training.history import Fit
 from boltzmann.training.interrupts import deferring_interrupts, uninterrupted
@@ -71,7 +72,7 @@ class Loop:
         self.best: Scored | None = None
         self.latest: Scored | None = None
         self._scored_at, self._model = -1, (0 if model.is_trained else -1, model)
-        stretch = recipe.stretch(len(examples))
+        self._examples, stretch = examples, recipe.stretch(len(examples))
         self.driver: Trainer | Lbfgs
         if recipe.batch_size is None:
             self.driver = Lbfgs(model, examples, recipe, setting.seed)
@@ -102,6 +103,8 @@ class Loop:
             bar.update(driver.n_done - bar.n)
             if is_last or driver.n_done % self._record_every == 0:
                 self._record()
+            if is_last and self.recipe.method.calibrate:
+                self._calibrate()
             is_due = driver.n_done and driver.n_done % self._score_every == 0
             if self._validation and (is_last or is_due or self.is_stopped):
                 self._validate(is_last and self._validation.is_thorough)
@@ -144,6 +147,10 @@ class Loop:
             if isinstance(answer, Mapping):
                 record |= {str(name): float(value) for name, value in answer.items()}
             self.is_stopped |= answer is True or answer is np.True_
+
+    def _calibrate(self) -> None:
+        model = calibrated(self.model, self._examples, self._setting, self.work)
+        self._model = self.driver.n_done, model
 
     def _validate(self, is_thorough: bool) -> None:
         if self._scored_at == self.driver.n_done:

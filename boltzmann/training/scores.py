@@ -19,7 +19,7 @@ from boltzmann.training.examples import Examples
 SCORING_SHARE = 0.04
 #: The most rows behind a curve of the history.
 CURVE_ROWS = 2000
-_FEWEST_ROWS, _MOST_HELD_OUT_ROWS, _MOST_ANNEALED_ROWS = 8, 10_000, 1000
+_FEWEST_ROWS, _MOST_HELD_OUT_ROWS, MOST_ANNEALED_ROWS = 8, 10_000, 1000
 _CURVE_SHARE, _FREE_TERMS = 0.03, 2 * REPEATED_TERMS
 _CHAINS, _FEWEST_TEMPERATURES, _MOST_TEMPERATURES = 64, 200, 4000
 
@@ -84,7 +84,7 @@ class Likelihood:
         most_rows: int = _MOST_HELD_OUT_ROWS,
     ) -> None:  # fmt: skip
         is_quick = not examples.rows.has_gaps and not model.hidden_sum.n_enumerated
-        self.rows = examples.typical(most_rows if is_quick else min(most_rows, _MOST_ANNEALED_ROWS))
+        self.rows = examples.typical(most_rows if is_quick else min(most_rows, MOST_ANNEALED_ROWS))
         self._setting, self._method = Setting(setting.seed, setting.device), None
         n_terms = Elimination.of_all(model.on_bits).n_terms
         self.work = n_terms * TABLE_WORK

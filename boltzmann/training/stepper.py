@@ -1,6 +1,7 @@
 """One run's use of an optimiser: its memory, the penalty, and the parameters that stay put."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from boltzmann.training.optimizers import Optimizer, coefficients, has_direction
 from boltzmann.training.penalty import Penalty
 from boltzmann.training.sampler import Sampler
 
+# Under an L1 penalty, the couplings' signs are noted once in so many averaged steps.
+_SIGNS_EVERY = 8
+
 
 class Stepper:
     """Moves a sampler's parameters along gradients."""
@@ -20,7 +24,8 @@ class Stepper:
     ) -> None:
         self._sampler, self._optimizer, self._penalty = sampler, optimizer, penalty
         backend, coordinates, self._n_updates = sampler.backend, sampler.coordinates, n_updates
-        self._n_steps = self._n_averaged = 0
+        self._n_steps = self._n_averaged = self._n_signs = 0
+        self._signs = backend.xp.zeros(sampler.graph.n_edges * bool(penalty.l1), np.float32)
         self._memory = tuple(
             backend.xp.zeros(len(sampler.parameters), np.float32) for _ in range(3)
         )
@@ -33,7 +38,16 @@ class Stepper:
     @property
     def result(self) -> Array:
         """The parameters, or their average once that has begun."""
-        return self._memory[2] if self._n_averaged else self._sampler.parameters
+        if not self._n_averaged:
+            return self._sampler.parameters
+        average, n = self._memory[2], self._sampler.graph.n_units
+        if self._n_signs:
+            # Noise keeps a coupling whose optimum is zero near it, with either sign. The mean sign
+            # is the mean slope over l1, so this is where a proximal Newton step would end at zero.
+            slack = self._penalty.l1 * (1 - abs(self._signs) / self._n_signs)
+            average = average.copy()
+            average[n:][abs(average[n:]) * self._curvatures <= slack] = 0
+        return average
 
     def step(self, gradient: Array, update: int) -> None:
         """Take one step. The gradient is used up."""
@@ -57,6 +71,15 @@ class Stepper:
         if held is not None:
             parameters[self._frozen] = held
             sampler.kernels.load(parameters)
+        if self._penalty.l1 and self._n_averaged % _SIGNS_EVERY == 1:
+            self._signs += sampler.backend.xp.sign(parameters[sampler.graph.n_units :])
+            self._n_signs += 1
+
+    @cached_property
+    def _curvatures(self) -> Array:
+        lower, higher = self._sampler.graph.edges()
+        variances = self._sampler.coordinates.variances.astype(np.float32)
+        return self._sampler.backend.to_device(variances[lower] * variances[higher])
 
     def _add_forces(self, gradient: Array) -> None:
         """Apply all to the gradient that the kernels' step does not."""
@@ -105,9 +128,9 @@ class Stepper:
     def state(self) -> dict[str, Any]:
         """Hand over all that `restore` needs."""
         return {
-            "vectors": [self._sampler.parameters, *self._memory],
+            "vectors": [self._sampler.parameters, *self._memory, self._signs],
             "centres": self._sampler.coordinates.centring.centres,
-            "counts": [self._n_steps, self._n_averaged],
+            "counts": [self._n_steps, self._n_averaged, self._n_signs],
             "own": self._own,
         }
 
@@ -116,7 +139,7 @@ class Stepper:
         to_device = self._sampler.backend.to_device
         for vector, values in zip(self.state()["vectors"], state["vectors"], strict=True):
             vector[...] = to_device(values)
-        self._n_steps, self._n_averaged = state["counts"]
+        self._n_steps, self._n_averaged, self._n_signs = state["counts"]
         self._own = {
             name: to_device(value) if isinstance(value, np.ndarray) else value
             for name, value in state["own"].items()

@@ -59,9 +59,14 @@ class PCD(_Gibbs):
         By default as many as a batch has rows. They start at random rows of the data.
     clamped_sweeps : int
         Sweeps for the data term, where it has to be sampled.
+    calibrate : bool
+        Let `train` end by weighing the model's far-apart modes, if it has any, and moving the
+        biases until each has its share of the data. Runs of under about 75 updates skip that.
     """
 
     n_chains: int | None = None
+    _: KW_ONLY
+    calibrate: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -91,8 +96,8 @@ class Tempering(PCD):
     n_chains : int
         Chains at each temperature.
     n_temperatures : int
-    clamped_sweeps : int
-        Sweeps for the data term, where it has to be sampled.
+    clamped_sweeps, calibrate
+        As for `PCD`.
     """
 
     n_chains: int | None = 128

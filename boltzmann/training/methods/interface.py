@@ -37,6 +37,8 @@ class Method(ABC):
 
     #: Sweeps for the data term, where it has to be sampled.
     clamped_sweeps: int = CLAMPED_SWEEPS
+    #: Whether the run ends by setting the weights of far-apart modes.
+    calibrate: bool = False
 
     @abstractmethod
     def estimator(self, sampler: Sampler) -> Estimator:

@@ -4,6 +4,8 @@ import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from boltzmann.backends.costs import REPEATED_TERMS, SECOND, Pace
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.graph import Graph
@@ -19,9 +21,12 @@ from boltzmann.training.penalty import Penalty, checked_penalty
 from boltzmann.training.recipe import Recipe
 from boltzmann.training.tuning.priors import Prior
 
-USUAL_METHOD = PCD(10, 128, clamped_sweeps=10)
-#: Takes over where its chains get stuck, on models that are small enough for so few rungs.
-TEMPERING, _MOST_UNITS_TO_TEMPER = Tempering(1, 128, 12, clamped_sweeps=10), 400
+USUAL_METHOD = PCD(10, 128, clamped_sweeps=10, calibrate=True)
+#: Takes over where its chains get stuck.
+TEMPERING = Tempering(1, 128, 12, clamped_sweeps=10, calibrate=True)
+# In a model of over so many units, modes lie so far apart that no chain crosses. The exact gradient
+# is then worth a fit of about a minute.
+WIDE, _WIDE_TERMS = 400, 2**26
 _CAREFUL_RATE, _BOLD_RATE = 0.02, 0.04
 _EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES, _FEWEST_IN_BUDGET = 600, 1500, 15_000, 500
 #: The work of the longest default run.
@@ -66,6 +71,12 @@ class Options(NamedTuple):
             each is not None for each in (self.optimizer, self.epochs, self.batch_size, sparsity)
         )
 
+    @property
+    def frees_biases(self) -> bool:
+        """Whether nothing but the likelihood decides the biases."""
+        penalty = self.penalty or Penalty()
+        return self.frozen is None and not penalty.function and penalty.sparsity_target is None
+
 
 class Plan(NamedTuple):
     """A recipe, and what trial runs may change in it."""
@@ -74,16 +85,17 @@ class Plan(NamedTuple):
     chooses_penalty: bool
     #: What takes the plan's place if the chains of a trial get stuck.
     if_stuck: "Plan | None" = None
-    #: For a full machine with hidden units: the recipe of the one without, which it starts from.
-    visible_first: Recipe | None = None
+    #: The recipe of the machine without the hidden units, if that is a full one. It is a rival.
+    visible_only: Recipe | None = None
 
 
 def usual_method(model: BoltzmannMachine, examples: Examples, options: Options, device: str) -> Any:
     """Choose the method that `train` uses by default."""
-    if options.need_updates or examples.grey or device != "cpu":
-        return USUAL_METHOD
-    is_cheap = Exact.n_terms(model, examples, REPEATED_TERMS) <= REPEATED_TERMS
-    return Exact() if is_cheap else USUAL_METHOD
+    limit = _WIDE_TERMS if model.n_units > WIDE else REPEATED_TERMS
+    may_be_exact = not (options.need_updates or examples.grey) and device == "cpu"
+    if may_be_exact and Exact.n_terms(model, examples, limit) <= limit:
+        return Exact()
+    return replace(USUAL_METHOD, calibrate=options.optimizer is None and options.frees_biases)
 
 
 def make_plan(
@@ -92,6 +104,11 @@ def make_plan(
 ) -> Plan:  # fmt: skip
     """Fill in checked options, with lengths that suit a device of that pace."""
     method = options.method or usual_method(model, examples, options, device)
+    if method.calibrate and not options.frees_biases:
+        raise ValueError(
+            "calibrate moves the biases, so it cannot go with frozen, a sparsity target or a "
+            "penalty function."
+        )
     can_split = len(examples) >= _FEWEST_TO_SPLIT and examples.n_effective < _PLENTY_OF_ROWS
     is_whole_fit = options.epochs is None and not model.is_trained
     is_free = options.penalty is None and options.optimizer is None
@@ -115,26 +132,19 @@ def make_plan(
         is_in_epochs=options.epochs is not None,
         pace=pace,
     )
-    n_updates, first = _length(model, examples, recipe, options.epochs), None
-    has_visible_part = model.n_hidden and model.graph.is_full and options.frozen is None
-    if chooses and has_validation and is_whole_fit and has_visible_part:
-        first = make_plan(visible_part(model), examples, True, options, device, pace)
-        n_updates //= 2
+    n_updates = _length(model, examples, recipe, options.epochs)
     if method == TEMPERING and options.epochs is None:
         n_updates = min(n_updates, _MOST_UPDATES // 2)
-    plan = Plan(replace(recipe, n_updates=n_updates), chooses, None, first and first.recipe)
-    if options.method is None and can_temper(model, plan):
-        tempered = options._replace(method=TEMPERING)
-        return plan._replace(
-            if_stuck=make_plan(model, examples, has_validation, tempered, device, pace)
-        )
+    plan, graph = Plan(replace(recipe, n_updates=n_updates), chooses), model.graph
+    rest = examples, has_validation, options, device, pace
+    has_full_part = graph.count_edges_among(graph.visible) == math.comb(graph.n_visible, 2) > 0
+    if chooses and is_whole_fit and graph.n_hidden and has_full_part and options.frozen is None:
+        plan = plan._replace(visible_only=make_plan(visible_part(model), *rest).recipe)
+    has_trials = chooses or (is_whole_fit and len(examples) >= _FEWEST_TO_SPLIT)
+    if options.method is None and method == USUAL_METHOD and has_trials:
+        tempered = examples, has_validation, options._replace(method=TEMPERING), device, pace
+        plan = plan._replace(if_stuck=make_plan(model, *tempered))
     return plan
-
-
-def can_temper(model: BoltzmannMachine, plan: Plan) -> bool:
-    """Tell whether the plan has trials with chains, which tempering could stand in for."""
-    has_chains = (plan.visible_first or plan.recipe).method == USUAL_METHOD
-    return plan.chooses_penalty and has_chains and model.n_units <= _MOST_UNITS_TO_TEMPER
 
 
 def visible_part(model: BoltzmannMachine) -> BoltzmannMachine:
@@ -157,6 +167,7 @@ def _usual_optimizer(model: BoltzmannMachine, method: Any) -> Adam:
     # All of a unit's couplings move at once, so the rate falls with their number. A coupling
     # between spins acts four times as strongly as one between 0/1 units.
     rate = _CAREFUL_RATE if may_trap else _BOLD_RATE
-    rate = rate * min(1, 125 / max(1, model.graph.mean_degree)) / model.unit_type.scale**2
+    degree = math.sqrt(np.square(model.graph.degrees(), dtype=float).mean())
+    rate = rate * min(1, 125 / max(1, degree)) / model.unit_type.scale**2
     # Persistent chains lag behind the model, and momentum would make the two oscillate.
     return Adam(rate, beta1=0.0, average=0.3)

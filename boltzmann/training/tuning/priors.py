@@ -20,6 +20,12 @@ class Prior(NamedTuple):
     precision: float = 2.0
     l1: float = 0.0
 
+    @classmethod
+    def behind(cls, penalty: Penalty, n_rows: float, model: BoltzmannMachine) -> "Prior":
+        """Undo `penalty`."""
+        unit = cls(1, 1).penalty(n_rows, model)
+        return cls(penalty.weight_decay / unit.weight_decay, penalty.l1 / unit.l1)
+
     def penalty(self, n_rows: float, model: BoltzmannMachine) -> Penalty:
         """Share it among rows. A coupling between spins is worth four between 0/1 units."""
         worth = model.unit_type.scale**2

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,13 @@ from boltzmann.training.loop import Callback, Loop, Scored, Validation, best_of
 from boltzmann.training.methods.objectives import DeterministicMethod
 from boltzmann.training.monitor import Monitor
 from boltzmann.training.recipe import Recipe
+from boltzmann.training.scores import MOST_ANNEALED_ROWS
 from boltzmann.training.tuning.defaults import (
     TEMPERING,
+    USUAL_METHOD,
+    WIDE,
     Options,
     Plan,
-    can_temper,
     make_plan,
     usual_method,
     visible_part,
@@ -32,6 +35,8 @@ _TRIAL_SHARE, _SHORTEST_TRIAL, _LONGEST_TRIAL, _TRIAL_ITERATIONS = 1 / 3, 600, 1
 _STUCK = 0.2
 # A lead of fewer nats per row than this may be noise.
 _CLEARLY = 0.1
+# By so many nats per row, the trial of a run that wins in the end can still trail.
+_SLOW_START = 0.3
 # A short AIS run raises many false alarms, which would mislead the search.
 _WIDEST_MARGIN = 0.3
 _UNRECORDED = Monitor(2**31 - 1, ())
@@ -60,13 +65,19 @@ class Tuner:
 
     def run(self, monitor: Monitor, callbacks: Sequence[Callback]) -> Loop:
         """Train, and return the final run."""
-        recipe = self._chosen_recipe() if self._plan.chooses_penalty else self._plan.recipe
-        if not self._replayed(recipe):
-            loop = self._final(recipe, monitor, callbacks)
+        if self._plan.if_stuck and self.prefers_tempering():
+            self._plan = self._plan.if_stuck
+        model, recipe = self._model, self._plan.recipe
+        if self._plan.chooses_penalty:
+            recipe, score = self._with_best_penalty(model, recipe)
+            if self._plan.visible_only:
+                model, recipe = self._after_rival(recipe, score)
+        if not self._replayed(model, recipe):
+            loop = self._final(model, recipe, monitor, callbacks)
             if not self._fell_apart(loop):
                 return loop
             self._count_as_trial(loop)
-        return self._final(_steadier(recipe), monitor, callbacks)
+        return self._final(model, _steadier(recipe), monitor, callbacks)
 
     def fit(self) -> Fit:
         """Sum up the work so far, with the best model of all runs."""
@@ -77,33 +88,51 @@ class Tuner:
             fit = replace(fit, recipe=self._trials[self._best_trial].recipe)
         return replace(fit, model=_lifted((best or fit).model, self._model))
 
-    def is_stuck(self) -> bool:
-        """Make a trial run with a weak penalty, and see whether its chains get stuck."""
-        short = _shortened(self._plan.visible_first or self._plan.recipe)
-        return self._try(short, WEAK_PRIOR).overlap > _STUCK
+    def prefers_tempering(self) -> bool:
+        """Tell whether a trial's chains get stuck, and tempering can help."""
+        assert self._plan.if_stuck
+        prior = WEAK_PRIOR if self._plan.chooses_penalty else None
+        plain = self._try(self._model, _shortened(self._plan.recipe), prior)
+        # Stuck chains can do well in a trial and fall apart later, so scores decide only where
+        # the rungs may be too few.
+        if plain.overlap <= _STUCK or self._model.n_units <= WIDE:
+            return plain.overlap > _STUCK
+        tempered = self._try(self._model, _shortened(self._plan.if_stuck.recipe), prior)
+        return tempered.score > plain.score - _SLOW_START
 
-    def _chosen_recipe(self) -> Recipe:
-        if self._plan.if_stuck and self.is_stuck():
-            self._plan = self._plan.if_stuck
-        recipe, first = self._plan.recipe, self._plan.visible_first
-        prior = best_prior(lambda prior: self._try(_shortened(first or recipe), prior).score)
-        if first:
-            self._try(first, prior, is_short=False)
-        return replace(recipe, penalty=prior.penalty(self._examples.n_effective, self._model))
+    def _with_best_penalty(self, model: BoltzmannMachine, recipe: Recipe) -> tuple[Recipe, float]:
+        scores = {}
 
-    def _try(self, recipe: Recipe, prior: Prior, is_short: bool = True) -> Trial:
-        examples, held_out = self._examples, self._validation
-        if held_out is None:
-            generator = self._setting.stream(Purpose.SHUFFLE).round(0).generator()
-            parts = np.split(
-                generator.permutation(len(examples)), [int(_HELD_OUT_SHARE * len(examples))]
-            )
-            held_out, examples = map(examples.take, parts)
-        recipe = replace(recipe, penalty=prior.penalty(examples.n_effective, self._model))
-        if tried := [trial for trial in self._trials if trial.recipe == recipe]:
-            return tried[0]
-        if not self._replayed(recipe):
-            model = visible_part(self._model) if self._plan.visible_first else self._model
+        def score(prior: Prior) -> float:
+            scores[prior] = self._try(model, _shortened(recipe), prior).score
+            return scores[prior]
+
+        penalty = best_prior(score).penalty(self._examples.n_effective, model)
+        return replace(recipe, penalty=penalty), max(scores.values())
+
+    def _after_rival(self, recipe: Recipe, score: float) -> tuple[BoltzmannMachine, Recipe]:
+        """Choose the final run so that hidden units never leave a machine worse than without."""
+        part, its_recipe = visible_part(self._model), self._plan.visible_only
+        assert its_recipe
+        prior = Prior.behind(recipe.penalty, self._examples.n_effective, part)
+        if self._try(part, _shortened(its_recipe), prior).score > score - _SLOW_START:
+            its_recipe, its_score = self._with_best_penalty(part, its_recipe)
+            if self._validation:
+                self._try(part, its_recipe, None, is_short=False)
+            elif its_score > score + _CLEARLY:
+                return part, its_recipe
+        return self._model, recipe
+
+    def _try(
+        self, model: BoltzmannMachine, recipe: Recipe, prior: Prior | None, is_short: bool = True
+    ) -> Trial:
+        examples, held_out = self._split
+        if prior:
+            recipe = replace(recipe, penalty=prior.penalty(examples.n_effective, model))
+        for trial in self._trials:
+            if (trial.recipe, trial.n_hidden) == (recipe, model.n_hidden):
+                return trial
+        if not self._replayed(model, recipe):
             validation = (
                 Validation(held_out, 1) if is_short else Validation(held_out, is_thorough=True)
             )
@@ -111,20 +140,34 @@ class Tuner:
             self._count_as_trial(self._completed(loop, f"trial {len(self._trials) + 1}"))
         return self._trials[-1]
 
-    def _final(self, recipe: Recipe, monitor: Monitor, callbacks: Sequence[Callback]) -> Loop:
-        model, is_nested, start = self._model, self._plan.visible_first, self._saved["start"]
-        if start is not None:
+    @cached_property
+    def _split(self) -> tuple[Examples, Examples]:
+        """The rows on which trials train, and those on which all runs are scored."""
+        examples, held_out = self._examples, self._validation
+        if held_out is None:
+            generator = self._setting.stream(Purpose.SHUFFLE).round(0).generator()
+            n_held_out = int(_HELD_OUT_SHARE * len(examples))
+            held_out, examples = map(
+                examples.take, np.split(generator.permutation(len(examples)), [n_held_out])
+            )
+        # Joined hidden units can afford few rows, and their rival must be scored on the same.
+        if self._model.hidden_sum.n_enumerated and len(held_out) > MOST_ANNEALED_ROWS:
+            held_out = Examples(held_out.typical(MOST_ANNEALED_ROWS), MOST_ANNEALED_ROWS)
+        return examples, held_out
+
+    def _final(
+        self,
+        model: BoltzmannMachine,
+        recipe: Recipe,
+        monitor: Monitor,
+        callbacks: Sequence[Callback],
+    ) -> Loop:
+        if (start := self._saved["start"]) is not None and model is self._model:
             model = model.with_parameters(start)
-        elif is_nested and self._best:
-            model = self._best.model.as_untrained()
-        is_thorough = self._plan.chooses_penalty
-        validation = (
-            Validation(self._validation, is_thorough=is_thorough) if self._validation else None
-        )
+        validation = None
+        if self._validation:
+            validation = Validation(self._split[1], is_thorough=self._plan.chooses_penalty)
         loop = Loop(model, self._examples, recipe, self._setting, validation, monitor, callbacks)
-        if is_nested and self._best:
-            # Scores with and without hidden units are on different rows.
-            self._best = loop.scored(self._best.model, is_thorough=True)
         return self._completed(loop, "training")
 
     def _completed(self, loop: Loop, label: str) -> Loop:
@@ -136,15 +179,14 @@ class Tuner:
 
     def _fell_apart(self, loop: Loop) -> bool:
         """Tell whether a long sampled run ended below a short one."""
-        recipe = loop.recipe
+        recipe, scores = (
+            loop.recipe,
+            [t.score for t in self._trials if t.n_hidden == loop.model.n_hidden],
+        )
         is_long = recipe.optimizer and recipe.n_updates > _shortened(recipe).n_updates
-        if (
-            not (is_long and self._trials and loop.best)
-            or self._plan.visible_first
-            or loop.is_stopped
-        ):
+        if not (is_long and scores and loop.best and self._plan.chooses_penalty) or loop.is_stopped:
             return False
-        return loop.best.score < max(trial.score for trial in self._trials) - _CLEARLY
+        return loop.best.score < max(scores) - _CLEARLY
 
     def _count_as_trial(self, loop: Loop) -> None:
         assert loop.best and loop.latest
@@ -154,12 +196,14 @@ class Tuner:
         if self._validation and best_of(self._best, loop.best) is loop.best:
             self._best = loop.best._replace(model=_lifted(loop.best.model, self._model))
             self._best_trial = len(self._trials)
-        self._trials.append(Trial(loop.recipe, score, float(np.mean(late or 0))))
+        self._trials.append(
+            Trial(loop.recipe, score, float(np.mean(late or 0)), loop.model.n_hidden)
+        )
 
-    def _replayed(self, recipe: Recipe) -> bool:
+    def _replayed(self, model: BoltzmannMachine, recipe: Recipe) -> bool:
         """Take the next trial from the restored state, and say whether it had been finished."""
         figures = self._saved["trials"][len(self._trials) :][:1]
-        self._trials += [Trial(recipe, *each) for each in figures]
+        self._trials += [Trial(recipe, each[0], each[1], model.n_hidden) for each in figures]
         return bool(figures)
 
     def state(self) -> dict[str, Any]:
@@ -191,13 +235,18 @@ def method_for_all(
             options.method.objective(model, examples)
     usual = (usual_method(model, examples, own, setting.device) for model, own in each)
     method = options.method or min(usual, key=lambda each: isinstance(each, DeterministicMethod))
-    tuners, may_temper = [], options.method is None
+    tuners = []
     for model, own in each:
-        where = setting.device, setting.pace
-        plan = make_plan(model, examples, bool(validation), own._replace(method=method), *where)
-        may_temper = may_temper and can_temper(model, plan)
-        tuners.append(Tuner(model, examples, validation, plan, setting))
-    return TEMPERING if may_temper and any(tuner.is_stuck() for tuner in tuners) else method
+        common = model, examples, bool(validation)
+        plan = make_plan(*common, own._replace(method=method), setting.device, setting.pace)
+        if options.method is None and method == USUAL_METHOD and plan.chooses_penalty:
+            tempered = make_plan(
+                *common, own._replace(method=TEMPERING), setting.device, setting.pace
+            )
+            tuners.append(
+                Tuner(model, examples, validation, plan._replace(if_stuck=tempered), setting)
+            )
+    return TEMPERING if any(tuner.prefers_tempering() for tuner in tuners) else method
 
 
 def _shortened(recipe: Recipe) -> Recipe:

@@ -1,5 +1,7 @@
 """Examine a finished fit: find its basins, and say if it has failed."""
 
+import math
+
 import numpy as np
 
 from boltzmann.backends.costs import QUICK_TERMS, SECOND, Pace
@@ -11,15 +13,24 @@ from boltzmann.sampling.origins import basins_of, origins_of
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.noise import Purpose
+from boltzmann.training.calibration import FEWEST_CHAINS, N_TEMPERATURES, probed, weighed
 from boltzmann.training.examples import Examples
+from boltzmann.training.lbfgs import Lbfgs
 from boltzmann.training.loop import Loop
 from boltzmann.training.scores import SCORING_SHARE, Likelihood
+from boltzmann.training.tuning.dependence import lowest_order
 
 # Differences below this many nats per row, or this share of the score, are noise.
 _MARGIN, _RELATIVE_MARGIN = 0.05, 0.01
 _FREE_WORK, _FEW_ROWS = SECOND / 400, 50
 # The share of a run's work that the search for basins takes.
 _SEARCH_SHARE = 0.02
+# Fewer updates, given in epochs, are not expected to have learned anything.
+_A_REAL_TRY = 100
+# A tenth of an L-BFGS run that gains this share of the objective is not its end.
+_STILL_RISING = 2e-4
+# A mean may be off by this much beyond four standard errors, and checking may cost this share.
+_MISS, _CHECKING_SHARE = 0.05, 0.2
 _STUCK_OVERLAP, _ENOUGH_SWEEPS = 0.8, 30
 _RANKED_ROWS, _SWEEPS, _NEARLY_ALL = 2000, 50, 0.9
 
@@ -29,7 +40,8 @@ def problems_of(
     setting: Setting,
 ) -> tuple[str, ...]:  # fmt: skip
     """List what is wrong with a run and the model that it gave, each with its cure."""
-    found = [_worse_than_independent(model, loop, examples, validation, setting), _stuck(loop)]
+    found = [_against_independent(model, loop, examples, validation, setting), _stuck(loop)]
+    found += [_stopped_short(loop), _missed_means(model, loop, examples, setting)]
     # Weighing modes can take seconds, which would be out of proportion to a few quick epochs.
     if loop.recipe.optimizer and (not loop.recipe.is_in_epochs or loop.work > WORK_BUDGET):
         found.append(_stray_mode(model, examples, setting))
@@ -48,7 +60,7 @@ def with_basins(
     return model.with_basins(basins_of(model, rows, setting, work))
 
 
-def _worse_than_independent(
+def _against_independent(
     model: BoltzmannMachine, loop: Loop, examples: Examples, validation: Examples | None,
     setting: Setting,
 ) -> str | None:  # fmt: skip
@@ -63,12 +75,61 @@ def _worse_than_independent(
         rows, score, kind = likelihood.rows, likelihood(model).high, "log-likelihood"
     baseline = float(examples.independent(model.unit_type).log_likelihoods(rows).mean())
     # On the rows that they were fitted to, independent units look better than they are.
-    margin = 0 if validation else model.n_visible / examples.n_effective
-    if score >= baseline - margin - max(_MARGIN, _RELATIVE_MARGIN * abs(baseline)):
+    allowance = 0 if validation else model.n_visible / examples.n_effective
+    margin, recipe = max(_MARGIN, _RELATIVE_MARGIN * abs(baseline)), loop.recipe
+    figures = f"its {name} {kind} is {score:.2f} against {baseline:.2f}."
+    if score < baseline - allowance - margin:
+        cure = "Lower the learning rate, raise" if recipe.optimizer else "Raise"
+        cure += " the penalty, or use the defaults."
+        return f"The model is worse than independent units: {figures} {cure}"
+    has_tried = not loop.is_stopped and (not recipe.is_in_epochs or recipe.n_updates >= _A_REAL_TRY)
+    if not has_tried or score > baseline + _MARGIN or not (order := lowest_order(examples)):
+        return None
+    cure = "Lower the penalty" + ", or train for longer or faster" * bool(recipe.optimizer)
+    if order > 2 and not model.n_hidden:
+        cure = "No pair of columns is correlated, so it takes hidden units"
+    return (
+        f"The model is no better than independent units, although the columns depend on each "
+        f"other: {figures} {cure}."
+    )
+
+
+def _stopped_short(loop: Loop) -> str | None:
+    if not isinstance(loop.driver, Lbfgs) or loop.driver.n_done < loop.recipe.n_updates:
+        return None
+    values, count = loop.driver.values, math.ceil(loop.driver.n_done / 10)
+    if (gain := values[-1] - values[-1 - count]) < _MARGIN / 5 + _STILL_RISING * abs(values[-1]):
         return None
     return (
-        f"The model is worse than independent units: its {name} {kind} is {score:.2f} against "
-        f"{baseline:.2f}. Lower the learning rate, raise the penalty, or use the defaults."
+        f"L-BFGS has not converged: it stopped at max_iterations={loop.driver.n_done}, and its "
+        f"last tenth still gained {gain:.2g} nats per row. Raise max_iterations."
+    )
+
+
+def _missed_means(
+    model: BoltzmannMachine, loop: Loop, examples: Examples, setting: Setting
+) -> str | None:
+    """At the likelihood's maximum, the model's means are the data's."""
+    recipe, (n_on, n_seen) = loop.recipe, examples.counts
+    work = setting.pace.work(model.graph, 2 * FEWEST_CHAINS, N_TEMPERATURES)
+    has_own_aim = recipe.frozen is not None or recipe.penalty.function
+    if has_own_aim or loop.is_stopped or work > _CHECKING_SHARE * loop.work:
+        return None
+    probes = probed(model, examples.typical(_RANKED_ROWS), setting)
+    weighing = weighed(model, probes, FEWEST_CHAINS, setting)
+    means = weighing.weights[0] @ weighing.states.is_on[0, :, : model.n_visible]
+    # What is missing could have had any value.
+    lowest, highest = np.array([n_on, n_on + examples.n_effective - n_seen]) / examples.n_effective
+    misses = np.maximum(lowest - means, means - highest)
+    if weighing.log_variances[0] > 1 or misses.max() < _MISS + 2 / math.sqrt(weighing.ess[0]):
+        return None
+    unit, names = int(misses.argmax()), model.names or model.graph.visible
+    cure = "Its modes may have the wrong weights: use the default method, or calibrate=True."
+    if recipe.method.calibrate:
+        cure = "Train for longer, or with method=bz.Tempering(calibrate=True)."
+    return (
+        f"The model's means miss the data's: the unit {names[unit]!r} is on with probability "
+        f"{means[unit]:.2f}, and in {n_on[unit] / n_seen[unit]:.0%} of the rows. {cure}"
     )
 
 
