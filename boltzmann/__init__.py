@@ -11,11 +11,11 @@ from boltzmann.inference.ais import AIS
 from boltzmann.inference.estimate import Estimate
 from boltzmann.inference.imputation import impute
 from boltzmann.inference.likelihood import log_likelihood, log_partition
-from boltzmann.inference.mean_field import mean_field_bound
+from boltzmann.inference.mean_field import features, mean_field_bound
 from boltzmann.inference.pseudo import effective_couplings, pseudo_likelihood
 from boltzmann.models.elimination import TooLargeError
 from boltzmann.models.exchange import from_dimod, from_networkx, from_sklearn, to_dimod
-from boltzmann.models.machines import RBM, FullBM
+from boltzmann.models.machines import RBM, FullBM, sized
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.models.storage import ModelFileError, load, save
 from boltzmann.sampling.gibbs import sample
@@ -79,6 +79,7 @@ __all__ = [
     "compare",
     "diagnose",
     "effective_couplings",
+    "features",
     "from_dimod",
     "from_networkx",
     "from_sklearn",
@@ -96,6 +97,7 @@ __all__ = [
     "sample",
     "save",
     "set_num_threads",
+    "sized",
     "to_dimod",
     "train",
 ]

@@ -10,10 +10,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from boltzmann.inference.estimate import Estimate
 from boltzmann.inference.likelihood import log_likelihood, log_partition
-from boltzmann.inference.mean_field import mean_field
+from boltzmann.inference.mean_field import features
 from boltzmann.models.arguments import read_visible
-from boltzmann.models.machines import RBM, FullBM
+from boltzmann.models.machines import machine_on
 from boltzmann.models.model import BoltzmannMachine
+from boltzmann.structure.families import FAMILIES
 from boltzmann.structure.frames import as_array, column_names
 from boltzmann.structure.graph import Graph
 from boltzmann.support.arguments import Floats, is_sparse, unmasked
@@ -24,12 +25,6 @@ from boltzmann.training.train import train
 
 __all__ = ["BoltzmannTransformer"]
 
-_MAKERS: dict[str, Any] = {
-    "restricted": RBM,
-    "full": FullBM,
-    "semi_restricted": lambda *sizes: BoltzmannMachine(Graph.semi_restricted(*sizes)),
-}
-_EXACT_TERMS_PER_ROW = 2**16
 _GUIDING_ROWS = 200
 
 
@@ -42,8 +37,9 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     ----------
     n_components : int
         Hidden units. It may be 0 for a full machine.
-    graph : {"restricted", "full", "semi_restricted"}, Graph or callable
-        A function maps (n_features, n_components) to a `Graph`.
+    graph : {"restricted", "full", "semi_restricted", "deep"}, Graph or callable
+        "deep" shares the hidden units between two layers. A function maps (n_features,
+        n_components) to a `Graph`.
     binarize : None, float or "sample"
         None accepts only 0 and 1. A number is a threshold above which a value is on. "sample"
         reads values from 0 to 1 as probabilities: `fit` draws them afresh at each use,
@@ -104,25 +100,16 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     def transform(self, X: Any) -> Floats:
         """Compute p(h_j = 1 | row), shape (n_samples, n_components).
 
-        That is exact for complete rows of 0 and 1, unless over about 14 hidden units share edges,
-        and otherwise the mean-field value. With no hidden units it is p(v_i = 1 | the others).
+        These are the values of `boltzmann.features`: exact where that is cheap, and otherwise by
+        mean field. With no hidden units they are p(v_i = 1 | the others).
         """
         check_is_fitted(self, "model_")
         X, model = self._read(X), self.model_
-        exactly = model.hidden_probabilities if model.n_hidden else model.conditional_probabilities
-        is_cheap = model.hidden_sum.n_terms <= _EXACT_TERMS_PER_ROW
         if self.binarize == "sample":
             require_grey("X", X)
-        elif read_visible(model, "X", X).missing is None and is_cheap:
-            return exactly(X)
-        X = X.toarray() if is_sparse(X) else X
-        is_exact = ((X == 0) | (X == 1)).all(axis=1) & is_cheap
-        out = np.empty((len(X), self._n_features_out))
-        if is_exact.any():
-            out[is_exact] = exactly(X[is_exact])
-        if not is_exact.all():
-            out[~is_exact] = mean_field(model, X[~is_exact])[1][:, -out.shape[1] :]
-        return out
+        else:
+            read_visible(model, "X", X)  # refuses grey levels
+        return features(model, X, layer=None if model.n_hidden else 0)
 
     def score_samples(self, X: Any) -> Floats:
         """Compute each row's log-likelihood in nats, shape (n_samples,).
@@ -146,8 +133,8 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     def _begin(self, n_features: int) -> None:
         graph = self.graph(n_features, self.n_components) if callable(self.graph) else self.graph
-        if not isinstance(graph, Graph) and graph not in list(_MAKERS):
-            raise ValueError(f"graph must be one of {list(_MAKERS)} or a Graph, not {graph!r}.")
+        if not isinstance(graph, Graph) and graph not in list(FAMILIES):
+            raise ValueError(f"graph must be one of {list(FAMILIES)} or a Graph, not {graph!r}.")
         names = getattr(self, "feature_names_in_", None)
         if isinstance(graph, Graph):
             model = BoltzmannMachine(graph)
@@ -158,7 +145,7 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
                     "Pass X[list(graph.labels[: graph.n_visible])]."
                 )
         else:
-            model = _MAKERS[graph](n_features, self.n_components)
+            model = machine_on(FAMILIES[graph](n_features, self.n_components))
         fits = model.n_visible == n_features  # if not, `train` says so
         self._current: BoltzmannMachine = model.with_names(names if fits else None)
         self._seed: Any = int(check_random_state(self.random_state).randint(2**31))

@@ -44,6 +44,8 @@ ROWS = coin_rows(12, 4)
     ],
 )
 def test_bad_rows_name_the_cause(read, rows, message):
+    if "Threshold grey" in message and read in (RBM.hidden_probabilities, RBM.reconstruct):
+        rows, message = 1.5 * rows, "run from 0 to 1.5"  # these take grey levels
     with pytest.raises((ValueError, TypeError), match=message):
         read(rows)
 

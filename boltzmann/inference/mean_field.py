@@ -1,4 +1,4 @@
-"""The mean-field lower bound on the log-likelihood."""
+"""Mean fields: the features of hidden units, and a lower bound on the log-likelihood."""
 
 from concurrent.futures import Executor
 from typing import Any
@@ -13,11 +13,66 @@ from boltzmann.models import couplings
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
+from boltzmann.structure.grey import read_rows_or_grey
+from boltzmann.structure.rows import Rows
 from boltzmann.structure.units import BINARY
-from boltzmann.support.arguments import Floats
+from boltzmann.support.arguments import Floats, whole_number
 
 _MOST_STEPS, _TOLERANCE = 200, 1e-6
 _CELLS_AT_ONCE = 2**18
+# About what the iteration costs for one row.
+_EXACT_TERMS_PER_ROW = 2**16
+
+
+def features(
+    model: BoltzmannMachine, data: Any, *, layer: int | None = None, exact: bool = True
+) -> Floats:
+    """Compute each hidden unit's probability of being on given a row, in a machine of any size.
+
+    The mean-field values solve μ_j = σ(b_j + Σ_i J_ji μ_i), written for 0/1 units, with the known
+    cells held. A layer of a deep machine thus hears from above as well as from below.
+
+    Parameters
+    ----------
+    model : BoltzmannMachine
+    data : array_like, shape (..., n_visible)
+        States, or grey levels from 0 to 1. NaN marks a missing cell.
+    layer : int, optional
+        One of ``model.graph.layers``: 1 is the first hidden layer and -1 the top. Layer 0 is the
+        visible units given the means of all others, which is a reconstruction. By default all
+        hidden units.
+    exact : bool
+        Whether complete rows get exact values where that is cheap: unless over about 12 hidden
+        units must be enumerated. With False all rows get mean-field values.
+
+    Returns
+    -------
+    ndarray, shape (..., n_hidden) or (..., units of the layer)
+    """
+    layers, n = require_model(model).graph.layers, model.n_visible
+    units = model.graph.hidden
+    if layer is not None:
+        units = layers[whole_number("layer", layer, -len(layers), len(layers) - 1)]
+    if not units:
+        raise ValueError(f"{model} has no hidden units.")
+    read = read_rows_or_grey("data", data, n, model.unit_type, model.names)
+    is_cheap = exact and model.hidden_sum.n_terms <= _EXACT_TERMS_PER_ROW
+
+    def exactly(machine: BoltzmannMachine, rows: Any) -> Floats:
+        if not units.start:
+            return machine.reconstruct(rows)
+        return machine.hidden_probabilities(rows)[..., units.start - n : units.stop - n]
+
+    if is_cheap and isinstance(read, Rows) and not read.has_gaps:
+        return exactly(model, data)  # sparse or packed rows are never spread out
+    levels = read.levels().reshape(*read.shape, n) if isinstance(read, Rows) else read
+    out = np.empty((*levels.shape[:-1], len(units)))
+    is_exact = ~np.isnan(levels).any(axis=-1) & is_cheap
+    if is_exact.any():
+        out[is_exact] = exactly(model.to_binary(), levels[is_exact])
+    if not is_exact.all():
+        out[~is_exact] = _mean_field(model, levels[~is_exact])[1][:, units.start : units.stop]
+    return out
 
 
 def mean_field_bound(
@@ -46,11 +101,11 @@ def mean_field_bound(
     """
     rows = read_visible(require_model(model), "data", data)
     log_z = partition(model, rows, method, Setting.checked(seed, device, progress, executor))
-    sums = Estimate(0.0, "mean-field lower bound", per_row=mean_field(model, rows.levels())[0])
+    sums = Estimate(0.0, "mean-field lower bound", per_row=_mean_field(model, rows.levels())[0])
     return warned(normalised(model, rows, sums, log_z), "The bound")
 
 
-def mean_field(model: BoltzmannMachine, levels: Any) -> tuple[Floats, Floats]:
+def _mean_field(model: BoltzmannMachine, levels: Any) -> tuple[Floats, Floats]:
     """Fit q to visible rows of 0 to 1 and NaN.
 
     Returns each row's bound on log Σ exp(harmony), and each unit's probability of being on given

@@ -1,4 +1,4 @@
-"""The two classic machines, as constructors and views over the general one."""
+"""The classic machines, as constructors and views over the general one."""
 
 from typing import Self
 
@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 from boltzmann.models import couplings
 from boltzmann.models.building import read_matrix, read_weights
 from boltzmann.models.model import BoltzmannMachine
+from boltzmann.structure.families import Family, nearest_graph
 from boltzmann.structure.graph import Graph
-from boltzmann.support.arguments import Floats, whole_number
+from boltzmann.support.arguments import Floats
 
 
 class FullBM(BoltzmannMachine):
@@ -55,6 +56,11 @@ class FullBM(BoltzmannMachine):
         offset : float
         """
         return cls._assemble(read_matrix("W", W, 2, b, n_hidden, None, Graph.full), units, offset)
+
+    @classmethod
+    def sized(cls, n_visible: int, n_parameters: int, *, units: str = "binary") -> Self:
+        """Make the untrained full machine nearest in size, by adding hidden units: see `sized`."""
+        return cls.on_graph(nearest_graph("full", n_visible, n_parameters), units)
 
     @property
     def weights(self) -> Floats:
@@ -108,18 +114,8 @@ class RBM(BoltzmannMachine):
 
     @classmethod
     def sized(cls, n_visible: int, n_parameters: int, *, units: str = "binary") -> Self:
-        """Make the untrained RBM whose number of parameters is nearest to `n_parameters`.
-
-        Parameters
-        ----------
-        n_visible : int
-        n_parameters : int
-            Biases and couplings, such as ``full.n_parameters``.
-        units : {"binary", "spin"}
-        """
-        n_parameters = whole_number("n_parameters", n_parameters, maximum=2**62)
-        spare = n_parameters - whole_number("n_visible", n_visible)
-        return cls(n_visible, max(1, round(spare / (n_visible + 1))), units=units)
+        """Make the untrained RBM nearest in size: see `sized`."""
+        return cls.on_graph(nearest_graph("restricted", n_visible, n_parameters), units)
 
     @property
     def weights(self) -> Floats:
@@ -132,3 +128,35 @@ class RBM(BoltzmannMachine):
         graph = full.graph.with_labels(self.graph.labels)
         changes = {"graph": graph, "parameters": full.parameters}
         return full._replace(**self.__getstate__() | changes)
+
+
+def sized(
+    family: str | Family, n_visible: int, n_parameters: int, *, units: str = "binary"
+) -> BoltzmannMachine:
+    """Make the untrained machine of a family whose number of parameters is nearest to a count.
+
+    Only the number of hidden units varies. Below a family's smallest member that member is the
+    nearest: a full machine has at least n_visible (n_visible + 1) / 2 parameters.
+
+    Parameters
+    ----------
+    family : {"restricted", "full", "semi_restricted", "deep"} or callable
+        "deep" has two hidden layers of equal size, to within one unit. A function maps
+        (n_visible, n) to a `Graph` that grows with n = 1, 2, ...
+    n_visible : int
+    n_parameters : int
+        Biases and couplings, such as ``full.n_parameters``.
+    units : {"binary", "spin"}
+
+    Returns
+    -------
+    BoltzmannMachine
+        An `RBM` or a `FullBM` where the graph is theirs.
+    """
+    return machine_on(nearest_graph(family, n_visible, n_parameters), units)
+
+
+def machine_on(graph: Graph, units: str = "binary") -> BoltzmannMachine:
+    """Make the untrained model of the narrowest class that allows a graph."""
+    kind = FullBM if graph.is_full else RBM if graph.is_restricted else BoltzmannMachine
+    return kind.on_graph(graph, units)

@@ -6,12 +6,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from boltzmann.backends.host import apply_sigmoid
 from boltzmann.models import couplings, exact
 from boltzmann.models.bit_model import BitModel
 from boltzmann.models.building import Parts, read_edges, read_matrix
 from boltzmann.models.elimination import Elimination
 from boltzmann.structure.frames import column_names
 from boltzmann.structure.graph import Graph
+from boltzmann.structure.grey import read_rows_or_grey
 from boltzmann.structure.labels import Names
 from boltzmann.structure.rows import Rows, read_rows
 from boltzmann.structure.states import States
@@ -19,6 +21,8 @@ from boltzmann.structure.units import BINARY, SPIN, UnitType, unit_type_named
 from boltzmann.support.arguments import Floats, finite_array, require_memory
 
 _STATE = ("graph", "parameters", "unit_type", "offset", "names", "is_trained")
+_NO_GAPS = "This method needs complete rows."
+_BY_MEAN_FIELD = "bz.features(model, rows) gives their mean-field values."
 
 
 class BoltzmannMachine:
@@ -332,13 +336,16 @@ class BoltzmannMachine:
         Parameters
         ----------
         visible : array_like, shape (..., n_visible)
+            States, or grey levels from 0 to 1. Those are probabilities of being on, also for
+            spins, and each unit acts by its mean.
 
         Returns
         -------
         ndarray, shape (..., n_hidden)
         """
-        rows, states = self._read("visible", visible, self.graph.visible, self.names)
-        return rows.shaped(self._marginals(self.hidden_sum, states, "hidden"))
+        if not isinstance(rows := self._read_visible(visible), Rows):
+            return self._given_grey(rows, self.graph.hidden)
+        return rows.shaped(self._marginals(self.hidden_sum, rows.states(self.n_units), "hidden"))
 
     def visible_probabilities(self, hidden: ArrayLike) -> Floats:
         """Compute p(v_i on | h): σ(W h + b) for a 0/1 RBM.
@@ -367,12 +374,15 @@ class BoltzmannMachine:
         Parameters
         ----------
         visible : array_like, shape (..., n_visible)
+            States or grey levels, as for `hidden_probabilities`.
 
         Returns
         -------
         ndarray, shape (..., n_visible)
         """
-        rows, states = self._read("visible", visible, self.graph.visible, self.names)
+        if not isinstance(rows := self._read_visible(visible), Rows):
+            return self._given_grey(rows, self.graph.visible)
+        states = rows.states(self.n_units)
         hidden = self._marginals(self.hidden_sum, states, "hidden")
         return rows.shaped(exact.reconstruction(self.on_bits, states, hidden))
 
@@ -387,12 +397,37 @@ class BoltzmannMachine:
 
     def _marginals(self, plan: Elimination, states: States, kind: str) -> Floats:
         cure = "Estimate them by averaging the draws of bz.sample(model, clamp=...)."
+        cure = _BY_MEAN_FIELD if kind == "hidden" else cure
         plan.require(len(states), f"the {kind} units' probabilities", cure)
         return plan.probabilities(states)
 
+    def _given_grey(self, levels: Floats, wanted: range) -> Floats:
+        """Compute the hidden units' probabilities, or from those the visible units' own."""
+        plan, rows = self.hidden_sum, levels.reshape(-1, self.n_visible)
+        plan.require(len(rows), "the hidden units' probabilities", _BY_MEAN_FIELD)
+        on_bits = self.to_binary().parameters if self.unit_type.off else self.parameters
+
+        def fields(chances: Floats, units: range) -> Floats:
+            pull = couplings.multiplier(self.graph, on_bits, range(chances.shape[1]), units)
+            return pull(chances, on_bits[None, units.start : units.stop].repeat(len(rows), 0))
+
+        out = fields(rows, self.graph.hidden)
+        if plan.n_enumerated:
+            order = plan.units - self.n_visible
+            out[:, order] = plan.sums.moments(out.take(order, 1), np.ones(len(rows)))[1]
+        else:
+            apply_sigmoid(out.reshape(-1))
+        if wanted == self.graph.visible:
+            out = fields(np.hstack([rows, out]), wanted)
+            apply_sigmoid(out.reshape(-1))
+        return out.reshape(*levels.shape[:-1], len(wanted))
+
+    def _read_visible(self, table: Any) -> Rows | Floats:
+        width = self.n_visible
+        return read_rows_or_grey("visible", table, width, self.unit_type, self.names, _NO_GAPS)
+
     def _read(self, name: str, table: Any, units: range, names: Any) -> tuple[Rows, States]:
-        cure = "This method needs complete rows."
-        rows = read_rows(name, table, [len(units)], self.unit_type, names, no_missing=cure)
+        rows = read_rows(name, table, [len(units)], self.unit_type, names, no_missing=_NO_GAPS)
         return rows, rows.states(self.n_units, units.start)
 
     def _read_states(self, states: ArrayLike) -> tuple[Rows, States]:

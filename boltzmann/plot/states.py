@@ -8,12 +8,14 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from boltzmann.inference.imputation import impute
-from boltzmann.inference.mean_field import mean_field
+from boltzmann.inference.mean_field import features
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.plot import canvas
 from boltzmann.sampling.run import Run
 from boltzmann.structure.frames import as_array, column_names
+from boltzmann.structure.grey import read_rows_or_grey
+from boltzmann.structure.rows import Rows, evenly_spaced
 from boltzmann.support.arguments import whole_number
 
 _ON_IN_BLACK: dict[str, Any] = {"cmap": "gray_r", "vmin": 0, "vmax": 1}
@@ -116,17 +118,21 @@ def _bands_as_table(ax: Axes, bands: dict[str, Any], names: Any) -> Axes:
 
 
 def hidden_activity(
-    model: BoltzmannMachine, data: Any, *, n_rows: int = 200, ax: Axes | None = None
+    model: BoltzmannMachine,
+    data: Any,
+    *,
+    layer: int | None = None,
+    n_rows: int = 200,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw p(h_j on | row) for rows of the data, with the most active units first.
 
-    A unit that is always on or always off shows as a plain stripe. Hidden units that share edges,
-    and rows with gaps, get their mean-field values.
+    A unit that is always on or always off shows as a plain stripe.
 
     Parameters
     ----------
-    model : BoltzmannMachine
-    data : array_like, shape (n, n_visible)
+    model, data, layer
+        As for `bz.features`.
     n_rows : int
         The most rows to draw, at even intervals.
     ax : matplotlib.axes.Axes, optional
@@ -135,10 +141,13 @@ def hidden_activity(
     -------
     matplotlib.axes.Axes
     """
-    if not require_model(model).n_hidden:
-        raise ValueError(f"{model} has no hidden units.")
-    rows = read_visible(model, "data", data).spread(whole_number("n_rows", n_rows))
-    activity = mean_field(model, rows.levels())[1][:, model.n_visible :]
+    n, most = require_model(model).n_visible, whole_number("n_rows", n_rows)
+    rows = read_rows_or_grey("data", data, n, model.unit_type, model.names)
+    if isinstance(rows, Rows):
+        levels: Any = rows.spread(most).levels()
+    else:
+        levels = rows.reshape(-1, n)[evenly_spaced(rows.size // n, most)]
+    activity = features(model.to_binary(), levels, layer=layer)
     ax, order = canvas.axes_for(ax, (6.5, 4.5)), np.argsort(-activity.mean(axis=0))
     drawn = ax.imshow(
         activity[:, order], cmap="cividis", vmin=0, vmax=1, aspect="auto", interpolation="nearest"

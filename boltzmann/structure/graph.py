@@ -183,6 +183,11 @@ class Graph:
         """The hidden units."""
         return range(self.n_visible, self.n_units)
 
+    @property
+    def layers(self) -> tuple[range, ...]:
+        """The visible units, then each hidden layer. Only a layered graph has more than one."""
+        return self.groups if len(self.groups) > 1 else (self.visible, self.hidden)
+
     @cached_property
     def n_edges(self) -> int:
         """Number of edges."""
