@@ -35,6 +35,7 @@ from boltzmann.training.monitor import Monitor
 from boltzmann.training.optimizers import SGD, Adam, Optimizer
 from boltzmann.training.penalty import Penalty
 from boltzmann.training.spectrum import record_singular_values
+from boltzmann.training.stacking import stack_rbms
 from boltzmann.training.train import train
 from boltzmann.training.trainer import Trainer
 
@@ -98,6 +99,7 @@ __all__ = [
     "save",
     "set_num_threads",
     "sized",
+    "stack_rbms",
     "to_dimod",
     "train",
 ]
