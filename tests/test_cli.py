@@ -70,6 +70,16 @@ def test_compare_prints_the_table_and_writes_the_report_and_the_models(capsys):
     assert "exact" in run(capsys, "score results/rbm.bm votes.csv").out
 
 
+def test_groups_stay_on_one_side_of_the_split_and_set_the_interval(capsys, votes):
+    votes.assign(Subject=[f"s{i % 15}" for i in range(120)]).to_csv("votes.csv", index=False)
+    notes = json.loads(run(capsys, f"compare {READ} --groups subject --seeds 1 --json").out)[
+        "notes"
+    ]
+    assert "on 24 test rows" in notes[0]
+    assert "3 independent groups, as given" in notes[1]
+    assert "3 groups" in run(capsys, f"compare {READ} --drop Subject --groups 1", status=1).err
+
+
 def test_a_spin_model_from_python_answers_in_spins(capsys):
     bz.save(pair(("rbm", 3, 2), "spin")[0], "spin.bm")
     assert set(run(capsys, "sample spin.bm --sweeps 5").out.replace("\n", ",").split(",")) == {

@@ -68,6 +68,7 @@ FIGURES = {
     "inpainting": lambda: [MODEL, with_gaps(TRAIN, 0.3), TRAIN],
     "check": lambda: [bz.check(traced(), TRAIN, TEST)],
     "comparison": lambda: [compared()],
+    "sizes": lambda: [compared()],
 }
 
 

@@ -37,19 +37,19 @@ def compare(arguments: Namespace) -> Answer:
 
     outputs = {arguments.out / name: kind for name, kind in _COMPARED.items() if arguments.out}
     require_writable(arguments, outputs)
+    if arguments.groups:
+        arguments.drop = [*(arguments.drop or ()), arguments.groups]
     table, options = files.read(arguments, "table"), _options(arguments)
     setting = Setting.checked(**options)
     notes, rows = files.notes_on(table, arguments), table.frame
     if arguments.test:
-        test = files.read(arguments, "test", notes).frame
-    elif len(rows) < _FEWEST_ROWS:
-        raise ValueError(
-            f"{arguments.table} has {len(rows)} rows, and a split needs {_FEWEST_ROWS}."
-        )
+        held_out = files.read(arguments, "test", notes)
+        test, groups = held_out.frame, files.groups_in(held_out, arguments)
     else:
-        order = np.random.default_rng(options["seed"]).permutation(len(rows))
-        n_test = round(_TEST_SHARE * len(rows))
-        test, rows = rows.iloc[order[:n_test]], rows.iloc[order[n_test:]]
+        groups = files.groups_in(table, arguments)
+        in_test, in_train = _split(arguments, len(rows), groups, options["seed"])
+        test, rows = rows.iloc[in_test], rows.iloc[in_train]
+        groups = None if groups is None else groups[in_test]
     full = FullBM(rows.shape[1], arguments.hidden)
     models = {"full": full, "rbm": RBM.sized(full.n_visible, full.n_parameters)}
     options |= _training(arguments, notes) | {"seeds": whole_number("--seeds", arguments.seeds)}
@@ -57,7 +57,7 @@ def compare(arguments: Namespace) -> Answer:
         arguments,
         f"Training on {len(rows):,} rows, testing on {len(test):,}, with seed {options['seed']}.",
     )
-    result = compare_models(models, rows, test, **options)
+    result = compare_models(models, rows, test, groups=groups, **options)
     frame = result.to_frame().reset_index()
     if outputs:
         _tell(arguments, f"Writing to {arguments.out}.")
@@ -153,6 +153,17 @@ def report(arguments: Namespace) -> Answer:
     _write(arguments.out, page_of(model, rows, test, setting))
     _tell(arguments, f"Wrote {arguments.out}.")
     return "", {"file": arguments.out, "seed": setting.seed}
+
+
+def _split(arguments: Namespace, n_rows: int, groups: Any, seed: int) -> tuple[Any, Any]:
+    """Pick the test and the train rows at random, with each group on one side."""
+    numbers = np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    if (n := numbers.max() + 1) < _FEWEST_ROWS:
+        what = "rows" if groups is None else "groups"
+        raise ValueError(f"{arguments.table} has {n} {what}, and a split needs {_FEWEST_ROWS}.")
+    turns = np.random.default_rng(seed).permutation(n).argsort()[numbers]
+    order, n_test = turns.argsort(kind="stable"), np.sum(turns < round(_TEST_SHARE * n))
+    return order[:n_test], order[n_test:]
 
 
 def _require_out(arguments: Namespace, kind: str) -> None:

@@ -36,6 +36,18 @@ def notes_on(table: Table, arguments: Namespace) -> dict[str, Any]:
     return {"table": {name: value for name, value in kept.items() if value}}
 
 
+def groups_in(table: Table, arguments: Namespace) -> Any:
+    """Return each row's text in the column of ``--groups``, if that is given."""
+    if not arguments.groups:
+        return None
+    wanted, labels = arguments.groups.strip(), [str(label).strip() for label in table.dropped]
+    for spellings in (labels, [label.casefold() for label in labels], map(str, table.dropped_at)):
+        for i, spelling in enumerate(spellings):
+            if spelling in (wanted, wanted.casefold()):
+                return table.dropped.iloc[:, i].to_numpy(str)
+    raise ValueError(f"The test rows have no column {wanted!r} for --groups.")
+
+
 def open_model(path: Path) -> tuple[BoltzmannMachine, dict[str, Any]]:
     """Read a model as one of 0/1 units, which is what tables hold, and its notes."""
     model, notes, _ = storage.read(path)

@@ -50,6 +50,9 @@ def make_parser() -> argparse.ArgumentParser:
 
     sub = command("compare", "Compare a full and a size-matched restricted machine.", "table")
     sub.add_argument("--test", type=Path, help="held-out rows; by default a random fifth")
+    sub.add_argument(
+        "--groups", metavar="COLUMN", help="the column whose equal values mark dependent rows"
+    )
     sub.add_argument("--seeds", type=int, default=3, help="fits per model (default 3)")
     sub.add_argument("--hidden", type=int, default=0, help="hidden units of the full machine")
     sub.add_argument("--out", type=Path, help="folder for the report, the table and the models")

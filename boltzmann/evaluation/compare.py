@@ -11,6 +11,8 @@ from typing import Any
 from boltzmann.backends.costs import CHEAP_TERMS
 from boltzmann.evaluation.comparison import BASELINE, Comparison
 from boltzmann.evaluation.entries import Entry, Outcome
+from boltzmann.evaluation.speed import speed_of
+from boltzmann.evaluation.splits import Scored, guessed_design, read_test, read_weights, scored_rows
 from boltzmann.inference.ais import AIS
 from boltzmann.inference.estimate import Estimate
 from boltzmann.inference.likelihood import exact_plan, log_sums, normalised, partition
@@ -18,7 +20,6 @@ from boltzmann.models.arguments import named_after, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.structure.graph import Graph
-from boltzmann.structure.rows import Rows
 from boltzmann.support.arguments import whole_number
 from boltzmann.support.jobs import run_jobs
 from boltzmann.support.noise import Purpose
@@ -29,9 +30,6 @@ from boltzmann.training.train import train as train_model
 from boltzmann.training.tuning.defaults import Options
 from boltzmann.training.tuning.trials import method_for_all
 
-# Where each row needs a long sum, the train and validation scores use this many rows.
-_MOST_COSTLY_ROWS = 2000
-
 
 def compare(
     models: Mapping[Any, BoltzmannMachine],
@@ -39,9 +37,15 @@ def compare(
     test: Any,
     *,
     validation: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    validation_weight: Any = None,
+    test_weight: Any = None,
+    grey_levels: bool = False,
     seeds: int = 3,
     reference: Hashable | None = None,
     estimator: AIS | str | None = None,
+    speed: bool = True,
     seed: int | None = None,
     device: str = "cpu",
     progress: bool | None = None,
@@ -55,11 +59,24 @@ def compare(
     Parameters
     ----------
     models : dict of BoltzmannMachine
-        By name. They must have the same visible units.
+        By name. They must have the same visible units. For `Comparison.plot_sizes`, a name such as
+        ``("deep", 3000)`` gives the model's family.
     train, test : array_like or DataFrame, shape (n_rows, n_visible)
         In the first model's coding. The test rows are used for no choice.
     validation : array_like or DataFrame, optional
         Used by `train`, and to choose the reference.
+    groups : array_like, shape (n_test_rows,), optional
+        A label for each test row. Rows with one label may depend on each other in any way, as
+        those of a subject or of a stretch of time do. By default rows are independent, except
+        for exact copies that chance does not explain. A Series is aligned with the index.
+    sample_weight, validation_weight : array_like, shape (n_rows,), optional
+        Of the train and the validation rows, as for `train`. They also weigh the scores.
+    test_weight : array_like, shape (n_test_rows,), optional
+        Only the ratios matter: a row is one observation, however heavy. Write out a table of
+        counts as repeated rows.
+    grey_levels : bool
+        Read all values as probabilities of being on. Training draws them afresh at each use, and
+        all models are scored on one draw.
     seeds : int
         Fits per untrained model.
     reference : str, optional
@@ -67,6 +84,8 @@ def compare(
         validation score, or with no `validation` the first reliable one.
     estimator : AIS or "exact", optional
         The `method` of `log_partition`.
+    speed : bool
+        Whether to measure effective samples per second, in a short run of each model's first fit.
     seed : int, optional
     device : {"cpu", "cuda"}
     progress : bool, optional
@@ -88,18 +107,23 @@ def compare(
     for model in models.values():
         exact_plan(model, estimator, "estimator")
     first = next(iter(models.values()))
-    tables = {"train": train, "validation": validation, "test": test}
-    sets = {
-        name: read_examples(first, name, rows) for name, rows in tables.items() if rows is not None
-    }
-    if len(sets["test"]) < 2:
-        raise ValueError("test needs at least two rows, so that their error can be estimated.")
+    # Each table has its own noise for grey levels, or rows with one number would be drawn alike.
+    grey = setting.stream(Purpose.GREY_LEVELS)
+    grey_seeds = [grey.round(i).key if grey_levels else None for i in range(3)]
+    sets = {"train": _read(first, "train", train, "sample_weight", sample_weight, grey_seeds[0])}
+    if validation is not None:
+        sets["validation"] = _read(
+            first, "validation", validation, "validation_weight", validation_weight, grey_seeds[1]
+        )
+    elif validation_weight is not None:
+        raise ValueError("validation_weight needs validation rows.")
+    sets["test"], design = read_test(first, test, test_weight, groups, grey_seeds[2])
     method = None
     if untrained := [model for model in models.values() if not model.is_trained]:
         rows = sets["train"], sets.get("validation")
         method = method_for_all(untrained, *rows, Options(**training), setting)
 
-    scored = _scored_rows(models, sets)
+    scored = scored_rows(models.values(), sets)
     stream, names = setting.stream(Purpose.REPEATS), []
     jobs: list[tuple[Any, ...]] = []
     for name, model in models.items():
@@ -109,10 +133,12 @@ def compare(
             names.append(name)
     with progress_bar(progress, "comparing") as bar:
         outcomes = run_jobs(_train_and_score, jobs, executor, bar)
-    entries: dict[Hashable, Entry] = {
-        name: Entry(tuple(o for o, whose in zip(outcomes, names, strict=True) if whose == name))
-        for name in models
-    }
+    entries: dict[Hashable, Entry] = {}
+    for name in models:
+        found = tuple(o for o, whose in zip(outcomes, names, strict=True) if whose == name)
+        # Here and one at a time, so that all models are timed on one computer with no fit running.
+        timed = speed_of(found[0].model, sets["train"], setting) if speed else None
+        entries[name] = Entry(found, timed)
     if unreliable := [str(name) for name, entry in entries.items() if entry.problems]:
         warnings.warn(
             f"The scores of {', '.join(unreliable)} are unreliable, so they are not ranked. Allow "
@@ -122,7 +148,13 @@ def compare(
         )
     choice = (reference, "as asked") if reference is not None else _reference(entries)
     entries[BASELINE] = Entry((_baseline(first, sets["train"], scored),))
-    return Comparison(entries, *choice, method, setting.seed)
+    if groups is None:
+        trusted = [entry.per_row for entry in entries.values() if not entry.problems]
+        design = guessed_design(design, sets["train"].rows, sets["test"], trusted)
+    result = Comparison(entries, *choice, method, setting.seed, design)
+    if groups is None and (doubt := result.doubt):
+        warnings.warn(doubt, ReliabilityWarning, stacklevel=2)
+    return result
 
 
 def _alike(models: Any, train: Any, reference: Any) -> dict[Hashable, BoltzmannMachine]:
@@ -141,22 +173,19 @@ def _alike(models: Any, train: Any, reference: Any) -> dict[Hashable, BoltzmannM
     return {name: model.with_names(next(iter(names), None)) for name, model in named.items()}
 
 
-def _scored_rows(
-    models: dict[Hashable, BoltzmannMachine], sets: dict[str, Examples]
-) -> dict[str, Rows]:
-    """Pick the same rows for all models, so that each column of the table can be compared."""
-    n_terms, scored = max(model.hidden_sum.n_terms for model in models.values()), {}
-    for name, examples in sets.items():
-        is_costly = n_terms * len(examples) > CHEAP_TERMS or examples.rows.has_gaps
-        is_cut = is_costly and name != "test"
-        scored[name] = examples.typical(_MOST_COSTLY_ROWS) if is_cut else examples.rows
-    return scored
+def _read(
+    model: BoltzmannMachine, name: str, table: Any, weights_name: str, weights: Any,
+    grey_seed: int | None,
+) -> Examples:  # fmt: skip
+    examples = read_examples(model, name, table, grey_seed=grey_seed)
+    weights = read_weights(weights_name, weights, table, len(examples))
+    return examples if weights is None else read_examples(model, name, table, weights, grey_seed)
 
 
 def _train_and_score(
     model: BoltzmannMachine,
     sets: dict[str, Examples],
-    scored: dict[str, Rows],
+    scored: dict[str, Scored],
     options: dict[str, Any],
     estimator: Any,
     setting: Setting,
@@ -171,19 +200,20 @@ def _train_and_score(
         model, seconds = fit.model, time.perf_counter() - started
     report(0.75)
     log_z, scores = partition(model, sets["train"].rows, estimator, setting), {}
-    for name, rows in scored.items():
-        scores[name] = normalised(model, rows, log_sums(model, rows, setting, CHEAP_TERMS), log_z)
+    for name, each in scored.items():
+        sums = log_sums(model, each.rows, setting, CHEAP_TERMS)
+        scores[name] = each.averaged(normalised(model, each.rows, sums, log_z))
     report(0.25)
     return Outcome(model, fit, seconds, scores["train"], scores.get("validation"), scores["test"])
 
 
-def _baseline(like: BoltzmannMachine, train: Examples, scored: dict[str, Rows]) -> Outcome:
+def _baseline(like: BoltzmannMachine, train: Examples, scored: dict[str, Scored]) -> Outcome:
     independent, scores = train.independent(like.unit_type), {}
     model = BoltzmannMachine(Graph.from_edges([], like.n_visible), units=like.units)
     model = model.with_parameters(independent.biases)
-    for name, rows in scored.items():
-        per_row = independent.log_likelihoods(rows)
-        scores[name] = Estimate(float(per_row.mean()), "exact", per_row=per_row)
+    for name, each in scored.items():
+        per_row = independent.log_likelihoods(each.rows)
+        scores[name] = each.averaged(Estimate(math.nan, "exact", per_row=per_row))
     return Outcome(model, None, math.nan, scores["train"], scores.get("validation"), scores["test"])
 
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boltzmann.evaluation.dependence import Design
+from boltzmann.evaluation.speed import Speed
 from boltzmann.inference.estimate import Estimate
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.support.arguments import Floats
@@ -45,9 +47,10 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True)
 class Entry:
-    """A model's outcomes, one per seed."""
+    """A model's outcomes, one per seed, and the sampling speed of the first."""
 
     outcomes: tuple[Outcome, ...]
+    speed: Speed | None = None
 
     @property
     def problems(self) -> tuple[str, ...]:
@@ -72,17 +75,14 @@ class Entry:
         # Each seed has its own estimate of log Z, so their spread holds that error already.
         return max(float(np.var([s.value for s in scores], ddof=1)) / n, monte_carlo), n - 1
 
-    def minus(self, reference: "Entry") -> Difference:
+    def minus(self, reference: "Entry", design: Design | None = None) -> Difference:
         """Compute the paired difference, with Student's t on Satterthwaite's degrees of freedom."""
         from scipy.special import stdtrit
 
         rows = self.per_row - reference.per_row
-        parts = [
-            (rows.var(ddof=1) / len(rows), len(rows) - 1.0),
-            self.run_variance(),
-            reference.run_variance(),
-        ]
-        value, variance = float(rows.mean()), float(sum(part for part, _ in parts))
+        design = design or Design.plain(len(rows))
+        parts = [design.variance(rows), self.run_variance(), reference.run_variance()]
+        value, variance = float(design.shares @ rows), float(sum(part for part, _ in parts))
         spread = sum(part**2 / freedom for part, freedom in parts)
         freedom = variance**2 / spread if spread else math.inf
         reach = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)

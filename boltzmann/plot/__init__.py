@@ -9,7 +9,7 @@ from boltzmann.plot.curves import singular_values, training
 from boltzmann.plot.energies import ais_weights, free_energies, landscape
 from boltzmann.plot.network import graph
 from boltzmann.plot.states import hidden_activity, inpainting, samples
-from boltzmann.plot.verdicts import check, comparison
+from boltzmann.plot.verdicts import check, comparison, sizes
 
 __all__ = [
     "ais_weights",
@@ -25,6 +25,7 @@ __all__ = [
     "landscape",
     "samples",
     "singular_values",
+    "sizes",
     "training",
     "weight_histogram",
     "weights",

@@ -32,7 +32,7 @@ def colour(i: int) -> str:
     return COLOURS[i % len(COLOURS)]
 
 
-def _line(i: int) -> dict[str, Any]:
+def line(i: int) -> dict[str, Any]:
     """Style the i-th line, with dashes that tell it apart without colour."""
     return {"color": colour(i), "linestyle": _DASHES[i % len(_DASHES)], "linewidth": 1.4}
 
@@ -48,14 +48,14 @@ def histograms(ax: Axes, series: Mapping[str, NDArray[Any]], label: str) -> Axes
     spread = min(float(np.ptp(values)) for values in series.values()) or np.inf
     edges = np.histogram_bin_edges(pooled, int(np.clip(20 * np.ptp(pooled) / spread, 30, 120)))
     shares = [np.histogram(values, edges)[0] / len(values) for values in series.values()]
-    legend(ax, [ax.stairs(each, edges, **_line(i)) for i, each in enumerate(shares)], series)
+    legend(ax, [ax.stairs(each, edges, **line(i)) for i, each in enumerate(shares)], series)
     ax.set(xlabel=label, ylabel="share")
     return ax
 
 
 def curves(ax: Axes, series: Mapping[Any, tuple[Any, Any]]) -> None:
     """Draw a line through each (x, y), with a legend."""
-    legend(ax, [ax.plot(*xy, **_line(i))[0] for i, xy in enumerate(series.values())], series)
+    legend(ax, [ax.plot(*xy, **line(i))[0] for i, xy in enumerate(series.values())], series)
 
 
 def png_of(draw: Callable[..., Any], size: tuple[float, float]) -> bytes:

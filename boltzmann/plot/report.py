@@ -80,6 +80,8 @@ def page_of(result: Any, train: Any, test: Any, setting: Setting) -> bytes:
 def _of_comparison(result: Comparison, tables: dict[str, Any], setting: Setting) -> Iterator[str]:
     yield result._repr_html_()
     yield _figure("Paired differences.", result.plot, (6.0, 3.0))
+    if any(len(names) > 1 for names in result.families.values()):
+        yield _figure("Score against size.", result.plot_sizes)
     is_spin = result.entries[BASELINE].outcomes[0].model.units == "spin"
     for name, model in result.models.items():
         first, *others = result.entries[name].outcomes

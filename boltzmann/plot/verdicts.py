@@ -1,6 +1,10 @@
 """Pictures of a model against the data, and against other models."""
 
+from typing import Any
+
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from boltzmann.evaluation.check import Check
 from boltzmann.evaluation.comparison import BASELINE, Comparison
@@ -9,6 +13,7 @@ from boltzmann.plot import canvas
 _LABELS = {"means": "mean", "pairs": "covariance", "triplets": "third central moment"}
 _MOST_VECTOR_POINTS = 2000
 _FAR = 5
+_MARKERS = "osD^v"
 
 
 def check(result: Check, statistic: str = "pairs", *, ax: Axes | None = None) -> Axes:
@@ -92,4 +97,50 @@ def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
         f"test log-likelihood minus that of {canvas.literal(result.reference)}\n"
         "(nats per row, with 95% intervals)"
     )
+    return ax
+
+
+def sizes(result: Comparison, *, ax: Axes | None = None) -> Axes:
+    """Draw the test score against the number of parameters, with a line for each family.
+
+    A bar is the 95% interval of the paired difference from the reference, so it crosses the
+    reference's level just where the two cannot be told apart. An unreliable score gets no mark.
+
+    Parameters
+    ----------
+    result : Comparison
+        Its ``.families`` are the lines.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if not isinstance(result, Comparison):
+        raise TypeError("result must come from bz.compare.")
+    ax, entries = canvas.axes_for(ax, (6.5, 4.5)), result.entries
+    series: dict[str, Any] = {}
+    is_paired = not entries[result.reference].problems
+    for i, (family, names) in enumerate(result.families.items()):
+        x = [result.models[name].n_parameters for name in names]
+        y = [np.nan if entries[name].problems else entries[name].mean("test") for name in names]
+        reach = [d.high - d.value for d in map(result.difference, names)] if is_paired else None
+        label = canvas.literal(family) + f" ({np.isnan(y).sum()} unreliable)" * any(np.isnan(y))
+        marker = _MARKERS[i % len(_MARKERS)]
+        series[label] = ax.errorbar(x, y, reach, marker=marker, ms=4, capsize=3, **canvas.line(i))
+    label = "test log-likelihood (nats per row)"
+    if is_paired:
+        level = ax.axhline(entries[result.reference].mean("test"), color="grey", lw=0.8, zorder=0)
+        series[f"reference: {canvas.literal(result.reference)}"] = level
+        label += "\nwith 95% intervals against the reference"
+    ax.legend(series.values(), series, framealpha=0.7, edgecolor="none", fontsize=9)
+    ax.set(xlabel="parameters", ylabel=label)
+    counts = [model.n_parameters for model in result.models.values()]
+    if max(counts) >= 5 * min(counts):  # a narrower logarithmic axis may have no tick
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        ax.locator_params(axis="x", integer=True)
+    ax.xaxis.set_major_formatter("{x:,.0f}")
     return ax
