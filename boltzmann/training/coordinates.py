@@ -44,7 +44,7 @@ class Coordinates:
             centres = np.r_[self._independent.chances, np.full(model.n_hidden, 0.5)]
             self.centring = Centring(model.unit_type.scale, centres)
         self.movable_biases = np.ones(model.n_units, bool)
-        if not model.is_trained:
+        if not model.is_trained or examples.began_the_model:
             # The likelihood would push a constant column's bias to infinity.
             self.movable_biases[: model.n_visible] = ~examples.is_constant
 

@@ -37,12 +37,15 @@ class Examples:
         Each row's share of the weight, if those differ.
     grey : tuple or None
         The table of grey levels, and the row of it that each of `rows` came from.
+    began_the_model : bool
+        Whether a trained model that is given with them is an earlier part of the same fit.
     """
 
     rows: Rows
     n_effective: float
     shares: Floats | None = None
     grey: tuple[Any, NDArray[np.intp]] | None = None
+    began_the_model: bool = False
 
     def __len__(self) -> int:
         return self.rows.n_rows

@@ -93,6 +93,7 @@ class Trial(NamedTuple):
     score: float
     overlap: float
     n_hidden: int
+    margin: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +113,8 @@ class Fit:
         The seed that was given or drawn.
     trials : tuple of Trial
         The ``recipe``, held-out ``score`` and late chain ``overlap`` of each short run that chose
-        the settings. Its ``n_hidden`` is 0 if it was of the machine without its hidden units.
+        the settings. Its ``n_hidden`` is 0 if it was of the machine without its hidden units, and
+        its ``margin`` is what doubt about log Z took off the score.
     problems : tuple of str
         What the warnings said, if there were any.
     """

@@ -21,7 +21,9 @@ SCORING_SHARE = 0.04
 CURVE_ROWS = 2000
 _FEWEST_ROWS, _MOST_HELD_OUT_ROWS, MOST_ANNEALED_ROWS = 8, 10_000, 1000
 _CURVE_SHARE, _FREE_TERMS = 0.03, 2 * REPEATED_TERMS
-_CHAINS, _FEWEST_TEMPERATURES, _MOST_TEMPERATURES = 64, 200, 4000
+_CHAINS, _FEWEST_TEMPERATURES, _MOST_TEMPERATURES = 128, 200, 4000
+# A thorough score may take so many times the steps.
+_THOROUGH = 8
 
 
 class QuickScore:
@@ -98,7 +100,8 @@ class Likelihood:
     def __call__(self, model: BoltzmannMachine, is_thorough: bool = False) -> Estimate:
         """Score a model. If `is_thorough`, a run that fails a check gives way to a long one."""
         log_z = partition(model, self.rows, self._method, self._setting)
-        if is_thorough and not log_z.reliable:
-            log_z = partition(model, self.rows, AIS(_CHAINS, precision=0.1), self._setting)
+        if is_thorough and self._method and not log_z.reliable:
+            longer = AIS(_CHAINS, None, _THOROUGH * (self._method.max_temperatures or 0), 0.1)
+            log_z = partition(model, self.rows, longer, self._setting)
         sums = log_sums(model, self.rows, self._setting, QUICK_TERMS, work_budget=4 * self.work)
         return normalised(model, self.rows, sums, log_z)

@@ -21,18 +21,22 @@ from boltzmann.training.penalty import Penalty, checked_penalty
 from boltzmann.training.recipe import Recipe
 from boltzmann.training.tuning.priors import Prior
 
-USUAL_METHOD = PCD(10, 128, clamped_sweeps=10, calibrate=True)
-#: Takes over where its chains get stuck.
+# Few sweeps do as well as many where chains mix, so they serve if a trial can see that they do.
+_QUICK, _THOROUGH = (PCD(k, 128, clamped_sweeps=10, calibrate=True) for k in (3, 10))
+#: Takes over where their chains get stuck.
 TEMPERING = Tempering(1, 128, 12, clamped_sweeps=10, calibrate=True)
 # In a model of over so many units, modes lie so far apart that no chain crosses. The exact gradient
 # is then worth a fit of about a minute.
 WIDE, _WIDE_TERMS = 400, 2**26
+_NARROW = 32
 _CAREFUL_RATE, _BOLD_RATE = 0.02, 0.04
 _EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES, _FEWEST_IN_BUDGET = 600, 1500, 15_000, 500
 #: The work of the longest default run.
 _WORK_BUDGET = 150 * SECOND
 # With no validation rows, this many make the usual penalty safe; too few cannot be split.
 _PLENTY_OF_ROWS, _FEWEST_TO_SPLIT = 20_000, 20
+# Hidden units learn nothing from a part of a table with fewer cells, so it is not split for them.
+_FEWEST_CELLS = 600
 # More rows than this do not weaken the fixed penalty of a sampled machine with hidden units.
 # Under a weaker one, modes grow far from the data, where no chain goes to remove them.
 _MOST_PRIOR_ROWS = 10_000
@@ -95,28 +99,36 @@ def usual_method(model: BoltzmannMachine, examples: Examples, options: Options, 
     may_be_exact = not (options.need_updates or examples.grey) and device == "cpu"
     if may_be_exact and Exact.n_terms(model, examples, limit) <= limit:
         return Exact()
-    return replace(USUAL_METHOD, calibrate=options.optimizer is None and options.frees_biases)
+    if options.optimizer or not options.frees_biases:
+        return replace(_THOROUGH, calibrate=False)
+    return _QUICK if model.n_units <= WIDE and _has_trials(model, examples, options) else _THOROUGH
+
+
+def _has_trials(model: BoltzmannMachine, examples: Examples, options: Options) -> bool:
+    return options.epochs is None and not model.is_trained and len(examples) >= _FEWEST_TO_SPLIT
 
 
 def make_plan(
     model: BoltzmannMachine, examples: Examples, has_validation: bool, options: Options,
-    device: str, pace: Pace,
+    device: str, pace: Pace, usual: Any = None,
 ) -> Plan:  # fmt: skip
     """Fill in checked options, with lengths that suit a device of that pace."""
-    method = options.method or usual_method(model, examples, options, device)
+    method = options.method or usual or usual_method(model, examples, options, device)
     if method.calibrate and not options.frees_biases:
         raise ValueError(
             "calibrate moves the biases, so it cannot go with frozen, a sparsity target or a "
             "penalty function."
         )
+    is_tiny = model.n_hidden and len(examples) * model.n_visible < _FEWEST_CELLS
     can_split = len(examples) >= _FEWEST_TO_SPLIT and examples.n_effective < _PLENTY_OF_ROWS
     is_whole_fit = options.epochs is None and not model.is_trained
     is_free = options.penalty is None and options.optimizer is None
-    chooses = is_free and (has_validation or (can_split and is_whole_fit))
+    chooses = is_free and (has_validation or (can_split and is_whole_fit and not is_tiny))
     is_sampled, n_rows = not isinstance(method, DeterministicMethod), examples.n_effective
     if model.n_hidden and is_sampled and not chooses:
         n_rows = min(n_rows, _MOST_PRIOR_ROWS)
-    penalty = Prior().penalty(n_rows, model) if is_free else options.penalty or Penalty()
+    prior = Prior.for_hidden_units(model.n_visible) if is_tiny else Prior()
+    penalty = prior.penalty(n_rows, model) if is_free else options.penalty or Penalty()
     recipe = Recipe(method, None, penalty, 1, None, options.shuffle, frozen=options.frozen)
     if not (is_sampled or options.need_updates):
         if device != "cpu":
@@ -140,8 +152,8 @@ def make_plan(
     has_full_part = graph.count_edges_among(graph.visible) == math.comb(graph.n_visible, 2) > 0
     if chooses and is_whole_fit and graph.n_hidden and has_full_part and options.frozen is None:
         plan = plan._replace(visible_only=make_plan(visible_part(model), *rest).recipe)
-    has_trials = chooses or (is_whole_fit and len(examples) >= _FEWEST_TO_SPLIT)
-    if options.method is None and method == USUAL_METHOD and has_trials:
+    has_trials = chooses or _has_trials(model, examples, options)
+    if options.method is None and method in (_QUICK, _THOROUGH) and has_trials:
         tempered = examples, has_validation, options._replace(method=TEMPERING), device, pace
         plan = plan._replace(if_stuck=make_plan(model, *tempered))
     return plan
@@ -157,6 +169,8 @@ def _length(model: BoltzmannMachine, examples: Examples, recipe: Recipe, epochs:
     if epochs is not None:
         return math.ceil(epochs * -(-len(examples) // recipe.batch_size))
     wanted = max(_EPOCHS * examples.n_effective / recipe.batch_size, _FEWEST_UPDATES)
+    if recipe.penalty == Penalty() and recipe.method.calibrate and model.n_visible <= _NARROW:
+        wanted = _MOST_UPDATES  # the optimum lies far out, and steps are cheap
     affordable = _WORK_BUDGET / recipe.work_per_update(model, len(examples))
     return int(min(wanted, _MOST_UPDATES, max(affordable, _FEWEST_IN_BUDGET)))
 
@@ -164,9 +178,9 @@ def _length(model: BoltzmannMachine, examples: Examples, recipe: Recipe, epochs:
 def _usual_optimizer(model: BoltzmannMachine, method: Any) -> Adam:
     # Edges between visible units can learn hard constraints, at which large steps trap the chains.
     may_trap = model.graph.count_edges_among(model.graph.visible) or method == TEMPERING
+    rate = _CAREFUL_RATE if may_trap else _BOLD_RATE
     # All of a unit's couplings move at once, so the rate falls with their number. A coupling
     # between spins acts four times as strongly as one between 0/1 units.
-    rate = _CAREFUL_RATE if may_trap else _BOLD_RATE
     degree = math.sqrt(np.square(model.graph.degrees(), dtype=float).mean())
     rate = rate * min(1, 125 / max(1, degree)) / model.unit_type.scale**2
     # Persistent chains lag behind the model, and momentum would make the two oscillate.

@@ -4,14 +4,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from boltzmann.models.model import BoltzmannMachine
+from boltzmann.training.history import Trial
 from boltzmann.training.penalty import Penalty
 
 _PRECISION_STEP, _L1_STEP, _PRECISION_BESIDE_L1 = 5.0, 2.5, 0.02
-_LOWEST, _HIGHEST = -2, 4
+_LOWEST, _HIGHEST = -3, 6
 # A gain of fewer nats per row than this is not worth another trial.
 _NEGLIGIBLE = 0.002
-# A first trial that trails by this share of the score is not followed up.
-_HOPELESS = 0.015
+# A peak that stands so far above both of its neighbours is worth half steps.
+_STEEP = 1.0
 
 
 class Prior(NamedTuple):
@@ -19,6 +20,11 @@ class Prior(NamedTuple):
 
     precision: float = 2.0
     l1: float = 0.0
+
+    @classmethod
+    def for_hidden_units(cls, n_visible: int) -> "Prior":
+        """Widen the usual prior where a hidden unit has few inputs, which must each do more."""
+        return cls(min(cls().precision, n_visible / 40))
 
     @classmethod
     def behind(cls, penalty: Penalty, n_rows: float, model: BoltzmannMachine) -> "Prior":
@@ -36,32 +42,52 @@ def _normal(step: float) -> Prior:
     return Prior(Prior().precision * _PRECISION_STEP**step)
 
 
-WEAK_PRIOR = _normal(-1)
+def _laplace(step: float) -> Prior:
+    return Prior(_PRECISION_BESIDE_L1, _L1_STEP**step)
 
 
-def best_prior(score: Callable[[Prior], float]) -> Prior:
-    """Climb along L2 penalties, then along L1 if that looks better."""
-    step, best = _climb(lambda step: score(_normal(step)))
-    normal = _normal(step)
-
-    def laplace(step: float) -> Prior:
-        # At step 0 it is about twice as wide as the best normal prior.
-        return Prior(_PRECISION_BESIDE_L1, normal.precision**0.5 / 1.5 * _L1_STEP**step)
-
-    step, best_l1 = _climb(lambda step: score(laplace(step)), best)
-    return laplace(step) if best_l1 > best else normal
+#: Where the searches begin. L-BFGS has no noise with which to leave zero, where L1 would hold it.
+FIRST_PRIOR, FIRST_EXACT_PRIOR = _laplace(0), _normal(-1)
 
 
-def _climb(score: Callable[[int], float], rival: float = -float("inf")) -> tuple[float, float]:
-    """Walk uphill from step 0, and place the peak by a parabola through the last three scores."""
-    scores, at = {0: score(0)}, 0
-    if scores[0] < rival - _HOPELESS * abs(rival):
-        return 0, scores[0]
-    for direction in (-1, 1):
-        while _LOWEST <= at + direction <= _HIGHEST and at + direction not in scores:
-            scores[at + direction] = score(at + direction)
-            if scores[at + direction] <= scores[at] + _NEGLIGIBLE:
-                break
-            at += direction
-    below, above = (scores[at] - scores.get(at + side, scores[at]) for side in (-1, 1))
-    return at + ((below - above) / (below + above) / 2 if min(below, above) > 0 else 0), scores[at]
+def best_prior(
+    branch: Callable[[Prior], Trial], afresh: Callable[[Prior], Trial], leans_weak: bool
+) -> tuple[Prior, Trial]:
+    """Climb along L1 penalties, and along L2 if the penalty matters. Doubt favours L1.
+
+    With `leans_weak`, it also favours the weaker of two penalties.
+    """
+    step, best, matters = _climb(lambda step: branch(_laplace(step)), leans_weak)
+    if matters:
+        its_step, its_best, _ = _climb(lambda step: branch(_normal(step)), leans_weak)
+        # From the start, a strong L1 can find sparser features than in a branch, or none at all.
+        if _is_clearly_above(its_best, afresh(_laplace(step)) if step > 0 else best):
+            return _normal(its_step), its_best
+    return _laplace(step), best
+
+
+def _is_clearly_above(first: Trial, second: Trial) -> bool:
+    return first.score > second.score + 2 * second.margin + _NEGLIGIBLE
+
+
+def _climb(trial: Callable[[float], Trial], leans_weak: bool) -> tuple[float, Trial, bool]:
+    """Walk uphill from step 0. Returns the peak, its trial, and whether any trial was worse."""
+    at, best, matters = 0.0, trial(0), False
+    for width in (1, 1 / 2):
+        sides = {}
+        for move in (-width, width):
+            while move not in sides and _LOWEST <= at + move <= _HIGHEST:
+                new = trial(at + move)
+                is_higher = new.score > best.score + _NEGLIGIBLE
+                if is_higher if move < 0 and leans_weak else _is_clearly_above(new, best):
+                    at, best, sides = at + move, new, {-move: best}
+                else:
+                    sides[move] = new
+        drops = [best.score - sides.get(move, best).score for move in (-width, width)]
+        n_worse = sum(_is_clearly_above(best, each) for each in sides.values())
+        matters |= bool(n_worse or at)
+        if min(drops) < _STEEP:
+            break
+    # The top of a parabola through the three.
+    shift = (drops[0] - drops[1]) / sum(drops) / 2 if n_worse == 2 else 0
+    return at + width * shift, best, matters

@@ -1,14 +1,16 @@
-"""Short runs that choose the method and the penalty, the final run, and a second try."""
+"""Short runs that choose the method and the penalty, and the final run."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
+from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Purpose
 from boltzmann.training.examples import Examples
 from boltzmann.training.history import Fit, Trial
@@ -19,7 +21,6 @@ from boltzmann.training.recipe import Recipe
 from boltzmann.training.scores import MOST_ANNEALED_ROWS
 from boltzmann.training.tuning.defaults import (
     TEMPERING,
-    USUAL_METHOD,
     WIDE,
     Options,
     Plan,
@@ -27,10 +28,12 @@ from boltzmann.training.tuning.defaults import (
     usual_method,
     visible_part,
 )
-from boltzmann.training.tuning.priors import WEAK_PRIOR, Prior, best_prior
+from boltzmann.training.tuning.priors import FIRST_EXACT_PRIOR, FIRST_PRIOR, Prior, best_prior
 
 _HELD_OUT_SHARE = 0.25
 _TRIAL_SHARE, _SHORTEST_TRIAL, _LONGEST_TRIAL, _TRIAL_ITERATIONS = 1 / 3, 600, 1500, 150
+# A branch goes on from the first trial of its machine, for this share of its length.
+_BRANCH_SHARE = 1 / 3
 # Chains count as stuck above this `chain_overlap`.
 _STUCK = 0.2
 # A lead of fewer nats per row than this may be noise.
@@ -62,6 +65,7 @@ class Tuner:
         self._best: Scored | None = None
         self._best_trial = self._n_before_loop = 0
         self._saved: dict[str, Any] = {"trials": [], "loop": None, "start": None}
+        self._trunks: dict[int, Floats] = {}
 
     def run(self, monitor: Monitor, callbacks: Sequence[Callback]) -> Loop:
         """Train, and return the final run."""
@@ -72,12 +76,20 @@ class Tuner:
             recipe, score = self._with_best_penalty(model, recipe)
             if self._plan.visible_only:
                 model, recipe = self._after_rival(recipe, score)
-        if not self._replayed(model, recipe):
-            loop = self._final(model, recipe, monitor, callbacks)
-            if not self._fell_apart(loop):
-                return loop
-            self._count_as_trial(loop)
-        return self._final(model, _steadier(recipe), monitor, callbacks)
+        start, examples = self._saved["start"] if model is self._model else None, self._examples
+        if start is None and model.n_hidden and not recipe.optimizer:
+            # From the start, the chosen penalty could hold L-BFGS at the saddle that this has left.
+            start, examples = self._trunks.get(model.n_hidden), self._as_before(examples)
+        model = model if start is None else model.with_parameters(start)
+        validation = None
+        if self._validation:
+            validation = Validation(self._split[1], is_thorough=self._plan.chooses_penalty)
+        loop = Loop(model, examples, recipe, self._setting, validation, monitor, callbacks)
+        self._completed(loop, "training")
+        if self._best and best_of(loop.best, self._best) is self._best:
+            # The best of many quick scores is flattered, so it has to hold up.
+            self._best = loop.scored(self._best.model, True)
+        return loop
 
     def fit(self) -> Fit:
         """Sum up the work so far, with the best model of all runs."""
@@ -91,51 +103,69 @@ class Tuner:
     def prefers_tempering(self) -> bool:
         """Tell whether a trial's chains get stuck, and tempering can help."""
         assert self._plan.if_stuck
-        prior = WEAK_PRIOR if self._plan.chooses_penalty else None
-        plain = self._try(self._model, _shortened(self._plan.recipe), prior)
+        plain = self._afresh(self._model, self._plan.recipe)
         # Stuck chains can do well in a trial and fall apart later, so scores decide only where
         # the rungs may be too few.
         if plain.overlap <= _STUCK or self._model.n_units <= WIDE:
             return plain.overlap > _STUCK
-        tempered = self._try(self._model, _shortened(self._plan.if_stuck.recipe), prior)
+        tempered = self._afresh(self._model, self._plan.if_stuck.recipe)
         return tempered.score > plain.score - _SLOW_START
 
     def _with_best_penalty(self, model: BoltzmannMachine, recipe: Recipe) -> tuple[Recipe, float]:
-        scores = {}
-
-        def score(prior: Prior) -> float:
-            scores[prior] = self._try(model, _shortened(recipe), prior).score
-            return scores[prior]
-
-        penalty = best_prior(score).penalty(self._examples.n_effective, model)
-        return replace(recipe, penalty=penalty), max(scores.values())
+        branch, afresh = (partial(run, model, recipe) for run in (self._branch, self._afresh))
+        # A long run gains more from a weak penalty than a trial does, unless stray modes can grow.
+        prior, best = best_prior(branch, afresh if recipe.optimizer else branch, not model.n_hidden)
+        return replace(recipe, penalty=prior.penalty(self._examples.n_effective, model)), best.score
 
     def _after_rival(self, recipe: Recipe, score: float) -> tuple[BoltzmannMachine, Recipe]:
         """Choose the final run so that hidden units never leave a machine worse than without."""
         part, its_recipe = visible_part(self._model), self._plan.visible_only
         assert its_recipe
         prior = Prior.behind(recipe.penalty, self._examples.n_effective, part)
-        if self._try(part, _shortened(its_recipe), prior).score > score - _SLOW_START:
+        if self._branch(part, its_recipe, prior).score > score - _SLOW_START:
             its_recipe, its_score = self._with_best_penalty(part, its_recipe)
             if self._validation:
-                self._try(part, its_recipe, None, is_short=False)
+                self._try(part, its_recipe, Validation(self._split[1], is_thorough=True))
             elif its_score > score + _CLEARLY:
                 return part, its_recipe
         return self._model, recipe
 
+    def _afresh(self, model: BoltzmannMachine, recipe: Recipe, prior: Prior | None = None) -> Trial:
+        """Run a short trial from the start. A machine's first is the trunk of its branches."""
+        recipe, first = _shortened(recipe), FIRST_PRIOR if recipe.optimizer else FIRST_EXACT_PRIOR
+        if self._plan.chooses_penalty:
+            recipe = self._under(prior or first, model, recipe)
+        trial = self._try(model, recipe)
+        if model.n_hidden not in self._trunks:
+            assert self.loop
+            self._trunks[model.n_hidden] = self.loop.model.parameters
+        return trial
+
+    def _branch(self, model: BoltzmannMachine, recipe: Recipe, prior: Prior) -> Trial:
+        """Go on from the trunk under a prior. All branches are as long, so that they compare."""
+        if model.n_hidden not in self._trunks:
+            self._afresh(model, recipe)
+        recipe = self._under(prior, model, _shortened(recipe))
+        recipe = replace(recipe, n_updates=math.ceil(_BRANCH_SHARE * recipe.n_updates))
+        return self._try(model.with_parameters(self._trunks[model.n_hidden]), recipe)
+
+    def _as_before(self, examples: Examples) -> Examples:
+        return replace(examples, began_the_model=not self._model.is_trained)
+
+    def _under(self, prior: Prior, model: BoltzmannMachine, recipe: Recipe) -> Recipe:
+        return replace(recipe, penalty=prior.penalty(self._split[0].n_effective, model))
+
     def _try(
-        self, model: BoltzmannMachine, recipe: Recipe, prior: Prior | None, is_short: bool = True
+        self, model: BoltzmannMachine, recipe: Recipe, validation: Validation | None = None
     ) -> Trial:
-        examples, held_out = self._split
-        if prior:
-            recipe = replace(recipe, penalty=prior.penalty(examples.n_effective, model))
+        """Run a trial, unless it has been run."""
         for trial in self._trials:
             if (trial.recipe, trial.n_hidden) == (recipe, model.n_hidden):
                 return trial
-        if not self._replayed(model, recipe):
-            validation = (
-                Validation(held_out, 1) if is_short else Validation(held_out, is_thorough=True)
-            )
+        if not self._replayed(recipe):
+            examples, held_out = self._split
+            examples = self._as_before(examples)
+            validation = validation or Validation(held_out, 1)
             loop = Loop(model, examples, recipe, self._setting, validation, _UNRECORDED)
             self._count_as_trial(self._completed(loop, f"trial {len(self._trials) + 1}"))
         return self._trials[-1]
@@ -155,21 +185,6 @@ class Tuner:
             held_out = Examples(held_out.typical(MOST_ANNEALED_ROWS), MOST_ANNEALED_ROWS)
         return examples, held_out
 
-    def _final(
-        self,
-        model: BoltzmannMachine,
-        recipe: Recipe,
-        monitor: Monitor,
-        callbacks: Sequence[Callback],
-    ) -> Loop:
-        if (start := self._saved["start"]) is not None and model is self._model:
-            model = model.with_parameters(start)
-        validation = None
-        if self._validation:
-            validation = Validation(self._split[1], is_thorough=self._plan.chooses_penalty)
-        loop = Loop(model, self._examples, recipe, self._setting, validation, monitor, callbacks)
-        return self._completed(loop, "training")
-
     def _completed(self, loop: Loop, label: str) -> Loop:
         if self._saved["loop"]:
             loop.restore(self._saved["loop"])
@@ -177,33 +192,23 @@ class Tuner:
         loop.run(label, self._pause)
         return loop
 
-    def _fell_apart(self, loop: Loop) -> bool:
-        """Tell whether a long sampled run ended below a short one."""
-        recipe, scores = (
-            loop.recipe,
-            [t.score for t in self._trials if t.n_hidden == loop.model.n_hidden],
-        )
-        is_long = recipe.optimizer and recipe.n_updates > _shortened(recipe).n_updates
-        if not (is_long and scores and loop.best and self._plan.chooses_penalty) or loop.is_stopped:
-            return False
-        return loop.best.score < max(scores) - _CLEARLY
-
     def _count_as_trial(self, loop: Loop) -> None:
         assert loop.best and loop.latest
         stretches = loop.driver.stretches
         late = [each.get("chain_overlap", 0) for each in stretches[3 * len(stretches) // 4 :]]
-        score = max(loop.best.score, loop.latest.value - min(loop.latest.margin, _WIDEST_MARGIN))
+        margin = min(loop.latest.margin, _WIDEST_MARGIN)
+        score = max(loop.best.score, loop.latest.value - margin)
         if self._validation and best_of(self._best, loop.best) is loop.best:
             self._best = loop.best._replace(model=_lifted(loop.best.model, self._model))
             self._best_trial = len(self._trials)
         self._trials.append(
-            Trial(loop.recipe, score, float(np.mean(late or 0)), loop.model.n_hidden)
+            Trial(loop.recipe, score, float(np.mean(late or 0)), loop.model.n_hidden, margin)
         )
 
-    def _replayed(self, model: BoltzmannMachine, recipe: Recipe) -> bool:
+    def _replayed(self, recipe: Recipe) -> bool:
         """Take the next trial from the restored state, and say whether it had been finished."""
         figures = self._saved["trials"][len(self._trials) :][:1]
-        self._trials += [Trial(recipe, each[0], each[1], model.n_hidden) for each in figures]
+        self._trials += [Trial(recipe, *each) for each in figures]
         return bool(figures)
 
     def state(self) -> dict[str, Any]:
@@ -212,6 +217,7 @@ class Tuner:
         return {
             "trials": [trial[1:] for trial in self._trials[: self._n_before_loop]],
             "best": best and (self._best_trial, *best[:2], best.model.parameters),
+            "trunks": list(self._trunks.items()),
             "loop": self.loop and self.loop.state(),
             "start": self._saved["start"],
         }
@@ -219,6 +225,7 @@ class Tuner:
     def restore(self, state: dict[str, Any]) -> None:
         """Take a state, or only a ``start``: the parameters from which the final run begins."""
         self._saved |= state
+        self._trunks = dict(state.get("trunks", ()))
         if state.get("best"):
             self._best_trial, value, margin, parameters = state["best"]
             self._best = Scored(value, margin, self._model.with_parameters(parameters))
@@ -234,18 +241,14 @@ def method_for_all(
         for model in models:
             options.method.objective(model, examples)
     usual = (usual_method(model, examples, own, setting.device) for model, own in each)
-    method = options.method or min(usual, key=lambda each: isinstance(each, DeterministicMethod))
+    # Sampling serves every model, and more sweeps serve where few do.
+    method = options.method or max(usual, key=lambda each: getattr(each, "k", 0))
     tuners = []
     for model, own in each:
         common = model, examples, bool(validation)
-        plan = make_plan(*common, own._replace(method=method), setting.device, setting.pace)
-        if options.method is None and method == USUAL_METHOD and plan.chooses_penalty:
-            tempered = make_plan(
-                *common, own._replace(method=TEMPERING), setting.device, setting.pace
-            )
-            tuners.append(
-                Tuner(model, examples, validation, plan._replace(if_stuck=tempered), setting)
-            )
+        plan = make_plan(*common, own, setting.device, setting.pace, method)
+        if plan.if_stuck:
+            tuners.append(Tuner(model, examples, validation, plan, setting))
     return TEMPERING if any(tuner.prefers_tempering() for tuner in tuners) else method
 
 
@@ -253,15 +256,6 @@ def _shortened(recipe: Recipe) -> Recipe:
     wanted = min(max(_SHORTEST_TRIAL, int(_TRIAL_SHARE * recipe.n_updates)), _LONGEST_TRIAL)
     n_updates = min(recipe.n_updates, wanted if recipe.optimizer else _TRIAL_ITERATIONS)
     return replace(recipe, n_updates=n_updates, is_in_epochs=False)
-
-
-def _steadier(recipe: Recipe) -> Recipe:
-    assert recipe.optimizer
-    optimizer = replace(recipe.optimizer, learning_rate=recipe.optimizer.learning_rate / 2)
-    decay, l1 = 4 * recipe.penalty.weight_decay, 4 * recipe.penalty.l1
-    return replace(
-        recipe, optimizer=optimizer, penalty=replace(recipe.penalty, weight_decay=decay, l1=l1)
-    )
 
 
 def _lifted(part: BoltzmannMachine, whole: BoltzmannMachine) -> BoltzmannMachine:
