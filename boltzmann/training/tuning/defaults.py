@@ -30,7 +30,9 @@ TEMPERING = Tempering(1, 128, 12, clamped_sweeps=10, calibrate=True)
 WIDE, _WIDE_TERMS = 400, 2**26
 _NARROW = 32
 _CAREFUL_RATE, _BOLD_RATE = 0.02, 0.04
-_EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES, _FEWEST_IN_BUDGET = 600, 1500, 15_000, 500
+# Epochs, and the most updates. Tempering takes smaller steps, at a higher cost.
+_LENGTH, _TEMPERED_LENGTH = (600, 15_000), (800, 7500)
+_FEWEST_UPDATES, _FEWEST_IN_BUDGET = 1500, 500
 #: The work of the longest default run.
 _WORK_BUDGET = 150 * SECOND
 # With no validation rows, this many make the usual penalty safe; too few cannot be split.
@@ -145,8 +147,6 @@ def make_plan(
         pace=pace,
     )
     n_updates = _length(model, examples, recipe, options.epochs)
-    if method == TEMPERING and options.epochs is None:
-        n_updates = min(n_updates, _MOST_UPDATES // 2)
     plan, graph = Plan(replace(recipe, n_updates=n_updates), chooses), model.graph
     rest = examples, has_validation, options, device, pace
     has_full_part = graph.count_edges_among(graph.visible) == math.comb(graph.n_visible, 2) > 0
@@ -168,11 +168,12 @@ def _length(model: BoltzmannMachine, examples: Examples, recipe: Recipe, epochs:
     assert recipe.batch_size
     if epochs is not None:
         return math.ceil(epochs * -(-len(examples) // recipe.batch_size))
-    wanted = max(_EPOCHS * examples.n_effective / recipe.batch_size, _FEWEST_UPDATES)
+    epochs, most = _TEMPERED_LENGTH if recipe.method == TEMPERING else _LENGTH
+    wanted = max(epochs * examples.n_effective / recipe.batch_size, _FEWEST_UPDATES)
     if recipe.penalty == Penalty() and recipe.method.calibrate and model.n_visible <= _NARROW:
-        wanted = _MOST_UPDATES  # the optimum lies far out, and steps are cheap
+        wanted = most  # the optimum lies far out, and steps are cheap
     affordable = _WORK_BUDGET / recipe.work_per_update(model, len(examples))
-    return int(min(wanted, _MOST_UPDATES, max(affordable, _FEWEST_IN_BUDGET)))
+    return int(min(wanted, most, max(affordable, _FEWEST_IN_BUDGET)))
 
 
 def _usual_optimizer(model: BoltzmannMachine, method: Any) -> Adam:

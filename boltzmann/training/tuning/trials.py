@@ -18,7 +18,7 @@ from boltzmann.training.loop import Callback, Loop, Scored, Validation, best_of
 from boltzmann.training.methods.objectives import DeterministicMethod
 from boltzmann.training.monitor import Monitor
 from boltzmann.training.recipe import Recipe
-from boltzmann.training.scores import MOST_ANNEALED_ROWS
+from boltzmann.training.scores import MOST_ANNEALED_ROWS, SCORING_SHARE, Likelihood
 from boltzmann.training.tuning.defaults import (
     TEMPERING,
     WIDE,
@@ -34,8 +34,8 @@ _HELD_OUT_SHARE = 0.25
 _TRIAL_SHARE, _SHORTEST_TRIAL, _LONGEST_TRIAL, _TRIAL_ITERATIONS = 1 / 3, 600, 1500, 150
 # A branch goes on from the first trial of its machine, for this share of its length.
 _BRANCH_SHARE = 1 / 3
-# Chains count as stuck above this `chain_overlap`.
-_STUCK = 0.2
+# Chains count as stuck above this `chain_overlap`. Those of wide models sweep more.
+_STUCK, _STUCK_IF_WIDE = 0.2, 0.1
 # A lead of fewer nats per row than this may be noise.
 _CLEARLY = 0.1
 # By so many nats per row, the trial of a run that wins in the end can still trail.
@@ -64,8 +64,11 @@ class Tuner:
         self._trials: list[Trial] = []
         self._best: Scored | None = None
         self._best_trial = self._n_before_loop = 0
+        self._counts_trials = bool(validation)
         self._saved: dict[str, Any] = {"trials": [], "loop": None, "start": None}
-        self._trunks: dict[int, Floats] = {}
+        # The numbers of the trunks, by their hidden units, and where trials ended, by number.
+        self._trunks: dict[int, int] = {}
+        self._ends: dict[int, Floats] = {}
 
     def run(self, monitor: Monitor, callbacks: Sequence[Callback]) -> Loop:
         """Train, and return the final run."""
@@ -77,25 +80,29 @@ class Tuner:
             if self._plan.visible_only:
                 model, recipe = self._after_rival(recipe, score)
         start, examples = self._saved["start"] if model is self._model else None, self._examples
-        if start is None and model.n_hidden and not recipe.optimizer:
+        if start is None and model.n_hidden and self._trunks and not recipe.optimizer:
             # From the start, the chosen penalty could hold L-BFGS at the saddle that this has left.
-            start, examples = self._trunks.get(model.n_hidden), self._as_before(examples)
+            start, examples = self._ends[self._trunks[model.n_hidden]], self._as_before(examples)
         model = model if start is None else model.with_parameters(start)
         validation = None
         if self._validation:
             validation = Validation(self._split[1], is_thorough=self._plan.chooses_penalty)
         loop = Loop(model, examples, recipe, self._setting, validation, monitor, callbacks)
         self._completed(loop, "training")
-        if self._best and best_of(loop.best, self._best) is self._best:
+        if self._best and self._validation and best_of(loop.best, self._best) is self._best:
             # The best of many quick scores is flattered, so it has to hold up.
             self._best = loop.scored(self._best.model, True)
+        elif self._best and not self._validation and recipe.optimizer and not loop.is_stopped:
+            # This run has seen the held-out rows, so it trails a trial only if it fell apart.
+            held_out = Likelihood(model, self._split[1], SCORING_SHARE * loop.work, self._setting)
+            self._counts_trials = held_out(loop.model).high < self._best.score - _SLOW_START
         return loop
 
     def fit(self) -> Fit:
         """Sum up the work so far, with the best model of all runs."""
         assert self.loop
         fit = replace(self.loop.fit(), trials=tuple(self._trials))
-        best = best_of(self.loop.best, self._best)
+        best = best_of(self.loop.best, self._best if self._counts_trials else None)
         if best and best is self._best:
             fit = replace(fit, recipe=self._trials[self._best_trial].recipe)
         return replace(fit, model=_lifted((best or fit).model, self._model))
@@ -103,13 +110,21 @@ class Tuner:
     def prefers_tempering(self) -> bool:
         """Tell whether a trial's chains get stuck, and tempering can help."""
         assert self._plan.if_stuck
-        plain = self._afresh(self._model, self._plan.recipe)
+        model, recipe = self._model, self._plan.if_stuck.recipe
+        plain, is_wide = self._afresh(model, self._plan.recipe), model.n_units > WIDE
+        if plain.overlap <= (_STUCK_IF_WIDE if is_wide else _STUCK):
+            return False
+        if not (is_wide or self._plan.chooses_penalty):
+            return True
+        branch = self._branch(model, recipe, FIRST_PRIOR) if self._plan.chooses_penalty else plain
+        tempered = self._afresh(model, recipe)
         # Stuck chains can do well in a trial and fall apart later, so scores decide only where
         # the rungs may be too few.
-        if plain.overlap <= _STUCK or self._model.n_units <= WIDE:
-            return plain.overlap > _STUCK
-        tempered = self._afresh(self._model, self._plan.if_stuck.recipe)
-        return tempered.score > plain.score - _SLOW_START
+        if is_wide and tempered.score < plain.score - _SLOW_START:
+            return False
+        if tempered.score > branch.score:
+            self._trunks[model.n_hidden] = self._trials.index(tempered)
+        return True
 
     def _with_best_penalty(self, model: BoltzmannMachine, recipe: Recipe) -> tuple[Recipe, float]:
         branch, afresh = (partial(run, model, recipe) for run in (self._branch, self._afresh))
@@ -136,9 +151,11 @@ class Tuner:
         if self._plan.chooses_penalty:
             recipe = self._under(prior or first, model, recipe)
         trial = self._try(model, recipe)
-        if model.n_hidden not in self._trunks:
+        number = self._trials.index(trial)
+        self._trunks.setdefault(model.n_hidden, number)
+        if number not in self._ends:
             assert self.loop
-            self._trunks[model.n_hidden] = self.loop.model.parameters
+            self._ends[number] = self.loop.model.parameters
         return trial
 
     def _branch(self, model: BoltzmannMachine, recipe: Recipe, prior: Prior) -> Trial:
@@ -147,7 +164,8 @@ class Tuner:
             self._afresh(model, recipe)
         recipe = self._under(prior, model, _shortened(recipe))
         recipe = replace(recipe, n_updates=math.ceil(_BRANCH_SHARE * recipe.n_updates))
-        return self._try(model.with_parameters(self._trunks[model.n_hidden]), recipe)
+        trunk = self._trunks[model.n_hidden]
+        return self._try(model.with_parameters(self._ends[trunk]), recipe, since=trunk)
 
     def _as_before(self, examples: Examples) -> Examples:
         return replace(examples, began_the_model=not self._model.is_trained)
@@ -156,10 +174,14 @@ class Tuner:
         return replace(recipe, penalty=prior.penalty(self._split[0].n_effective, model))
 
     def _try(
-        self, model: BoltzmannMachine, recipe: Recipe, validation: Validation | None = None
+        self,
+        model: BoltzmannMachine,
+        recipe: Recipe,
+        validation: Validation | None = None,
+        since: int = 0,
     ) -> Trial:
         """Run a trial, unless it has been run."""
-        for trial in self._trials:
+        for trial in self._trials[since:]:
             if (trial.recipe, trial.n_hidden) == (recipe, model.n_hidden):
                 return trial
         if not self._replayed(recipe):
@@ -198,7 +220,7 @@ class Tuner:
         late = [each.get("chain_overlap", 0) for each in stretches[3 * len(stretches) // 4 :]]
         margin = min(loop.latest.margin, _WIDEST_MARGIN)
         score = max(loop.best.score, loop.latest.value - margin)
-        if self._validation and best_of(self._best, loop.best) is loop.best:
+        if best_of(self._best, loop.best) is loop.best:
             self._best = loop.best._replace(model=_lifted(loop.best.model, self._model))
             self._best_trial = len(self._trials)
         self._trials.append(
@@ -217,7 +239,7 @@ class Tuner:
         return {
             "trials": [trial[1:] for trial in self._trials[: self._n_before_loop]],
             "best": best and (self._best_trial, *best[:2], best.model.parameters),
-            "trunks": list(self._trunks.items()),
+            "ends": list(self._ends.items()),
             "loop": self.loop and self.loop.state(),
             "start": self._saved["start"],
         }
@@ -225,7 +247,7 @@ class Tuner:
     def restore(self, state: dict[str, Any]) -> None:
         """Take a state, or only a ``start``: the parameters from which the final run begins."""
         self._saved |= state
-        self._trunks = dict(state.get("trunks", ()))
+        self._ends = dict(state.get("ends", ()))
         if state.get("best"):
             self._best_trial, value, margin, parameters = state["best"]
             self._best = Scored(value, margin, self._model.with_parameters(parameters))

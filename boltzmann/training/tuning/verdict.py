@@ -69,7 +69,9 @@ def _against_independent(
     is_costly = not validation and likelihood.work > max(SCORING_SHARE * loop.work, _FREE_WORK)
     if is_costly and name in quick.rows:
         rows, kind = quick.rows[name], quick.kind.replace("_", "-")
-        score = quick(loop.model)[f"{name}_{quick.kind}"]
+        score = quick(model if model.graph == loop.model.graph else loop.model)[
+            f"{name}_{quick.kind}"
+        ]
     else:
         likelihood = Likelihood(model, examples, 0, setting, _FEW_ROWS) if is_costly else likelihood
         rows, score, kind = likelihood.rows, likelihood(model).high, "log-likelihood"
