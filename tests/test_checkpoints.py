@@ -31,6 +31,7 @@ CALLS = {
             "monitor": bz.Monitor(every=7, keep_models=True),
         },
     ),
+    "stuck": (bz.RBM(6, 3), {"validation": VALID[:100]}),
     "search": (bz.RBM(6, 3), {"epochs": 5, "validation": VALID[:100]}),
 }
 
@@ -42,7 +43,10 @@ def without_times(fit):
 @pytest.mark.parametrize("name", CALLS)
 def test_a_run_interrupted_inside_its_updates_resumes_to_the_same_bits(name, tmp_path, monkeypatch):
     model, options = CALLS[name]
-    monkeypatch.setattr("boltzmann.training.tuning.defaults._MOST_UPDATES", 30)
+    monkeypatch.setattr("boltzmann.training.tuning.defaults._LENGTH", (600, 30))
+    if name == "stuck":
+        monkeypatch.setattr("boltzmann.training.tuning.trials._STUCK", -1)
+        monkeypatch.setattr("boltzmann.training.tuning.defaults._TEMPERED_LENGTH", (600, 30))
     options = options | {"data": with_gaps(DATA, 0.1), "batch_size": 20}
     whole, calls = bz.train(model, seed=4, **options), itertools.count(1)
     step = Trainer._estimate
@@ -135,17 +139,17 @@ class Tiring(Resampled):
         )
 
 
+@pytest.mark.parametrize("validation", [None, with_gaps(VALID[:100], 0.02)], ids=["split", "given"])
 @pytest.mark.parametrize(("lasts", "falls_apart"), [(45, True), (1000, False)])
-def test_a_run_that_falls_apart_is_repeated_more_gently(lasts, falls_apart, tmp_path, monkeypatch):
+def test_a_trial_stands_in_for_a_run_that_falls_apart(
+    lasts, falls_apart, validation, tmp_path, monkeypatch
+):
     monkeypatch.setattr("boltzmann.training.tuning.trials._LONGEST_TRIAL", 40)
-    options = {"method": Tiring(lasts), "validation": with_gaps(VALID[:100], 0.02), "epochs": 300}
-    fit, resumed = (
-        bz.train(bz.RBM(6, 3), DATA, seed=0, checkpoint=tmp_path / "run", **options)
-        for _ in range(2)
-    )
-    assert (fit.trials[-1].recipe.n_updates == 300) == falls_apart
-    assert (fit.history["learning_rate"].max() < 0.021) == falls_apart
-    assert fit.recipe.n_updates == (40 if falls_apart else 300)
+    monkeypatch.setattr("boltzmann.training.tuning.defaults._LENGTH", (600, 300))
+    options = {"method": Tiring(lasts), "validation": validation, "checkpoint": tmp_path / "run"}
+    fit, resumed = (bz.train(bz.RBM(6, 3), DATA, seed=0, **options) for _ in range(2))
+    assert (fit.recipe.n_updates <= 40) == falls_apart
+    assert bz.log_likelihood(fit.model, VALID).value > -6 * np.log(2)
     assert (resumed.model, resumed.trials) == (fit.model, fit.trials)
 
 

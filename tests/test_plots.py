@@ -19,7 +19,8 @@ _, TRAIN, TEST = planted(("full", 6, 2), 200)
 @pytest.fixture(autouse=True)
 def no_side_effects(monkeypatch):
     monkeypatch.setattr(plt, "show", lambda: pytest.fail("show was called"))
-    plt.close(plt.figure())  # settles the backend
+    plt.figure()  # settles the backend
+    plt.close("all")
     before = dict(plt.rcParams)
     yield
     plt.close("all")

@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from cases import both_units, coin_rows, every_topology, pair, planted
+from cases import both_units, coin_rows, every_topology, pair, planted, with_gaps
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import Reference
 from scipy import sparse
 from test_gradient import as_vector
 
 import boltzmann as bz
-from boltzmann.training.tuning.priors import best_prior
 
 
 def reference_of(model):
@@ -58,6 +57,17 @@ def test_pseudo_likelihood_recovers_a_planted_model():
     assert bz.log_likelihood(model, test).value > bz.log_likelihood(truth, test).value - 0.02
 
 
+def test_pseudo_likelihood_recovers_it_through_gaps_that_depend_on_known_cells():
+    truth, data, _ = planted(("full", 6, 0), 20_000)
+    gappy = data.astype(float)
+    gappy[:, 1:] = np.where(data[:, :1], with_gaps(data[:, 1:], 0.6), with_gaps(data[:, 1:], 0.1))
+    options = {"method": bz.PseudoLikelihood(), "epochs": 20, "seed": 0}
+    model = bz.train(bz.FullBM(6), gappy, **options).model
+    assert_allclose(reference_of(model).moments()[1], reference_of(truth).moments()[1], atol=0.015)
+    slopes = bz.gradient(truth, gappy, method=bz.PseudoLikelihood(), seed=0).vector
+    assert 0 < abs(slopes).max() < 0.02
+
+
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
@@ -78,25 +88,6 @@ def test_the_default_method_is_exact_only_where_that_is_cheap():
     options = {"penalty": bz.Penalty(weight_decay=1), "callbacks": [lambda fit: True], "seed": 0}
     assert bz.train(bz.FullBM(16), coin_rows(300, 16), **options).recipe.method == bz.Exact()
     assert isinstance(bz.train(bz.FullBM(30), coin_rows(300, 30), **options).recipe.method, bz.PCD)
-
-
-@pytest.mark.parametrize("peak", [(0.3, 0), (2, 0), (300, 0), (0.02, 5)])
-def test_the_search_finds_the_best_prior(peak):
-    def score(prior):
-        precision, rate = prior
-        if bool(rate) != bool(peak[1]):
-            return -100 - np.log(rate or precision) ** 2 / 100
-        return -99 - np.log(rate / peak[1] if rate else precision / peak[0]) ** 2 / 10
-
-    assert_allclose(best_prior(score), peak, rtol=0.01)
-
-
-def test_the_defaults_do_not_overfit_a_few_rows_of_noise():
-    rows = np.random.default_rng(0).random((2200, 40)) < 0.3
-    fit = bz.train(bz.FullBM(40), rows[:200], seed=0)
-    best = 40 * (0.3 * np.log(0.3) + 0.7 * np.log(0.7))
-    assert bz.log_likelihood(fit.model, rows[200:], seed=0).value > best - 0.3
-    assert len(fit.trials) >= 3
 
 
 def test_validation_picks_the_stopping_point():
@@ -161,6 +152,18 @@ def test_l1_leaves_exact_zeros_under_sgd(device):
     assert 0.3 < np.mean(model.parameters[8:] == 0) < 1
 
 
+@pytest.mark.parametrize("method", [bz.PCD(3), bz.CD(3), bz.Tempering(1, 64, 3)], ids=str)
+def test_averaging_keeps_the_zeros_of_l1(method):
+    rows = np.random.default_rng(0).random((300, 12)) < 0.4
+    exact, sampled = (
+        bz.train(bz.FullBM(12), rows, penalty=bz.Penalty(l1=0.02), method=each, seed=0).model
+        for each in (bz.Exact(), method)
+    )
+    is_zero = exact.parameters[12:] == 0
+    assert 0.5 < is_zero.mean() < 0.95
+    assert np.mean((sampled.parameters[12:] == 0) == is_zero) > 0.9
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"optimizer": bz.Adam(0.1), "epochs": 300}], ids=["exact", "adam"]
 )
@@ -180,42 +183,3 @@ def test_callbacks_add_records_and_stop_the_run():
     )
     assert_array_equal(fit.history["epoch"], [0, 1, 2, 3])
     assert fit.history["top"][-1] == fit.model.weights.max()
-
-
-@pytest.mark.parametrize("n", [6, 60])
-def test_a_model_worse_than_independent_units_is_reported(n):
-    with pytest.warns(
-        bz.ReliabilityWarning, match="worse than independent.*learning rate"
-    ) as caught:
-        fit = bz.train(
-            bz.RBM(n, n), coin_rows(200, n), method=bz.CD(), optimizer=bz.SGD(20), epochs=9, seed=0
-        )
-    assert fit.problems == (str(caught[0].message),)
-
-
-@pytest.mark.filterwarnings("ignore:The model is worse")
-def test_chains_that_have_stopped_mixing_are_reported():
-    data = np.repeat(coin_rows(200, 1), 30, axis=1)
-    stiff = bz.FullBM.from_couplings(1 - np.eye(30), np.full(30, -14.5))
-    with pytest.warns(bz.ReliabilityWarning, match="stopped mixing.*Tempering"):
-        bz.train(
-            stiff, data, method=bz.PCD(10), optimizer=bz.SGD(1e-4), epochs=20, batch_size=50, seed=0
-        )
-
-
-@pytest.mark.filterwarnings("ignore::boltzmann.ReliabilityWarning")
-@pytest.mark.parametrize(("hidden_bias", "is_heavy"), [(-115, True), (-140, False)])
-def test_a_mode_far_from_the_data_is_reported_if_it_holds_the_probability(hidden_bias, is_heavy):
-    # With the hidden unit on, log Z is the bias plus 131.3. With it off, it is 4.9.
-    biases = {"visible_biases": np.full(100, -3.0), "hidden_biases": [hidden_bias]}
-    model = bz.RBM.from_weights(np.full((100, 1), 4.0), **biases)
-    data = np.random.default_rng(0).random((300, 100)) < 0.05
-    fit = bz.train(model, data, method=bz.PCD(1, 8), optimizer=bz.SGD(1e-7), seed=0)
-    assert any("far from the data" in problem for problem in fit.problems) == is_heavy
-
-
-@pytest.mark.parametrize(("model", "n_counted"), [(bz.RBM(4, 2), 10_000), (bz.FullBM(4), 40_000)])
-def test_many_rows_do_not_weaken_the_fixed_penalty_of_hidden_units(model, n_counted):
-    data = np.random.default_rng(0).integers(2, size=(40_000, 4))
-    fit = bz.train(model, data, epochs=0.5, seed=0)
-    assert fit.recipe.penalty.weight_decay == 2 / n_counted

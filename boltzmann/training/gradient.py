@@ -85,7 +85,7 @@ def gradient(
     setting, backend = Setting.checked(seed, device, progress), get_backend(device)
     method = checked_method(method) or PCD(10, 1024)
     examples = read_examples(require_model(model), "data", data)
-    if isinstance(method, DeterministicMethod):
+    if isinstance(method, DeterministicMethod) and not method.is_sampled(examples):
         return Gradient(model.graph, method.objective(model, examples)(model)[1], setting.seed)
     batches = Batches(backend, examples, _BATCH, setting.seed, False, -(-len(examples) // _BATCH))
     as_given = Coordinates(model.with_parameters(model.parameters), examples, centred=False)

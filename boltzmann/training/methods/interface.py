@@ -7,6 +7,7 @@ from boltzmann.backends.interface import Array, Chains
 from boltzmann.sampling.start import CLAMPED_SWEEPS
 from boltzmann.support.arguments import optional
 from boltzmann.training.batches import Batch
+from boltzmann.training.examples import Examples
 from boltzmann.training.sampler import Sampler
 
 
@@ -43,6 +44,10 @@ class Method(ABC):
     @abstractmethod
     def estimator(self, sampler: Sampler) -> Estimator:
         """Begin a run."""
+
+    def is_sampled(self, examples: Examples) -> bool:
+        """Tell whether the gradient on these rows depends on draws."""
+        return True
 
     def n_sampled(self, batch_rows: int) -> int:
         """Count the chains whose states make up the model term."""

@@ -46,6 +46,10 @@ class DeterministicMethod(Method):
     def objective(self, model: BoltzmannMachine, examples: Examples) -> Objective:
         """Prepare the objective for models like this one, or refuse them."""
 
+    def is_sampled(self, examples: Examples) -> bool:
+        """Tell whether the gradient on these rows depends on draws."""
+        return False
+
     def estimator(self, sampler: Sampler) -> Estimator:
         """Begin a run under an optimiser. Not part of the public interface."""
         return _ByObjective(self, sampler)
@@ -59,7 +63,10 @@ class _ByObjective(Estimator):
 
     def estimate(self, batch: Batch, update: int, out: Array) -> None:
         model, backend, objective = self._sampler.model(), self._sampler.backend, self._of_all
-        if not batch.is_all:
+        if self._method.is_sampled(self._sampler.batches.examples):
+            rows = Rows.visible_in(self._sampler.states(self._sampler.data), model.n_visible)
+            objective = self._method.objective(model, Examples(rows, rows.n_rows))
+        elif not batch.is_all:
             missing = None if batch.missing is None else backend.to_host(batch.missing)
             rows = Rows(backend.to_host(batch.on), missing, model.n_visible, (len(batch.on),))
             objective = self._method.objective(model, Examples(rows, rows.n_rows))
@@ -122,7 +129,8 @@ class Exact(DeterministicMethod):
 class PseudoLikelihood(DeterministicMethod):
     """Maximise Σ_i log p(x_i | the rest) by L-BFGS on the CPU.
 
-    It needs a graph with no hidden units, and complete rows.
+    It needs a graph with no hidden units. Missing cells are drawn afresh from the model at each
+    step of an optimiser, which keeps the estimate consistent if they are missing at random.
 
     Parameters
     ----------
@@ -130,11 +138,18 @@ class PseudoLikelihood(DeterministicMethod):
         As for `Exact`.
     """
 
+    def is_sampled(self, examples: Examples) -> bool:
+        """Tell whether there are missing cells to draw."""
+        return examples.rows.has_gaps
+
     def objective(self, model: BoltzmannMachine, examples: Examples) -> Objective:
-        """Prepare the mean pseudo-likelihood."""
-        if model.n_hidden or examples.rows.has_gaps:
-            fault = f"{model} has hidden units" if model.n_hidden else "the data has missing cells"
-            raise ValueError(f"PseudoLikelihood cannot be used, since {fault}. Use bz.PCD.")
+        """Prepare the mean pseudo-likelihood of the complete rows."""
+        if model.n_hidden:
+            raise ValueError(
+                f"PseudoLikelihood cannot be used, since {model} has hidden units. Use bz.PCD."
+            )
+        if examples.rows.has_gaps:
+            examples = Examples(rows := examples.rows.complete(), rows.n_rows)
         given, shares = _distinct(model, examples)
         n, step = model.n_units, max(1, _CELLS_AT_ONCE // model.n_units)
         n_pieces, work = -(-len(given) // step), step * model.graph.n_edges

@@ -15,7 +15,7 @@ from boltzmann.training.coordinates import frozen_flags
 from boltzmann.training.examples import Examples
 from boltzmann.training.methods.chains import PCD, Tempering
 from boltzmann.training.methods.interface import checked_method
-from boltzmann.training.methods.objectives import DeterministicMethod, Exact
+from boltzmann.training.methods.objectives import Exact
 from boltzmann.training.optimizers import Adam, checked_optimizer
 from boltzmann.training.penalty import Penalty, checked_penalty
 from boltzmann.training.recipe import Recipe
@@ -126,7 +126,7 @@ def make_plan(
     is_whole_fit = options.epochs is None and not model.is_trained
     is_free = options.penalty is None and options.optimizer is None
     chooses = is_free and (has_validation or (can_split and is_whole_fit and not is_tiny))
-    is_sampled, n_rows = not isinstance(method, DeterministicMethod), examples.n_effective
+    is_sampled, n_rows = method.is_sampled(examples), examples.n_effective
     if model.n_hidden and is_sampled and not chooses:
         n_rows = min(n_rows, _MOST_PRIOR_ROWS)
     prior = Prior.for_hidden_units(model.n_visible) if is_tiny else Prior()

@@ -1,0 +1,149 @@
+import itertools
+
+import numpy as np
+import pytest
+from cases import coin_rows, with_gaps
+from numpy.testing import assert_allclose
+
+import boltzmann as bz
+from boltzmann.training.history import Trial
+from boltzmann.training.tuning.priors import best_prior
+
+slow = pytest.mark.slow
+
+
+def two_parties(n_rows, n_columns, seed=0):
+    dissents = np.random.default_rng(seed).random((n_rows, n_columns)) < 0.1
+    return 1.0 * ((np.arange(n_rows) < 0.55 * n_rows)[:, None] != dissents)
+
+
+def all_rows(n):
+    return np.array(list(itertools.product([0, 1], repeat=n)))
+
+
+def parity(n):
+    return all_rows(n)[all_rows(n).sum(axis=1) % 2 == 0]
+
+
+def bars_and_stripes(n):
+    bars = [np.tile(each, (n, 1)) for each in all_rows(n)]
+    return np.array([each.ravel() for each in bars] + [each.T.ravel() for each in bars])
+
+
+def shifter(n):
+    cases = itertools.product(all_rows(n), (-1, 0, 1))
+    return np.array([np.r_[row, np.roll(row, by), np.arange(3) == by + 1] for row, by in cases])
+
+
+def best_and_independent(rows):
+    shares, on = np.unique(rows, axis=0, return_counts=True)[1] / len(rows), rows.mean(axis=0)
+    return shares @ np.log(shares), on @ np.log(on) + (1 - on) @ np.log(1 - on)
+
+
+@pytest.mark.parametrize(
+    ("model", "share_missing"),
+    [
+        (bz.RBM(450, 2), 0),
+        (bz.RBM(120, 40), 0),
+        pytest.param(bz.RBM(450, 2), 0.05, marks=slow),
+        pytest.param(bz.RBM(450, 100), 0.05, marks=slow),
+        pytest.param(bz.FullBM(450), 0, marks=slow),
+    ],
+    ids=str,
+)
+def test_each_party_gets_its_share(model, share_missing):
+    n = model.n_visible
+    fit = bz.train(model, with_gaps(two_parties(100, n), share_missing), seed=0)
+    drawn = bz.sample(fit.model, 4000, 1, seed=0).visible
+    assert abs(np.mean(drawn.mean(axis=1) > 0.5) - 0.55) < 0.05
+    # Each cell has an entropy of 0.325, and about 2 / 100 more for what the rows leave unknown.
+    assert bz.log_likelihood(fit.model, two_parties(500, n, 1), seed=0).value > -0.35 * n
+
+
+def test_calibration_sets_the_weights_of_modes_that_no_chain_crosses():
+    W, biases = np.full((100, 1), 4.4), {"visible_biases": np.full(100, -2.2)}
+    model = bz.RBM.from_weights(W, hidden_biases=[-228], **biases)
+    options = {"method": bz.PCD(10, 128, calibrate=True), "optimizer": bz.SGD(1e-7), "seed": 0}
+    model = bz.train(model, two_parties(400, 100), checks=False, **options).model
+    on, off = (np.logaddexp(0, model.visible_biases + w).sum() for w in (model.weights[:, 0], 0))
+    assert abs(model.hidden_biases[0] + on - off - np.log(0.55 / 0.45)) < 0.15
+
+
+def test_calibration_refuses_biases_that_it_may_not_move():
+    options = {"method": bz.PCD(calibrate=True), "frozen": np.arange(6) < 1}
+    with pytest.raises(ValueError, match="calibrate moves the biases"):
+        bz.train(bz.FullBM(3), coin_rows(9, 3), **options)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("penalty", [None, bz.Penalty()], ids=["repeated", "unpenalised"])
+@pytest.mark.parametrize(
+    ("rows", "n_hidden"),
+    [(parity(3), 4), (parity(5), 32), (bars_and_stripes(3), 16), (shifter(4), 32)],
+    ids=["xor", "parity", "bars", "shifter"],
+)
+def test_textbook_problems_are_solved(rows, n_hidden, penalty, seed):
+    data = rows if penalty else np.tile(rows, (4000 // len(rows), 1))
+    fit = bz.train(bz.RBM(rows.shape[1], n_hidden), data, penalty=penalty, seed=seed)
+    assert bz.log_likelihood(fit.model, rows).value > best_and_independent(rows)[0] - 0.1
+
+
+@pytest.mark.parametrize("rows", [bars_and_stripes(3), shifter(4)], ids=["bars", "shifter"])
+def test_patterns_given_once_close_half_the_gap(rows):
+    fit = bz.train(bz.RBM(rows.shape[1], 16), rows, seed=0)
+    assert bz.log_likelihood(fit.model, rows).value > np.mean(best_and_independent(rows))
+
+
+def test_hidden_units_that_only_overfit_give_way_to_the_machine_without_them():
+    rows = np.random.default_rng(0).random((2400, 30)) < 0.3
+    rows[:, 1::2] = rows[:, ::2] != (np.random.default_rng(1).random((2400, 15)) < 0.1)
+    fits = [
+        bz.train(bz.FullBM(30, n), rows[:200], validation=rows[200:400], seed=0) for n in (0, 10)
+    ]
+    without, full = (bz.log_likelihood(fit.model, rows[400:], seed=0).value for fit in fits)
+    assert full > without - 0.15
+    assert {trial.n_hidden for trial in fits[1].trials} == {0, 10}
+
+
+@slow
+@pytest.mark.parametrize("is_validated", [True, False])
+def test_a_full_machine_uses_its_hidden_units_on_the_digits(is_validated):
+    pixels = pytest.importorskip("sklearn.datasets").load_digits().data > 7
+    train, valid, test = np.split(np.random.default_rng(0).permutation(pixels), [1100, 1400])
+    fit = bz.train(bz.FullBM(64, 24), train, validation=valid if is_validated else None, seed=0)
+    assert bz.log_likelihood(fit.model, test, seed=0).value > -17.0
+
+
+@pytest.mark.parametrize("steepness", [0.1, 10])
+@pytest.mark.parametrize("peak", [(0.3, 0), (2, 0), (300, 0), (0.02, 5), (0.02, 0.2)])
+def test_the_search_finds_the_best_prior(peak, steepness):
+    def trial(prior):
+        precision, rate = prior
+        score = -100 - np.log(rate or precision) ** 2 / 100
+        if bool(rate) == bool(peak[1]):
+            distance = np.log(rate / peak[1] if rate else precision / peak[0])
+            score = -90 - steepness * distance**2
+        return Trial(None, score, 0, 0, 0)
+
+    assert_allclose(best_prior(trial, trial, False)[0], peak, rtol=0.01)
+
+
+def test_the_search_does_not_follow_noise():
+    noise = np.random.default_rng(0).uniform(-0.1, 0.1, 20).tolist()
+    prior, _ = best_prior(lambda _: Trial(None, noise.pop(), 0, 0, 0.1), None, False)
+    assert prior == (0.02, 1)
+
+
+def test_the_defaults_do_not_overfit_a_few_rows_of_noise():
+    rows = np.random.default_rng(0).random((2200, 40)) < 0.3
+    fit = bz.train(bz.FullBM(40), rows[:200], seed=0)
+    best = 40 * (0.3 * np.log(0.3) + 0.7 * np.log(0.7))
+    assert bz.log_likelihood(fit.model, rows[200:], seed=0).value > best - 0.3
+    assert len(fit.trials) >= 3
+
+
+@pytest.mark.parametrize(("model", "n_counted"), [(bz.RBM(4, 2), 10_000), (bz.FullBM(4), 40_000)])
+def test_many_rows_do_not_weaken_the_fixed_penalty_of_hidden_units(model, n_counted):
+    data = np.random.default_rng(0).integers(2, size=(40_000, 4))
+    fit = bz.train(model, data, epochs=0.5, seed=0)
+    assert fit.recipe.penalty.weight_decay == 2 / n_counted
