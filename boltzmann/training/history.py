@@ -105,8 +105,8 @@ class Fit:
     model : BoltzmannMachine
         The trained model, of the class that was given.
     history : History
-        Of the final run. If a trial run scored better on the validation rows, `model` and
-        `recipe` are that trial's.
+        Of the final run. If a trial scored better on held-out rows, `model` and `recipe` are
+        that trial's.
     recipe : Recipe
         The settings used, defaults included.
     seed : int

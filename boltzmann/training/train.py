@@ -49,9 +49,9 @@ def train(
 ) -> Fit:
     """Fit a model's biases and couplings to data by penalised maximum likelihood.
 
-    `ReliabilityWarning` says if the model is worse than independent units, if its draws are
-    unlike all of the data, or if the chains have stopped mixing. Ctrl-C raises `Interrupted`,
-    which holds the fit so far.
+    `ReliabilityWarning` says if the model is no better than independent units, if its means or
+    its draws are unlike the data's, if the chains have stopped mixing, or if L-BFGS stopped
+    short. Ctrl-C raises `Interrupted`, which holds the fit so far.
 
     Parameters
     ----------
@@ -63,7 +63,7 @@ def train(
         Held-out rows. The model returned is the one that scored the best log-likelihood on them.
     method : CD, PCD, Tempering, Exact, PseudoLikelihood or ModelTerm, optional
         By default `Exact` where that is cheap and no option below asks for batches, else `PCD`.
-        Where the penalty is chosen, `Tempering` takes over if a trial's chains get stuck.
+        `Tempering` takes over if a trial's chains get stuck, and both end by calibrating.
     optimizer : SGD, Adam or Optimizer, optional
         By default centred Adam, with averaging.
     penalty : Penalty or callable, optional
