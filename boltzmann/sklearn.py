@@ -1,5 +1,6 @@
 """A scikit-learn transformer for any graph. It needs scikit-learn to be installed."""
 
+import warnings
 from numbers import Real
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from boltzmann.structure.families import FAMILIES
 from boltzmann.structure.frames import as_array, column_names
 from boltzmann.structure.graph import Graph
 from boltzmann.support.arguments import Floats, is_sparse, unmasked
+from boltzmann.support.reliability import ReliabilityWarning
 from boltzmann.training.examples import draw_grey, require_grey
 from boltzmann.training.methods.chains import CD
 from boltzmann.training.optimizers import SGD
@@ -158,6 +160,14 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             self._current, X, grey_levels=self.binarize == "sample", seed=self._seed, **options
         )
         self.model_ = self._current = fit.model
+        to_hidden = fit.model.graph.edges()[1] >= fit.model.n_visible
+        if to_hidden.any() and not fit.model.parameters[fit.model.n_units :][to_hidden].any():
+            warnings.warn(
+                "The features are constant: the likelihood has no use for the hidden units. Pass "
+                'penalty=bz.Penalty(weight_decay=...) or graph="restricted".',
+                ReliabilityWarning,
+                stacklevel=3,
+            )
         self.history_, self._n_features_out = fit.history, fit.model.n_hidden or fit.model.n_visible
         self._guides = self._binary(X[:: -(-X.shape[0] // _GUIDING_ROWS)].copy())
         self._log_z: list[Estimate] = []

@@ -11,6 +11,7 @@ from cases import coin_rows, planted, run_python, with_gaps
 from test_extending import Momentum, Resampled, ridge
 
 import boltzmann as bz
+from boltzmann.training.loop import Loop
 from boltzmann.training.trainer import Trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore::boltzmann.ReliabilityWarning")
@@ -149,8 +150,46 @@ def test_a_trial_stands_in_for_a_run_that_falls_apart(
     options = {"method": Tiring(lasts), "validation": validation, "checkpoint": tmp_path / "run"}
     fit, resumed = (bz.train(bz.RBM(6, 3), DATA, seed=0, **options) for _ in range(2))
     assert (fit.recipe.n_updates <= 40) == falls_apart
+    assert any("fell apart" in each for each in fit.problems) == (
+        falls_apart and validation is None
+    )
     assert bz.log_likelihood(fit.model, VALID).value > -6 * np.log(2)
     assert (resumed.model, resumed.trials) == (fit.model, fit.trials)
+
+
+@pytest.mark.parametrize("model", [bz.FullBM(6), bz.FullBM(6, 2)], ids=str)
+@pytest.mark.parametrize("n_loops", [1, 2, 4])
+def test_exact_training_resumes_between_its_trials(model, n_loops, tmp_path, monkeypatch):
+    options, calls = {"data": DATA, "validation": VALID[:100], "seed": 0}, itertools.count()
+
+    def interrupted(*arguments):
+        if next(calls) == n_loops:
+            raise KeyboardInterrupt
+        return Loop(*arguments)
+
+    monkeypatch.setattr("boltzmann.training.tuning.trials.Loop", interrupted)
+    with pytest.raises(bz.Interrupted):
+        bz.train(model, checkpoint=tmp_path / "run", **options)
+    resumed, whole = (bz.train(model, checkpoint=at, **options) for at in (tmp_path / "run", None))
+    assert (resumed.model, resumed.trials) == (whole.model, whole.trials)
+
+
+def test_a_finished_exact_run_is_not_run_again(tmp_path):
+    options = {"data": DATA, "checkpoint": tmp_path / "run", "seed": 0}
+    first = bz.train(bz.FullBM(6), **options)
+    again = bz.train(bz.FullBM(6), callbacks=lambda fit: pytest.fail("ran again"), **options)
+    assert again.model == first.model == bz.load(tmp_path / "run")
+    assert without_times(again) == without_times(first)
+
+
+def test_the_score_at_a_stop_plays_no_part_after_it(tmp_path):
+    options = {"optimizer": bz.Adam(0.3), "epochs": 300, "monitor": bz.Monitor(every=1)}
+    options |= {"data": DATA[:25], "validation": VALID[:100], "seed": 0}
+    whole = bz.train(bz.FullBM(6), **options)
+    peak = whole.history["validation_log_likelihood"].argmax()
+    options["checkpoint"] = tmp_path / "run"
+    stop = bz.train(bz.FullBM(6), callbacks=lambda f: f.history["update"][-1] == peak, **options)
+    assert stop.model != whole.model == bz.train(bz.FullBM(6), **options).model
 
 
 def test_a_run_that_a_callback_stopped_goes_on(tmp_path):

@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import numpy as np
@@ -105,6 +106,15 @@ def test_hidden_units_that_only_overfit_give_way_to_the_machine_without_them():
     assert {trial.n_hidden for trial in fits[1].trials} == {0, 10}
 
 
+@pytest.mark.filterwarnings("ignore::boltzmann.ReliabilityWarning")
+def test_callbacks_and_the_history_get_the_whole_machine_when_its_rival_wins():
+    rows, seen = np.tile(np.random.default_rng(0).random((100, 6)) < 0.5, 2), []
+    options = {"callbacks": seen.append, "monitor": bz.Monitor(keep_models=True), "seed": 0}
+    fit = bz.train(bz.FullBM(12, 14), rows, **options)
+    assert fit.recipe.method == bz.Exact()
+    assert {each.n_hidden for each in (*fit.history.models, *(f.model for f in seen))} == {14}
+
+
 @slow
 @pytest.mark.parametrize("is_validated", [True, False])
 def test_a_full_machine_uses_its_hidden_units_on_the_digits(is_validated):
@@ -130,7 +140,8 @@ def test_the_search_finds_the_best_prior(peak, steepness):
 
 def test_the_search_does_not_follow_noise():
     noise = np.random.default_rng(0).uniform(-0.1, 0.1, 20).tolist()
-    prior, _ = best_prior(lambda _: Trial(None, noise.pop(), 0, 0, 0.1), None, False)
+    trial = functools.cache(lambda _: Trial(None, noise.pop(), 0, 0, 0.1))
+    prior, _ = best_prior(trial, trial, False)
     assert prior == (0.02, 1)
 
 

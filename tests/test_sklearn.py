@@ -89,3 +89,10 @@ def test_the_manuals_gibbs_loop_draws_fresh_noise_and_is_reproducible():
 
     assert len(set(loop())) == 5
     assert loop() == loop()
+
+
+def test_constant_features_are_reported():
+    rows = np.cumsum(np.random.default_rng(0).random((100, 12)) < 0.1, axis=1) % 2
+    transformer = BoltzmannTransformer(4, graph="semi_restricted", penalty=bz.Penalty(l1=0.05))
+    with pytest.warns(bz.ReliabilityWarning, match="features are constant"):
+        assert transformer.fit_transform(rows).std(axis=0).max() < 1e-6

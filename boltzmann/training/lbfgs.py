@@ -39,6 +39,7 @@ class Lbfgs:
         self._parameters = self._coordinates.first(seed, min(1, _NARROW_SIZE / model.n_visible**2))
         #: The penalised objective at the start, and after each iteration.
         self.values: list[float] = []
+        self.is_finished = False
 
     @property
     def model(self) -> BoltzmannMachine:
@@ -53,6 +54,9 @@ class Lbfgs:
         """Iterate until converged, or until ``after_step(is_last)`` returns true."""
         from scipy.optimize import Bounds, minimize
 
+        if self.is_finished:
+            after_step(True)
+            return
         n, recipe, tolerance = self._n_units, self._recipe, self._recipe.method.tolerance
         start, bounds, is_stopped = self._parameters * self._spreads, None, False
         if recipe.penalty.l1:
@@ -80,7 +84,17 @@ class Lbfgs:
                 settings = {"bounds": bounds, "callback": step_taken, "options": options}
                 minimize(loss, start, jac=True, method="L-BFGS-B", **settings)
         if not is_stopped:
+            self.is_finished = True
             after_step(True)
+
+    def state(self) -> dict[str, Any]:
+        """Hand over a finished run."""
+        return {"parameters": self._parameters, "values": self.values}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Go back to a finished run."""
+        self._parameters, self.values = state["parameters"], state["values"]
+        self.n_done, self.is_finished = len(self.values) - 1, True
 
     def _joined(self, variables: Floats) -> Floats:
         scaled = variables[: len(self._spreads)].copy()

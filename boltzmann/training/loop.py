@@ -60,7 +60,7 @@ class Loop:
     ----------
     work : float
         Roughly what all updates cost.
-    best, latest : Scored or None
+    latest : Scored or None
     """
 
     def __init__(
@@ -69,7 +69,8 @@ class Loop:
     ) -> None:  # fmt: skip
         self.recipe, self._setting, self._callbacks = recipe, setting, callbacks
         self._validation, self._start, self.is_stopped = validation, model, False
-        self.best: Scored | None = None
+        self._best: Scored | None = None
+        self._at_stop: Scored | None = None
         self.latest: Scored | None = None
         self._scored_at, self._model = -1, (0 if model.is_trained else -1, model)
         self._examples, stretch = examples, recipe.stretch(len(examples))
@@ -106,8 +107,11 @@ class Loop:
             if is_last and self.recipe.method.calibrate:
                 self._calibrate()
             is_due = driver.n_done and driver.n_done % self._score_every == 0
-            if self._validation and (is_last or is_due or self.is_stopped):
+            if self._validation and (is_last or is_due):
                 self._validate(is_last and self._validation.is_thorough)
+            elif self._validation and self.is_stopped:
+                # Kept apart, since a run that resumes must choose as if it had not stopped.
+                self._at_stop = self.scored(self.model, False)
             pause()
             return is_last or self.is_stopped
 
@@ -126,6 +130,11 @@ class Loop:
         if self._model[0] != self.driver.n_done:
             self._model = self.driver.n_done, self.driver.model
         return self._model[1]
+
+    @property
+    def best(self) -> Scored | None:
+        """The model with the best held-out score so far."""
+        return best_of(self._best, self._at_stop)
 
     def fit(self) -> Fit:
         """Sum up the run as it stands."""
@@ -157,32 +166,31 @@ class Loop:
             return
         scored, recorder = self.scored(self.model, is_thorough), self._recorder
         with uninterrupted:
-            self.best, self.latest = best_of(scored, self.best), scored
+            self._best, self.latest = best_of(scored, self._best), scored
             self._scored_at = self.driver.n_done
             if recorder.is_at(self._scored_at) and recorder.wants("validation_score"):
                 recorder.records[-1]["validation_score"] = scored.score
 
     def state(self) -> dict[str, Any] | None:
-        """Hand over the run. SciPy keeps its memory to itself, so L-BFGS has to start again."""
-        if isinstance(self.driver, Lbfgs):
+        """Hand over the run. SciPy keeps its memory to itself, so L-BFGS cannot go on midway."""
+        if isinstance(self.driver, Lbfgs) and not self.driver.is_finished:
             return None
         return {
             "trainer": self.driver.state(),
             "records": self._recorder.history.records,
             "models": [model.parameters for model in self._recorder.models],
             "scored": [
-                each and (*each[:2], each.model.parameters) for each in (self.best, self.latest)
+                each and (*each[:2], each.model.parameters) for each in (self._best, self.latest)
             ],
             "scored_at": self._scored_at,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go back to a state."""
-        assert isinstance(self.driver, Trainer)
         self.driver.restore(state["trainer"])
         rebuilt = self._start.with_parameters
         self._recorder.restore(state["records"], list(map(rebuilt, state["models"])))
-        self.best, self.latest = (
+        self._best, self.latest = (
             each and Scored(each[0], each[1], rebuilt(each[2])) for each in state["scored"]
         )
         self._scored_at = state["scored_at"]

@@ -140,7 +140,8 @@ def train(
         loop, fit = tuner.run(monitor, callbacks), tuner.fit()
         trained = with_basins(fit.model, loop, examples, setting) if checks else fit.model
         save(trained)
-        problems = problems_of(trained, loop, examples, held_out, setting) if checks else ()
+        problems = tuner.problems
+        problems += problems_of(trained, loop, examples, held_out, setting) if checks else ()
     except KeyboardInterrupt:
         if tuner.loop is None:
             raise

@@ -15,6 +15,7 @@ from boltzmann.training.coordinates import frozen_flags
 from boltzmann.training.examples import Examples
 from boltzmann.training.methods.chains import PCD, Tempering
 from boltzmann.training.methods.interface import checked_method
+from boltzmann.training.methods.model_term import ModelTerm
 from boltzmann.training.methods.objectives import Exact
 from boltzmann.training.optimizers import Adam, checked_optimizer
 from boltzmann.training.penalty import Penalty, checked_penalty
@@ -150,7 +151,8 @@ def make_plan(
     plan, graph = Plan(replace(recipe, n_updates=n_updates), chooses), model.graph
     rest = examples, has_validation, options, device, pace
     has_full_part = graph.count_edges_among(graph.visible) == math.comb(graph.n_visible, 2) > 0
-    if chooses and is_whole_fit and graph.n_hidden and has_full_part and options.frozen is None:
+    suits_any_graph = options.frozen is None and not isinstance(method, ModelTerm)
+    if chooses and is_whole_fit and graph.n_hidden and has_full_part and suits_any_graph:
         plan = plan._replace(visible_only=make_plan(visible_part(model), *rest).recipe)
     has_trials = chooses or _has_trials(model, examples, options)
     if options.method is None and method in (_QUICK, _THOROUGH) and has_trials:

@@ -53,12 +53,12 @@ FIRST_PRIOR, FIRST_EXACT_PRIOR = _laplace(0), _normal(-1)
 def best_prior(
     branch: Callable[[Prior], Trial], afresh: Callable[[Prior], Trial], leans_weak: bool
 ) -> tuple[Prior, Trial]:
-    """Climb along L1 penalties, and along L2 if the penalty matters. Doubt favours L1.
+    """Climb along L1 penalties, and along L2 if that may be better. Doubt favours L1.
 
     With `leans_weak`, it also favours the weaker of two penalties.
     """
     step, best, matters = _climb(lambda step: branch(_laplace(step)), leans_weak)
-    if matters:
+    if matters or branch(_normal(0)).score > best.score:
         its_step, its_best, _ = _climb(lambda step: branch(_normal(step)), leans_weak)
         # From the start, a strong L1 can find sparser features than in a branch, or none at all.
         if _is_clearly_above(its_best, afresh(_laplace(step)) if step > 0 else best):

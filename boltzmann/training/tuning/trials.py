@@ -1,5 +1,6 @@
 """Short runs that choose the method and the penalty, and the final run."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -87,11 +88,15 @@ class Tuner:
         validation = None
         if self._validation:
             validation = Validation(self._split[1], is_thorough=self._plan.chooses_penalty)
+        if model.graph != self._model.graph:
+            callbacks = [lambda fit, call=call: call(self._whole(fit)) for call in callbacks]
         loop = Loop(model, examples, recipe, self._setting, validation, monitor, callbacks)
         self._completed(loop, "training")
         if self._best and self._validation and best_of(loop.best, self._best) is self._best:
             # The best of many quick scores is flattered, so it has to hold up.
             self._best = loop.scored(self._best.model, True)
+            if self._trials[self._best_trial].recipe.n_updates < recipe.n_updates // 2:
+                self._best = self._best._replace(margin=self._best.margin + _CLEARLY)
         elif self._best and not self._validation and recipe.optimizer and not loop.is_stopped:
             # This run has seen the held-out rows, so it trails a trial only if it fell apart.
             held_out = Likelihood(model, self._split[1], SCORING_SHARE * loop.work, self._setting)
@@ -105,7 +110,22 @@ class Tuner:
         best = best_of(self.loop.best, self._best if self._counts_trials else None)
         if best and best is self._best:
             fit = replace(fit, recipe=self._trials[self._best_trial].recipe)
-        return replace(fit, model=_lifted((best or fit).model, self._model))
+        return self._whole(replace(fit, model=(best or fit).model))
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """What went wrong that only the trials show."""
+        if self._validation or not self._counts_trials:
+            return ()
+        return (
+            "The final run fell apart, so the model is that of a short trial on three quarters of "
+            "the rows. Try method=bz.Tempering(calibrate=True), or a stronger penalty.",
+        )
+
+    def _whole(self, fit: Fit) -> Fit:
+        history = copy.copy(fit.history) if fit.history.models else fit.history
+        history.models = tuple(_lifted(each, self._model) for each in history.models)
+        return replace(fit, model=_lifted(fit.model, self._model), history=history)
 
     def prefers_tempering(self) -> bool:
         """Tell whether a trial's chains get stuck, and tempering can help."""
@@ -248,7 +268,7 @@ class Tuner:
         """Take a state, or only a ``start``: the parameters from which the final run begins."""
         self._saved |= state
         self._ends = dict(state.get("ends", ()))
-        if state.get("best"):
+        if state.get("best") and state["best"][0] < len(state["trials"]):
             self._best_trial, value, margin, parameters = state["best"]
             self._best = Scored(value, margin, self._model.with_parameters(parameters))
 
@@ -260,8 +280,11 @@ def method_for_all(
     """Choose the one method that suits all models, and refuse now what would fail later."""
     each = [(model, options.checked(model)) for model in models]
     if isinstance(options.method, DeterministicMethod):
-        for model in models:
-            options.method.objective(model, examples)
+        for model, own in each:
+            # Steps draw grey levels afresh, so only L-BFGS has to refuse them.
+            own.method.objective(
+                model, replace(examples, grey=None) if own.need_updates else examples
+            )
     usual = (usual_method(model, examples, own, setting.device) for model, own in each)
     # Sampling serves every model, and more sweeps serve where few do.
     method = options.method or max(usual, key=lambda each: getattr(each, "k", 0))
@@ -276,7 +299,9 @@ def method_for_all(
 
 def _shortened(recipe: Recipe) -> Recipe:
     wanted = min(max(_SHORTEST_TRIAL, int(_TRIAL_SHARE * recipe.n_updates)), _LONGEST_TRIAL)
-    n_updates = min(recipe.n_updates, wanted if recipe.optimizer else _TRIAL_ITERATIONS)
+    # With a branch, it is no longer than the run that was asked for.
+    most = max(1, int(recipe.n_updates / (1 + _BRANCH_SHARE)))
+    n_updates = min(most, wanted if recipe.optimizer else _TRIAL_ITERATIONS)
     return replace(recipe, n_updates=n_updates, is_in_epochs=False)
 
 
