@@ -22,6 +22,9 @@ class Penalty:
         The L2 penalty.
     l1 : float
         The L1 penalty.
+    exact_zeros : bool
+        Whether an average over steps keeps the zeros of `l1`. Without them it scores a little
+        better, so a penalty that `train` chooses has none.
     sparsity_target : float, optional
         How often each hidden unit should be on, given the data.
     sparsity_cost : float
@@ -33,6 +36,7 @@ class Penalty:
 
     weight_decay: float = 0.0
     l1: float = 0.0
+    exact_zeros: bool = True
     sparsity_target: float | None = None
     sparsity_cost: float = 10.0
     function: Callable[[Floats], tuple[float, Floats]] | None = None

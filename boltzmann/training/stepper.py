@@ -25,7 +25,9 @@ class Stepper:
         self._sampler, self._optimizer, self._penalty = sampler, optimizer, penalty
         backend, coordinates, self._n_updates = sampler.backend, sampler.coordinates, n_updates
         self._n_steps = self._n_averaged = self._n_signs = 0
-        self._signs = backend.xp.zeros(sampler.graph.n_edges * bool(penalty.l1), np.float32)
+        self._signs = backend.xp.zeros(
+            sampler.graph.n_edges * bool(penalty.l1 and penalty.exact_zeros), np.float32
+        )
         self._memory = tuple(
             backend.xp.zeros(len(sampler.parameters), np.float32) for _ in range(3)
         )
@@ -71,7 +73,7 @@ class Stepper:
         if held is not None:
             parameters[self._frozen] = held
             sampler.kernels.load(parameters)
-        if self._penalty.l1 and self._n_averaged % _SIGNS_EVERY == 1:
+        if len(self._signs) and self._n_averaged % _SIGNS_EVERY == 1:
             self._signs += sampler.backend.xp.sign(parameters[sampler.graph.n_units :])
             self._n_signs += 1
 

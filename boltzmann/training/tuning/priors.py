@@ -26,16 +26,14 @@ class Prior(NamedTuple):
         """Widen the usual prior where a hidden unit has few inputs, which must each do more."""
         return cls(min(cls().precision, n_visible / 40))
 
-    @classmethod
-    def behind(cls, penalty: Penalty, n_rows: float, model: BoltzmannMachine) -> "Prior":
-        """Undo `penalty`."""
-        unit = cls(1, 1).penalty(n_rows, model)
-        return cls(penalty.weight_decay / unit.weight_decay, penalty.l1 / unit.l1)
-
     def penalty(self, n_rows: float, model: BoltzmannMachine) -> Penalty:
         """Share it among rows. A coupling between spins is worth four between 0/1 units."""
         worth = model.unit_type.scale**2
-        return Penalty(weight_decay=self.precision * worth**2 / n_rows, l1=self.l1 * worth / n_rows)
+        return Penalty(
+            weight_decay=self.precision * worth**2 / n_rows,
+            l1=self.l1 * worth / n_rows,
+            exact_zeros=not self.l1,
+        )
 
 
 def _normal(step: float) -> Prior:
@@ -51,23 +49,26 @@ FIRST_PRIOR, FIRST_EXACT_PRIOR = _laplace(0), _normal(-1)
 
 
 def best_prior(
-    branch: Callable[[Prior], Trial], afresh: Callable[[Prior], Trial], leans_weak: bool
-) -> tuple[Prior, Trial]:
-    """Climb along L1 penalties, and along L2 if that may be better. Doubt favours L1.
+    branch: Callable[[Prior], Trial], afresh: Callable[[Prior], Trial], leans_weak: bool,
+    has_few_rows: bool,
+) -> tuple[Prior, Trial]:  # fmt: skip
+    """Climb along L1 penalties, and along L2 if the penalty may matter. Doubt favours L1.
 
-    With `leans_weak`, it also favours the weaker of two penalties.
+    With `leans_weak`, it also favours the weaker of two penalties. Returns the best trial too.
     """
-    step, best, matters = _climb(lambda step: branch(_laplace(step)), leans_weak)
-    if matters or branch(_normal(0)).score > best.score:
-        its_step, its_best, _ = _climb(lambda step: branch(_normal(step)), leans_weak)
-        # From the start, a strong L1 can find sparser features than in a branch, or none at all.
-        if _is_clearly_above(its_best, afresh(_laplace(step)) if step > 0 else best):
-            return _normal(its_step), its_best
-    return _laplace(step), best
+    l1_step, l1, matters = _climb(lambda step: branch(_laplace(step)), leans_weak)
+    if not (matters or has_few_rows):
+        return _laplace(l1_step), l1
+    l2_step, l2, _ = _climb(lambda step: branch(_normal(step)), leans_weak)
+    l1, l2 = (
+        max(trial, afresh(prior), key=lambda each: each.score)
+        for trial, prior in ((l1, _laplace(l1_step)), (l2, _normal(l2_step)))
+    )
+    return (_normal(l2_step), l2) if _is_clearly_above(l2, l1) else (_laplace(l1_step), l1)
 
 
-def _is_clearly_above(first: Trial, second: Trial) -> bool:
-    return first.score > second.score + 2 * second.margin + _NEGLIGIBLE
+def _is_clearly_above(first: Trial, second: Trial, n_margins: float = 2) -> bool:
+    return first.score > second.score + n_margins * second.margin + _NEGLIGIBLE
 
 
 def _climb(trial: Callable[[float], Trial], leans_weak: bool) -> tuple[float, Trial, bool]:
@@ -78,8 +79,7 @@ def _climb(trial: Callable[[float], Trial], leans_weak: bool) -> tuple[float, Tr
         for move in (-width, width):
             while move not in sides and _LOWEST <= at + move <= _HIGHEST:
                 new = trial(at + move)
-                is_higher = new.score > best.score + _NEGLIGIBLE
-                if is_higher if move < 0 and leans_weak else _is_clearly_above(new, best):
+                if _is_clearly_above(new, best, 1 / 2 if move < 0 and leans_weak else 2):
                     at, best, sides = at + move, new, {-move: best}
                 else:
                     sides[move] = new

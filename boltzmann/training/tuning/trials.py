@@ -75,16 +75,11 @@ class Tuner:
         """Train, and return the final run."""
         if self._plan.if_stuck and self.prefers_tempering():
             self._plan = self._plan.if_stuck
-        model, recipe = self._model, self._plan.recipe
-        if self._plan.chooses_penalty:
-            recipe, score = self._with_best_penalty(model, recipe)
-            if self._plan.visible_only:
-                model, recipe = self._after_rival(recipe, score)
-        start, examples = self._saved["start"] if model is self._model else None, self._examples
-        if start is None and model.n_hidden and self._trunks and not recipe.optimizer:
-            # From the start, the chosen penalty could hold L-BFGS at the saddle that this has left.
-            start, examples = self._ends[self._trunks[model.n_hidden]], self._as_before(examples)
-        model = model if start is None else model.with_parameters(start)
+        model, recipe, start = self._chosen()
+        examples = self._examples if start is None else self._as_before(self._examples)
+        start = start if self._saved["start"] is None else self._saved["start"]
+        if start is not None and model is self._model:
+            model = model.with_parameters(start)
         validation = None
         if self._validation:
             validation = Validation(self._split[1], is_thorough=self._plan.chooses_penalty)
@@ -146,24 +141,38 @@ class Tuner:
             self._trunks[model.n_hidden] = self._trials.index(tempered)
         return True
 
-    def _with_best_penalty(self, model: BoltzmannMachine, recipe: Recipe) -> tuple[Recipe, float]:
+    def _best_prior(self, model: BoltzmannMachine, recipe: Recipe) -> tuple[Prior, Trial]:
         branch, afresh = (partial(run, model, recipe) for run in (self._branch, self._afresh))
+        # Hidden units take on sparse or dense features early in a run, and a branch keeps them.
+        afresh = afresh if model.n_hidden and recipe.optimizer else branch
         # A long run gains more from a weak penalty than a trial does, unless stray modes can grow.
-        prior, best = best_prior(branch, afresh if recipe.optimizer else branch, not model.n_hidden)
-        return replace(recipe, penalty=prior.penalty(self._examples.n_effective, model)), best.score
+        leans_weak = not model.n_hidden
+        return best_prior(
+            branch, afresh, leans_weak, self._examples.n_effective < model.n_parameters
+        )
 
-    def _after_rival(self, recipe: Recipe, score: float) -> tuple[BoltzmannMachine, Recipe]:
-        """Choose the final run so that hidden units never leave a machine worse than without."""
-        part, its_recipe = visible_part(self._model), self._plan.visible_only
-        assert its_recipe
-        prior = Prior.behind(recipe.penalty, self._examples.n_effective, part)
-        if self._branch(part, its_recipe, prior).score > score - _SLOW_START:
-            its_recipe, its_score = self._with_best_penalty(part, its_recipe)
-            if self._validation:
-                self._try(part, its_recipe, Validation(self._split[1], is_thorough=True))
-            elif its_score > score + _CLEARLY:
-                return part, its_recipe
-        return self._model, recipe
+    def _chosen(self) -> tuple[BoltzmannMachine, Recipe, Floats | None]:
+        """Choose the final run's machine, its recipe and, unless it begins afresh, its start."""
+        model, recipe, n_rows = self._model, self._plan.recipe, self._examples.n_effective
+        if not self._plan.chooses_penalty:
+            return model, recipe, None
+        (prior, best), start = self._best_prior(model, recipe), None
+        # From the start, the penalty may hold hidden units at zero. The trunk has left that saddle.
+        if model.n_hidden and not (
+            recipe.optimizer and self._afresh(model, recipe, prior).score > best.score - _SLOW_START
+        ):
+            start = self._ends[self._trunks[model.n_hidden]]
+        # Hidden units must never leave a machine worse than it is without them.
+        if its_recipe := self._plan.visible_only:
+            part = visible_part(model)
+            if self._branch(part, its_recipe, prior).score > best.score - _SLOW_START:
+                its_prior, its_best = self._best_prior(part, its_recipe)
+                its_recipe = replace(its_recipe, penalty=its_prior.penalty(n_rows, part))
+                if self._validation:
+                    self._try(part, its_recipe, Validation(self._split[1], is_thorough=True))
+                elif its_best.score > best.score + _CLEARLY:
+                    return part, its_recipe, None
+        return model, replace(recipe, penalty=prior.penalty(n_rows, model)), start
 
     def _afresh(self, model: BoltzmannMachine, recipe: Recipe, prior: Prior | None = None) -> Trial:
         """Run a short trial from the start. A machine's first is the trunk of its branches."""
