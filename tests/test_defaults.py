@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import boltzmann as bz
 from boltzmann.training.history import Trial
-from boltzmann.training.tuning.priors import best_prior
+from boltzmann.training.tuning.priors import Search
 
 slow = pytest.mark.slow
 
@@ -135,13 +135,13 @@ def test_the_search_finds_the_best_prior(peak, steepness):
             score = -90 - steepness * distance**2
         return Trial(None, score, 0, 0, 0)
 
-    assert_allclose(best_prior(trial, trial, False, True)[0], peak, rtol=0.01)
+    assert_allclose(Search().best(trial, trial)[0], peak, rtol=0.01)
 
 
 def test_the_search_does_not_follow_noise():
     noise = np.random.default_rng(0).uniform(-0.1, 0.1, 20).tolist()
     trial = functools.cache(lambda _: Trial(None, noise.pop(), 0, 0, 0.1))
-    prior, _ = best_prior(trial, trial, False, True)
+    prior, _ = Search().best(trial, trial)
     assert prior == (0.02, 1)
 
 

@@ -20,15 +20,14 @@ from boltzmann.training.methods.objectives import Exact
 from boltzmann.training.optimizers import Adam, checked_optimizer
 from boltzmann.training.penalty import Penalty, checked_penalty
 from boltzmann.training.recipe import Recipe
-from boltzmann.training.tuning.priors import Prior
+from boltzmann.training.tuning.priors import WIDE, Prior
 
 # Few sweeps do as well as many where chains mix, so they serve if a trial can see that they do.
 _QUICK, _THOROUGH = (PCD(k, 128, clamped_sweeps=10, calibrate=True) for k in (3, 10))
 #: Takes over where their chains get stuck.
 TEMPERING = Tempering(1, 128, 12, clamped_sweeps=10, calibrate=True)
-# In a model of over so many units, modes lie so far apart that no chain crosses. The exact gradient
-# is then worth a fit of about a minute.
-WIDE, _WIDE_TERMS = 400, 2**26
+# In a wide model, the exact gradient is worth a fit of about a minute.
+_WIDE_TERMS = 2**26
 _NARROW = 32
 _CAREFUL_RATE, _BOLD_RATE = 0.02, 0.04
 # Epochs, and the most updates. Tempering takes smaller steps, at a higher cost.

@@ -7,6 +7,8 @@ from boltzmann.models.model import BoltzmannMachine
 from boltzmann.training.history import Trial
 from boltzmann.training.penalty import Penalty
 
+#: In a model of over so many units, modes lie so far apart that no chain crosses.
+WIDE = 400
 _PRECISION_STEP, _L1_STEP, _PRECISION_BESIDE_L1 = 5.0, 2.5, 0.02
 _LOWEST, _HIGHEST = -3, 6
 # A gain of fewer nats per row than this is not worth another trial.
@@ -36,35 +38,52 @@ class Prior(NamedTuple):
         )
 
 
+Try = Callable[[Prior], Trial]
+
+
+class Search(NamedTuple):
+    """A climb along L1 penalties, and along L2 if the penalty may matter. Doubt favours L1."""
+
+    #: The inverse width of the first Laplace prior.
+    l1: float = 1.0
+    #: Whether doubt favours the weaker of two penalties.
+    leans_weak: bool = False
+    has_few_rows: bool = True
+
+    @classmethod
+    def of(cls, model: BoltzmannMachine, n_rows: float) -> "Search":
+        """Suit the search to a machine."""
+        # More of a wide model's couplings are needless. A long run gains more from a weak penalty
+        # than a trial does, unless hidden units let stray modes grow.
+        l1 = _L1_STEP if model.n_units > WIDE else 1.0
+        return cls(l1, not model.n_hidden, n_rows < model.n_parameters)
+
+    def first(self, is_sampled: bool) -> Prior:
+        """Give the trunk's prior. L-BFGS has no noise to leave zero by, where L1 would hold it."""
+        return self._laplace(0) if is_sampled else _normal(-1)
+
+    def best(self, branch: Try, afresh: Try) -> tuple[Prior, Trial]:
+        """Return the best prior, and the best trial near it."""
+        step, l1, matters = _climb(lambda step: branch(self._laplace(step)), self.leans_weak)
+        if step > 0 and _is_clearly_above(l1, fresh := afresh(self._laplace(step))):
+            # It holds a fresh start back, so it may also stop features that form late in a run.
+            step -= (afresh(self._laplace(step - 1 / 2)).score > fresh.score) / 2
+        laplace = self._laplace(step)
+        if not (matters or self.has_few_rows):
+            return laplace, l1
+        step, l2, _ = _climb(lambda step: branch(_normal(step)), self.leans_weak)
+        l1, l2 = (
+            max(trial, afresh(prior), key=lambda each: each.score)
+            for trial, prior in ((l1, laplace), (l2, _normal(step)))
+        )
+        return (_normal(step), l2) if _is_clearly_above(l2, l1) else (laplace, l1)
+
+    def _laplace(self, step: float) -> Prior:
+        return Prior(_PRECISION_BESIDE_L1, self.l1 * _L1_STEP**step)
+
+
 def _normal(step: float) -> Prior:
     return Prior(Prior().precision * _PRECISION_STEP**step)
-
-
-def _laplace(step: float) -> Prior:
-    return Prior(_PRECISION_BESIDE_L1, _L1_STEP**step)
-
-
-#: Where the searches begin. L-BFGS has no noise with which to leave zero, where L1 would hold it.
-FIRST_PRIOR, FIRST_EXACT_PRIOR = _laplace(0), _normal(-1)
-
-
-def best_prior(
-    branch: Callable[[Prior], Trial], afresh: Callable[[Prior], Trial], leans_weak: bool,
-    has_few_rows: bool,
-) -> tuple[Prior, Trial]:  # fmt: skip
-    """Climb along L1 penalties, and along L2 if the penalty may matter. Doubt favours L1.
-
-    With `leans_weak`, it also favours the weaker of two penalties. Returns the best trial too.
-    """
-    l1_step, l1, matters = _climb(lambda step: branch(_laplace(step)), leans_weak)
-    if not (matters or has_few_rows):
-        return _laplace(l1_step), l1
-    l2_step, l2, _ = _climb(lambda step: branch(_normal(step)), leans_weak)
-    l1, l2 = (
-        max(trial, afresh(prior), key=lambda each: each.score)
-        for trial, prior in ((l1, _laplace(l1_step)), (l2, _normal(l2_step)))
-    )
-    return (_normal(l2_step), l2) if _is_clearly_above(l2, l1) else (_laplace(l1_step), l1)
 
 
 def _is_clearly_above(first: Trial, second: Trial, n_margins: float = 2) -> bool:

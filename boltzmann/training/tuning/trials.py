@@ -22,14 +22,13 @@ from boltzmann.training.recipe import Recipe
 from boltzmann.training.scores import MOST_ANNEALED_ROWS, SCORING_SHARE, Likelihood
 from boltzmann.training.tuning.defaults import (
     TEMPERING,
-    WIDE,
     Options,
     Plan,
     make_plan,
     usual_method,
     visible_part,
 )
-from boltzmann.training.tuning.priors import FIRST_EXACT_PRIOR, FIRST_PRIOR, Prior, best_prior
+from boltzmann.training.tuning.priors import WIDE, Prior, Search
 
 _HELD_OUT_SHARE = 0.25
 _TRIAL_SHARE, _SHORTEST_TRIAL, _LONGEST_TRIAL, _TRIAL_ITERATIONS = 1 / 3, 600, 1500, 150
@@ -131,7 +130,8 @@ class Tuner:
             return False
         if not (is_wide or self._plan.chooses_penalty):
             return True
-        branch = self._branch(model, recipe, FIRST_PRIOR) if self._plan.chooses_penalty else plain
+        first = self._search(model).first(is_sampled=True)
+        branch = self._branch(model, recipe, first) if self._plan.chooses_penalty else plain
         tempered = self._afresh(model, recipe)
         # Stuck chains can do well in a trial and fall apart later, so scores decide only where
         # the rungs may be too few.
@@ -145,11 +145,10 @@ class Tuner:
         branch, afresh = (partial(run, model, recipe) for run in (self._branch, self._afresh))
         # Hidden units take on sparse or dense features early in a run, and a branch keeps them.
         afresh = afresh if model.n_hidden and recipe.optimizer else branch
-        # A long run gains more from a weak penalty than a trial does, unless stray modes can grow.
-        leans_weak = not model.n_hidden
-        return best_prior(
-            branch, afresh, leans_weak, self._examples.n_effective < model.n_parameters
-        )
+        return self._search(model).best(branch, afresh)
+
+    def _search(self, model: BoltzmannMachine) -> Search:
+        return Search.of(model, self._examples.n_effective)
 
     def _chosen(self) -> tuple[BoltzmannMachine, Recipe, Floats | None]:
         """Choose the final run's machine, its recipe and, unless it begins afresh, its start."""
@@ -176,7 +175,7 @@ class Tuner:
 
     def _afresh(self, model: BoltzmannMachine, recipe: Recipe, prior: Prior | None = None) -> Trial:
         """Run a short trial from the start. A machine's first is the trunk of its branches."""
-        recipe, first = _shortened(recipe), FIRST_PRIOR if recipe.optimizer else FIRST_EXACT_PRIOR
+        recipe, first = _shortened(recipe), self._search(model).first(bool(recipe.optimizer))
         if self._plan.chooses_penalty:
             recipe = self._under(prior or first, model, recipe)
         trial = self._try(model, recipe)
