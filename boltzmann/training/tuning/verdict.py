@@ -1,6 +1,9 @@
 """Examine a finished fit: find its basins, and say if it has failed."""
 
 import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +13,7 @@ from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting, settle
 from boltzmann.sampling.equilibrium import WORK_BUDGET, can_be_weighed, draw_equilibrium
 from boltzmann.sampling.origins import basins_of, origins_of
+from boltzmann.sampling.weighing import Weighing
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.noise import Purpose
@@ -32,7 +36,7 @@ _STILL_RISING = 2e-4
 # A mean may be off by this much beyond four standard errors, and checking may cost this share.
 _MISS, _CHECKING_SHARE = 0.05, 0.2
 _STUCK_OVERLAP, _ENOUGH_SWEEPS = 0.8, 30
-_RANKED_ROWS, _SWEEPS, _NEARLY_ALL = 2000, 50, 0.9
+_RANKED_ROWS, _SWEEPS, _A_TRACE, _NEARLY_ALL = 2000, 50, 0.01, 0.9
 
 
 def problems_of(
@@ -41,10 +45,16 @@ def problems_of(
 ) -> tuple[str, ...]:  # fmt: skip
     """List what is wrong with a run and the model that it gave, each with its cure."""
     found = [_against_independent(model, loop, examples, validation, setting), _stuck(loop)]
-    found += [_stopped_short(loop), _missed_means(model, loop, examples, setting)]
+
+    @cache
+    def weigh() -> Weighing:
+        probes = probed(model, examples.typical(_RANKED_ROWS), setting)
+        return weighed(model, probes, FEWEST_CHAINS, setting)
+
+    found += [_stopped_short(loop), _missed_means(model, loop, examples, setting, weigh)]
     # Weighing modes can take seconds, which would be out of proportion to a few quick epochs.
     if loop.recipe.optimizer and (not loop.recipe.is_in_epochs or loop.work > WORK_BUDGET):
-        found.append(_stray_mode(model, examples, setting))
+        found.append(_stray_mode(model, examples, setting, weigh))
     return tuple(problem for problem in found if problem)
 
 
@@ -109,16 +119,16 @@ def _stopped_short(loop: Loop) -> str | None:
 
 
 def _missed_means(
-    model: BoltzmannMachine, loop: Loop, examples: Examples, setting: Setting
-) -> str | None:
+    model: BoltzmannMachine, loop: Loop, examples: Examples, setting: Setting,
+    weigh: Callable[[], Weighing],
+) -> str | None:  # fmt: skip
     """At the likelihood's maximum, the model's means are the data's."""
     recipe, (n_on, n_seen) = loop.recipe, examples.counts
     work = setting.pace.work(model.graph, 2 * FEWEST_CHAINS, N_TEMPERATURES)
     has_own_aim = recipe.frozen is not None or recipe.penalty.function
     if has_own_aim or loop.is_stopped or work > _CHECKING_SHARE * loop.work:
         return None
-    probes = probed(model, examples.typical(_RANKED_ROWS), setting)
-    weighing = weighed(model, probes, FEWEST_CHAINS, setting)
+    weighing = weigh()
     means = weighing.weights[0] @ weighing.states.is_on[0, :, : model.n_visible]
     # What is missing could have had any value.
     lowest, highest = np.array([n_on, n_on + examples.n_effective - n_seen]) / examples.n_effective
@@ -135,7 +145,9 @@ def _missed_means(
     )
 
 
-def _stray_mode(model: BoltzmannMachine, examples: Examples, setting: Setting) -> str | None:
+def _stray_mode(
+    model: BoltzmannMachine, examples: Examples, setting: Setting, weigh: Callable[[], Weighing]
+) -> str | None:
     """Look for a mode far from the data, which the training chains never met, that outweighs it."""
     rows = examples.typical(_RANKED_ROWS).complete()
     if rows.n_rows < _FEW_ROWS or not can_be_weighed(model, setting):
@@ -143,18 +155,19 @@ def _stray_mode(model: BoltzmannMachine, examples: Examples, setting: Setting) -
     independent = examples.independent(model.unit_type)
     strangest = independent.log_likelihoods(rows).min()
 
-    def share_of_strays(states: States) -> float:
-        visible = Rows.visible_in(states, model.n_visible)
-        return float((independent.log_likelihoods(visible) < strangest).mean())
+    def are_strays(states: States) -> Any:
+        visible = Rows.visible_in(states.reshape(-1), model.n_visible)
+        return independent.log_likelihoods(visible) < strangest
 
-    scouts, stream = (
-        States.joined(origins_of(model, None, setting).values()),
-        setting.stream(Purpose.PROBES),
-    )
-    if not share_of_strays(settle(model.on_bits, scouts, _SWEEPS, stream, setting.device)):
+    # The cheapest look comes first.
+    scouts = States.joined(origins_of(model, None, setting).values())
+    stream = setting.stream(Purpose.PROBES)
+    if not are_strays(settle(model.on_bits, scouts, _SWEEPS, stream, setting.device)).any():
+        return None
+    if weigh().weights[0] @ are_strays(weigh().states) < _A_TRACE:
         return None
     draws = draw_equilibrium(model, scouts.cleared(), setting, rows=rows)
-    if (share := share_of_strays(draws.states)) < _NEARLY_ALL:
+    if (share := are_strays(draws.states).mean()) < _NEARLY_ALL:
         return None
     return (
         f"The model has a mode far from the data: {share:.0%} of its draws are stranger than all "
