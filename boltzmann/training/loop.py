@@ -49,7 +49,7 @@ class Validation(NamedTuple):
     """Held-out rows, how often they may be scored by AIS, and how hard the last score tries."""
 
     examples: Examples
-    most_scores: int = 4
+    most_scores: int
     is_thorough: bool = False
 
 

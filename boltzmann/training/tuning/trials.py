@@ -81,7 +81,9 @@ class Tuner:
             model = model.with_parameters(start)
         validation = None
         if self._validation:
-            validation = Validation(self._split[1], is_thorough=self._plan.chooses_penalty)
+            # Under a chosen penalty, an early point is seldom the best.
+            is_tuned = self._plan.chooses_penalty
+            validation = Validation(self._split[1], 2 if is_tuned else 4, is_tuned)
         if model.graph != self._model.graph:
             callbacks = [lambda fit, call=call: call(self._whole(fit)) for call in callbacks]
         loop = Loop(model, examples, recipe, self._setting, validation, monitor, callbacks)
@@ -164,11 +166,11 @@ class Tuner:
         # Hidden units must never leave a machine worse than it is without them.
         if its_recipe := self._plan.visible_only:
             part = visible_part(model)
-            if self._branch(part, its_recipe, prior).score > best.score - _SLOW_START:
+            if self._branch(part, its_recipe, prior).score > best.score - _CLEARLY:
                 its_prior, its_best = self._best_prior(part, its_recipe)
                 its_recipe = replace(its_recipe, penalty=its_prior.penalty(n_rows, part))
                 if self._validation:
-                    self._try(part, its_recipe, Validation(self._split[1], is_thorough=True))
+                    self._try(part, its_recipe, Validation(self._split[1], 2, True))
                 elif its_best.score > best.score + _CLEARLY:
                     return part, its_recipe, None
         return model, replace(recipe, penalty=prior.penalty(n_rows, model)), start
