@@ -28,7 +28,7 @@ from boltzmann.support.reliability import ReliabilityWarning
 from boltzmann.training.examples import Examples, read_examples
 from boltzmann.training.train import train as train_model
 from boltzmann.training.tuning.defaults import Options
-from boltzmann.training.tuning.trials import method_for_all
+from boltzmann.training.tuning.tuner import method_for_all
 
 
 def compare(

@@ -21,7 +21,7 @@ from boltzmann.training.monitor import Monitor
 from boltzmann.training.optimizers import Optimizer
 from boltzmann.training.penalty import Penalty
 from boltzmann.training.tuning.defaults import Options, make_plan
-from boltzmann.training.tuning.trials import Tuner
+from boltzmann.training.tuning.tuner import Tuner
 from boltzmann.training.tuning.verdict import problems_of, with_basins
 
 
@@ -143,7 +143,7 @@ def train(
         problems = tuner.problems
         problems += problems_of(trained, loop, examples, held_out, setting) if checks else ()
     except KeyboardInterrupt:
-        if tuner.loop is None:
+        if tuner.trials.loop is None:
             raise
         save()
         raise Interrupted(tuner.fit()) from None

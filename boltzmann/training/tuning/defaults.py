@@ -8,7 +8,6 @@ import numpy as np
 
 from boltzmann.backends.costs import REPEATED_TERMS, SECOND, Pace
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.structure.graph import Graph
 from boltzmann.support.arguments import real_number, whole_number
 from boltzmann.training.batches import BATCH_SIZE
 from boltzmann.training.coordinates import frozen_flags
@@ -21,6 +20,7 @@ from boltzmann.training.optimizers import Adam, checked_optimizer
 from boltzmann.training.penalty import Penalty, checked_penalty
 from boltzmann.training.recipe import Recipe
 from boltzmann.training.tuning.priors import WIDE, Prior
+from boltzmann.training.tuning.visible_part import visible_part
 
 # Few sweeps do as well as many where chains mix, so they serve if a trial can see that they do.
 _QUICK, _THOROUGH = (PCD(k, 128, clamped_sweeps=10, calibrate=True) for k in (3, 10))
@@ -158,11 +158,6 @@ def make_plan(
         tempered = examples, has_validation, options._replace(method=TEMPERING), device, pace
         plan = plan._replace(if_stuck=make_plan(model, *tempered))
     return plan
-
-
-def visible_part(model: BoltzmannMachine) -> BoltzmannMachine:
-    """Make the untrained full machine on a model's visible units."""
-    return BoltzmannMachine(Graph.full(model.n_visible), units=model.units).with_names(model.names)
 
 
 def _length(model: BoltzmannMachine, examples: Examples, recipe: Recipe, epochs: Any) -> int:
