@@ -10,7 +10,7 @@ from boltzmann.training.penalty import Penalty
 #: In a model of over so many units, modes lie so far apart that no chain crosses.
 WIDE = 400
 _PRECISION_STEP, _L1_STEP, _PRECISION_BESIDE_L1 = 5.0, 2.5, 0.02
-_LOWEST, _HIGHEST = -3, 6
+_HIGHEST = 6
 # A gain of fewer nats per row than this is not worth another trial.
 _NEGLIGIBLE = 0.002
 # A peak that stands so far above both of its neighbours is worth half steps.
@@ -49,14 +49,18 @@ class Search(NamedTuple):
     #: Whether doubt favours the weaker of two penalties.
     leans_weak: bool = False
     has_few_rows: bool = True
+    #: The weakest step.
+    lowest: int = -3
 
     @classmethod
-    def of(cls, model: BoltzmannMachine, n_rows: float) -> "Search":
+    def of(cls, model: BoltzmannMachine, n_rows: float, is_stuck: bool = False) -> "Search":
         """Suit the search to a machine."""
         # More of a wide model's couplings are needless. A long run gains more from a weak penalty
         # than a trial does, unless hidden units let stray modes grow.
         l1 = _L1_STEP if model.n_units > WIDE else 1.0
-        return cls(l1, not model.n_hidden, n_rows < model.n_parameters)
+        search = cls(l1, not model.n_hidden, n_rows < model.n_parameters)
+        # Hidden units whose chains got stuck get worse in a long run under any weaker penalty.
+        return search._replace(lowest=0) if is_stuck and model.n_hidden else search
 
     def first(self, is_sampled: bool) -> Prior:
         """Give the trunk's prior. L-BFGS has no noise to leave zero by, where L1 would hold it."""
@@ -64,14 +68,14 @@ class Search(NamedTuple):
 
     def best(self, branch: Try, afresh: Try) -> tuple[Prior, Trial]:
         """Return the best prior, and the best trial near it."""
-        step, l1, matters = _climb(lambda step: branch(self._laplace(step)), self.leans_weak)
+        step, l1, matters = _climb(lambda step: branch(self._laplace(step)), self)
         if step > 0 and _is_clearly_above(l1, fresh := afresh(self._laplace(step))):
             # It holds a fresh start back, so it may also stop features that form late in a run.
             step -= (afresh(self._laplace(step - 1 / 2)).score > fresh.score) / 2
         laplace = self._laplace(step)
         if not (matters or self.has_few_rows):
             return laplace, l1
-        step, l2, _ = _climb(lambda step: branch(_normal(step)), self.leans_weak)
+        step, l2, _ = _climb(lambda step: branch(_normal(step)), self)
         l1, l2 = (
             max(trial, afresh(prior), key=lambda each: each.score)
             for trial, prior in ((l1, laplace), (l2, _normal(step)))
@@ -90,15 +94,15 @@ def _is_clearly_above(first: Trial, second: Trial, n_margins: float = 2) -> bool
     return first.score > second.score + n_margins * second.margin + _NEGLIGIBLE
 
 
-def _climb(trial: Callable[[float], Trial], leans_weak: bool) -> tuple[float, Trial, bool]:
+def _climb(trial: Callable[[float], Trial], search: Search) -> tuple[float, Trial, bool]:
     """Walk uphill from step 0. Returns the peak, its trial, and whether any trial was worse."""
     at, best, matters = 0.0, trial(0), False
     for width in (1, 1 / 2):
         sides = {}
         for move in (-width, width):
-            while move not in sides and _LOWEST <= at + move <= _HIGHEST:
+            while move not in sides and search.lowest <= at + move <= _HIGHEST:
                 new = trial(at + move)
-                if _is_clearly_above(new, best, 1 / 2 if move < 0 and leans_weak else 2):
+                if _is_clearly_above(new, best, 1 / 2 if move < 0 and search.leans_weak else 2):
                     at, best, sides = at + move, new, {-move: best}
                 else:
                     sides[move] = new

@@ -102,7 +102,9 @@ class Tuner:
         """Tempering learns slowly, so it goes on from the stuck trial unless that did harm."""
         if self._plan.chooses_penalty:
             model, recipe = self._model, self._plan.recipe
-            branch = self.trials.branch(model, recipe, self._search(model).first(is_sampled=True))
+            branch = self.trials.branch(
+                model, recipe, self._search(model, recipe).first(is_sampled=True)
+            )
             if (tempered := self.trials.first(model, recipe)).score > branch.score:
                 self.trials.make_trunk(tempered)
 
@@ -134,10 +136,10 @@ class Tuner:
         # Hidden units take on sparse or dense features early in a run, and a branch keeps them.
         remembers = model.n_hidden and recipe.optimizer
         afresh = partial(self.trials.afresh, model, recipe) if remembers else branch
-        return self._search(model).best(branch, afresh)
+        return self._search(model, recipe).best(branch, afresh)
 
-    def _search(self, model: BoltzmannMachine) -> Search:
-        return Search.of(model, self._examples.n_effective)
+    def _search(self, model: BoltzmannMachine, recipe: Recipe) -> Search:
+        return Search.of(model, self._examples.n_effective, recipe.method == TEMPERING)
 
     def _under(self, prior: Prior, recipe: Recipe) -> Recipe:
         return replace(recipe, penalty=prior.penalty(self._examples.n_effective, self._model))
