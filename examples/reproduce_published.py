@@ -44,7 +44,7 @@ RECIPES = {
         -114.75,
         -97.6,
     ),
-    "mnist_static": (bz.RBM(784, 500), long_run(230, 0.005, 10, weight_decay=1e-4), -86.34, -79.20),
+    "mnist_static": (bz.RBM(784, 500), long_run(400, 0.007, 10, l1=6e-5), -86.34, -79.20),
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -160,7 +160,7 @@ def test_it_runs_where_no_cache_can_be_written(installed):
 @pytest.mark.slow
 def test_an_upgrade_of_a_callee_never_runs_the_stale_kernel(installed):
     assert [in_copy(installed, SIGMOID) for _ in range(2)] == ["0.2689 0\n", "0.2689 1\n"]
-    callee = installed / "backends" / "cpu" / "vector_math.py"
+    callee = installed / "backends" / "cpu" / "toolkit" / "vector_math.py"
     callee.write_text(
         callee.read_text("utf-8").replace("x - 2.0 * maximum(x, 0.0)", "x * 0.0"), "utf-8"
     )

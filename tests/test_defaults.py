@@ -54,11 +54,16 @@ def best_and_independent(rows):
 )
 def test_each_party_gets_its_share(model, share_missing):
     n = model.n_visible
-    fit = bz.train(model, with_gaps(two_parties(100, n), share_missing), seed=0)
+    fit = bz.train(model, with_gaps(two_parties(100, n), share_missing, 1), seed=0)
     drawn = bz.sample(fit.model, 4000, 1, seed=0).visible
     assert abs(np.mean(drawn.mean(axis=1) > 0.5) - 0.55) < 0.05
     # Each cell has an entropy of 0.325, and about 2 / 100 more for what the rows leave unknown.
     assert bz.log_likelihood(fit.model, two_parties(500, n, 1), seed=0).value > -0.35 * n
+
+
+def test_chains_that_cannot_cross_do_not_drive_the_parties_apart():
+    fit = bz.train(bz.RBM(450, 16), two_parties(100, 450), epochs=1000, seed=1)
+    assert bz.log_likelihood(fit.model, two_parties(500, 450, 1), seed=0).value > -0.35 * 450
 
 
 def test_calibration_sets_the_weights_of_modes_that_no_chain_crosses():

@@ -79,8 +79,13 @@ class Sampler:
         return self.kernels.chains(self.backend.xp.zeros(shape, np.uint64))
 
     def first_chains(self, n_chains: int, betas: Floats) -> Chains:
-        """Start so many chains for each temperature, at random rows of the data."""
-        chains, stream = self.new_chains(n_chains * len(betas)), Stream.of(self.seed, Purpose.START)
+        """Start so many chains for each temperature."""
+        return self.chains_at_data(n_chains * len(betas), 0)
+
+    def chains_at_data(self, n_chains: int, update: int) -> Chains:
+        """Start chains at random rows of the data."""
+        chains, stream = self.new_chains(n_chains), Stream.of(self.seed, Purpose.START)
+        stream = stream.round(update) if update else stream
         self._complete(chains, self.batches.random(len(chains.bits), stream.generator()), stream, 0)
         return chains
 

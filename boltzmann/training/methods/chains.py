@@ -62,6 +62,7 @@ class PCD(_Gibbs):
     calibrate : bool
         Let `train` end by weighing the model's far-apart modes, if it has any, and moving the
         biases until each has its share of the data. Runs of under about 75 updates skip that.
+        On the way, as many chains as fail to mix start again from the data.
     """
 
     n_chains: int | None = None
@@ -79,7 +80,8 @@ class PCD(_Gibbs):
 
     def estimator(self, sampler: Sampler) -> Estimator:
         """Begin a run."""
-        return _Persistent(sampler, self.k, self.n_sampled(sampler.batches.largest), np.ones(1))
+        kind = _Tethered if self.calibrate else _Persistent
+        return kind(sampler, self.k, self.n_sampled(sampler.batches.largest), np.ones(1))
 
 
 @dataclass(frozen=True)
@@ -180,6 +182,24 @@ class _Persistent(Estimator):
     def restore(self, state: dict[str, Any]) -> None:
         self._replicas.bits[...] = self._sampler.backend.to_device(state["replicas"])
         self._last_seen = self._last_seen.with_bits(state["last_seen"])
+
+
+class _Tethered(_Persistent):
+    """Chains that cannot cross keep a wrong share, which drives the modes' weights ever further."""
+
+    _update = 0
+
+    def estimate(self, batch: Batch, update: int, out: Array) -> None:
+        super().estimate(batch, update, out)
+        self._update = update
+
+    def adapt(self) -> dict[str, float]:
+        measures, sampler, bits = super().adapt(), self._sampler, self.chains.bits
+        if (n_stuck := int(measures.get("chain_overlap", 0) * len(bits))) > 0:
+            fresh = sampler.chains_at_data(n_stuck, self._update + 1)
+            bits[...] = sampler.backend.xp.concatenate((bits[n_stuck:], fresh.bits))
+            self._last_seen = sampler.states(self.chains)
+        return measures
 
 
 class _Tempered(_Persistent):

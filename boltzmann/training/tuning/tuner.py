@@ -90,13 +90,14 @@ class Tuner:
         assert self._plan.if_stuck
         plain = self.trials.first(self._model, self._plan.recipe)
         # Stuck chains can do well in a trial and fall apart later, so scores decide only where
-        # the rungs may be too few.
+        # the rungs may be too few, and have not freed the chains.
         if self._model.n_units <= WIDE:
             return plain.overlap > _STUCK
         if plain.overlap <= _STUCK_IF_WIDE:
             return False
         tempered = self.trials.first(self._model, self._plan.if_stuck.recipe)
-        return tempered.score >= plain.score - _SLOW_START
+        is_freed = tempered.overlap < plain.overlap - _STUCK_IF_WIDE
+        return is_freed or tempered.score >= plain.score - _SLOW_START
 
     def _leave_a_broken_trunk(self) -> None:
         """Tempering learns slowly, so it goes on from the stuck trial unless that did harm."""
