@@ -8,6 +8,8 @@ from boltzmann.evaluation.check import Check, check
 from boltzmann.evaluation.compare import compare
 from boltzmann.evaluation.comparison import Comparison
 from boltzmann.inference.ais import AIS
+from boltzmann.inference.changes import mutation_effects
+from boltzmann.inference.coupling_scores import coupling_scores
 from boltzmann.inference.estimate import Estimate
 from boltzmann.inference.imputation import impute
 from boltzmann.inference.likelihood import log_likelihood, log_partition
@@ -78,6 +80,7 @@ __all__ = [
     "Trainer",
     "check",
     "compare",
+    "coupling_scores",
     "diagnose",
     "effective_couplings",
     "features",
@@ -91,6 +94,7 @@ __all__ = [
     "log_likelihood",
     "log_partition",
     "mean_field_bound",
+    "mutation_effects",
     "pseudo_likelihood",
     "read_table",
     "record_singular_values",
@@ -107,7 +111,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     # Matplotlib and scikit-learn are slow to import, so what needs them loads on first use.
-    if name in ("plot", "sklearn"):
+    if name in ("plot", "sequences", "sklearn"):
         return importlib.import_module(f"{__name__}.{name}")
     if name == "report":
         return importlib.import_module(f"{__name__}.plot.report").report

@@ -16,8 +16,9 @@ from boltzmann.models.arguments import read_visible
 from boltzmann.models.machines import machine_on
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.families import FAMILIES
-from boltzmann.structure.frames import as_array, column_names
+from boltzmann.structure.frames import as_array, as_pandas, column_names
 from boltzmann.structure.graph import Graph
+from boltzmann.structure.labels import is_frame
 from boltzmann.support.arguments import Floats, is_sparse, unmasked
 from boltzmann.support.reliability import ReliabilityWarning
 from boltzmann.training.examples import draw_grey, require_grey
@@ -31,7 +32,7 @@ _GUIDING_ROWS = 200
 
 
 class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """A Boltzmann machine with 0/1 units, whose hidden units' probabilities are the features.
+    """A Boltzmann machine whose hidden units' probabilities are the features.
 
     NaN marks a missing cell.
 
@@ -46,6 +47,9 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         None accepts only 0 and 1. A number is a threshold above which a value is on. "sample"
         reads values from 0 to 1 as probabilities: `fit` draws them afresh at each use,
         `score_samples` draws them once, and `transform` uses them as they are.
+    levels : optional
+        Makes the features categorical, as for `BoltzmannMachine`. "auto" takes the levels from the
+        first X: a frame's categories or values, or an array's numbers from 0 to its highest.
     method, optimizer, penalty, epochs, batch_size, device
         As for `boltzmann.train`.
     random_state : int, RandomState or None
@@ -65,6 +69,7 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         *,
         graph: Any = "restricted",
         binarize: float | str | None = None,
+        levels: Any = None,
         method: Any = None,
         optimizer: Any = None,
         penalty: Any = None,
@@ -76,12 +81,12 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.n_components, self.graph, self.binarize = n_components, graph, binarize
         self.method, self.optimizer, self.penalty = method, optimizer, penalty
         self.epochs, self.batch_size = epochs, batch_size
-        self.device, self.random_state = device, random_state
+        self.levels, self.device, self.random_state = levels, device, random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train a new model on X, shape (n_samples, n_features). `y` is ignored."""
         X = self._read(X, is_first=True)
-        self._begin(X.shape[1])
+        self._begin(X)
         return self._train(X)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -93,7 +98,7 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         is_first = not hasattr(self, "model_")
         X = self._read(X, is_first)
         if is_first:
-            self._begin(X.shape[1])
+            self._begin(X)
         optimizer = self.optimizer or SGD(0.1, centred=True)
         return self._train(
             X, method=self.method or CD(10), optimizer=optimizer, epochs=1, checks=False
@@ -133,13 +138,16 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def _begin(self, n_features: int) -> None:
+    def _begin(self, X: Any) -> None:
+        n_features, levels = X.shape[1], self.levels
+        if isinstance(levels, str) and levels == "auto":
+            levels = X if is_frame(X) else (np.fmax.reduce(X, initial=0).astype(int) + 1).tolist()
         graph = self.graph(n_features, self.n_components) if callable(self.graph) else self.graph
         if not isinstance(graph, Graph) and graph not in list(FAMILIES):
             raise ValueError(f"graph must be one of {list(FAMILIES)} or a Graph, not {graph!r}.")
         names = getattr(self, "feature_names_in_", None)
         if isinstance(graph, Graph):
-            model = BoltzmannMachine(graph)
+            model = BoltzmannMachine(graph, levels=levels)
             order = () if names is None else tuple(names)
             if model.names and model.names != order and set(model.names) == set(order):
                 raise ValueError(
@@ -147,7 +155,7 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
                     "Pass X[list(graph.labels[: graph.n_visible])]."
                 )
         else:
-            model = machine_on(FAMILIES[graph](n_features, self.n_components))
+            model = machine_on(FAMILIES[graph](n_features, self.n_components), levels=levels)
         fits = model.n_visible == n_features  # if not, `train` says so
         self._current: BoltzmannMachine = model.with_names(names if fits else None)
         self._seed: Any = int(check_random_state(self.random_state).randint(2**31))
@@ -160,7 +168,7 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             self._current, X, grey_levels=self.binarize == "sample", seed=self._seed, **options
         )
         self.model_ = self._current = fit.model
-        to_hidden = fit.model.graph.edges()[1] >= fit.model.n_visible
+        to_hidden = fit.model.graph.edges()[1] >= fit.model.graph.n_visible
         if to_hidden.any() and not fit.model.parameters[fit.model.n_units :][to_hidden].any():
             warnings.warn(
                 "The features are constant: the likelihood has no use for the hidden units. Pass "
@@ -168,7 +176,10 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
                 ReliabilityWarning,
                 stacklevel=3,
             )
-        self.history_, self._n_features_out = fit.history, fit.model.n_hidden or fit.model.n_visible
+        self.history_, self._n_features_out = (
+            fit.history,
+            fit.model.n_hidden or fit.model.graph.n_visible,
+        )
         self._guides = self._binary(X[:: -(-X.shape[0] // _GUIDING_ROWS)].copy())
         self._log_z: list[Estimate] = []
         return self
@@ -177,6 +188,15 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         threshold = self.binarize
         if not (threshold is None or threshold == "sample" or isinstance(threshold, Real)):
             raise ValueError(f'binarize must be None, a number or "sample", not {threshold!r}.')
+        if self.levels is not None:
+            if threshold is not None:
+                raise ValueError("binarize makes 0/1 features, so it cannot go with levels.")
+            if not is_frame(X) and np.asarray(X).dtype.kind in "OU":
+                import pandas as pd
+
+                X = pd.DataFrame(X)
+            if is_frame(X):
+                return as_pandas(validate_data(self, X, reset=is_first, skip_check_array=True))
         # scikit-learn checks the names of frames only, and drops masks.
         if not hasattr(X, "columns") and (names := column_names(X)) and np.ndim(X) == 2:
             import pandas as pd
@@ -186,7 +206,7 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             self, unmasked(X), reset=is_first, accept_sparse="csr", ensure_all_finite="allow-nan"
         )
         if not isinstance(threshold, Real):
-            return X
+            return X.toarray() if is_sparse(X) and self.levels is not None else X
         X = X.toarray() if is_sparse(X) and threshold < 0 else X
         if is_sparse(X):
             X = X.astype(np.float64)

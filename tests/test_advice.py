@@ -133,7 +133,7 @@ def table(**choices):
     ("choices", "offered", "withheld"),
     [
         ({"q": range(1, 7)}, "threshold", "drop=|missing="),
-        ({"q": list("pqrs"), "flag": [1]}, "own column", "drop=|missing="),
+        ({"q": list("pqrs"), "flag": [1]}, "categorical=True", "drop=|missing="),
         ({"q": [1, 2, 3]}, "on=", "drop=|missing="),
         ({"q": [1, 2], "r": [2, 1], "age": range(50)}, "on='2', off='1'", "drop="),
         ({"q": [1, 2] * 4 + [9]}, "on='2', off='1'", "drop="),

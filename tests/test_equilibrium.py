@@ -36,7 +36,7 @@ def sk_glass(n, seed=0):
 def take_away_chance(monkeypatch):
     """Make every origin that is not from data the same state, so that none is lucky."""
 
-    def all_off(count, n_units, _):
+    def all_off(count, n_units, *_):
         return States.off(count, n_units)
 
     monkeypatch.setattr(States, "random", all_off)

@@ -70,6 +70,8 @@ FIGURES = {
     "check": lambda: [bz.check(traced(), TRAIN, TEST)],
     "comparison": lambda: [compared()],
     "sizes": lambda: [compared()],
+    "contact_map": lambda: [REF.J],
+    "logos": lambda: [bz.RBM(2, 1, levels=[["$a^$", "b"]] * 2).with_parameters(np.arange(9))],
 }
 
 

@@ -60,7 +60,7 @@ def npy(array=None, shape=None):
 @pytest.mark.parametrize(
     ("header", "members", "message"),
     [
-        ({"version": 2}, {}, "newer.*Upgrade"),
+        ({"version": 3}, {}, "newer.*Upgrade"),
         (
             {"graph": {"kind": "full", "sizes": [10**9, 0], "labels": None}},
             {},

@@ -34,7 +34,10 @@ class Pace(NamedTuple):
 
     def work(self, graph: Graph, n_chains: float, n_sweeps: float = 1) -> float:
         """Estimate the cost of some sweeps."""
-        dense = graph.n_edges / 2 + 60 * graph.n_units + 3000
+        # A sweep adds the rows of about a quarter of the units, and of one level of each variable.
+        share = min(1 / 4, len(graph.levels) / graph.n_visible) if graph.levels else 1 / 4
+        added = graph.n_edges / 2 - (1 / 4 - share) * graph.n_visible_ends
+        dense = added + 60 * graph.n_units + 3000
         per_chain = listed_work(graph) if graph.is_sparse else dense
         fixed = self.overhead + self.overhead_per_turn * graph.n_sequential
         return n_sweeps * (n_chains * per_chain / self.speedup + fixed)

@@ -120,7 +120,7 @@ class Step(NamedTuple):
     With g = gradient - weight_decay · value: velocity ← momentum · velocity + g;
     square ← square_decay · square + g²; r = rate / (√(square_scale · square) + epsilon);
     value ← value + r · velocity, then moved towards zero by r · l1;
-    average ← average + averaging · (value - average).
+    average ← average + averaging · (value - average). A bias has `bias_factor` times the rate.
     """
 
     rate: np.float32
@@ -131,6 +131,7 @@ class Step(NamedTuple):
     weight_decay: np.float32
     l1: np.float32
     averaging: np.float32
+    bias_factor: np.float32 = np.float32(1)
 
 
 class Ascent(NamedTuple):

@@ -21,7 +21,7 @@ def update_parameter(
 ) -> None:
     """Take one ascent step on parameter i, as `Step` describes."""
     velocities, squares, averages = memory
-    value, rate = parameters[i], step.rate
+    value, rate = parameters[i], step.rate * (_ONE if penalised else step.bias_factor)
     slope = gradient[i] - (step.weight_decay if penalised else _ZERO) * value
     direction = slope
     if step.momentum > _ZERO:
@@ -46,6 +46,19 @@ def ascend(
 ) -> None:
     """Take one ascent step on parameter i of a whole vector."""
     update_parameter(i, parameters, gradient, memory, step, i >= n_biases)
+
+
+@register_jitable
+def spread_norm(_: int, block: int, out: Any, values: Any, blocks: Any) -> None:
+    """Write a block's norm in its every place. `blocks` has first place, height, width, stride."""
+    first, width, stride = blocks[4 * block], blocks[4 * block + 2], blocks[4 * block + 3]
+    stop, squares = first + blocks[4 * block + 1] * stride, 0.0
+    for start in range(first, stop, stride):
+        for i in range(start, start + width):
+            squares += np.float64(values[i]) * values[i]
+    for start in range(first, stop, stride):
+        for i in range(start, start + width):
+            out[i] = math.sqrt(squares)
 
 
 @register_jitable

@@ -7,26 +7,38 @@ from typing import Any
 
 import numpy as np
 
+from boltzmann import sequences
 from boltzmann.cli import files
+from boltzmann.cli.families import FamilyTable, as_fasta, is_alignment, read_family, weights_in
 from boltzmann.cli.outputs import require_writable
 from boltzmann.evaluation.compare import compare as compare_models
+from boltzmann.inference.coupling_scores import coupling_scores
 from boltzmann.inference.imputation import impute as impute_rows
 from boltzmann.inference.likelihood import log_likelihood
 from boltzmann.models import storage
-from boltzmann.models.machines import RBM, FullBM
+from boltzmann.models.machines import RBM, FullBM, machine_on
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.gibbs import sample as sample_model
+from boltzmann.structure.families import Family, count_free
 from boltzmann.structure.graph import Graph
+from boltzmann.structure.levels import read_levels
 from boltzmann.support.arguments import whole_number
-from boltzmann.support.files import MODEL, PAGE, TABLE, replacing, replacing_in
+from boltzmann.support.files import MODEL, PAGE, SCORES, TABLE, replacing, replacing_in
 from boltzmann.support.noise import resolve_seed
 from boltzmann.tables.writing import csv_text, to_coding, with_dropped, write_table
 from boltzmann.training.checkpoint import Checkpoint
+from boltzmann.training.methods.objectives import PseudoLikelihood
 from boltzmann.training.train import train as train_model
 
 Answer = tuple[str, dict[str, Any]]
 
+_GRAPHS: dict[str, Family] = {
+    "full": Graph.full,
+    "rbm": Graph.restricted,
+    "semi": Graph.semi_restricted,
+}
+_CONTACTS = {"contacts.csv": TABLE, "scores.txt": SCORES, "model.bm": MODEL, "report.html": PAGE}
 _TEST_SHARE, _FEWEST_ROWS = 0.2, 10
 _COMPARED = {"full.bm": MODEL, "rbm.bm": MODEL, "comparison.csv": TABLE, "report.html": PAGE}
 
@@ -42,26 +54,32 @@ def compare(arguments: Namespace) -> Answer:
     table, options = files.read(arguments, "table"), _options(arguments)
     setting = Setting.checked(**options)
     notes, rows = files.notes_on(table, arguments), table.frame
+    levels, weights = files.levels_in(table), weights_in(table)
     if arguments.test:
         held_out = files.read(arguments, "test", notes)
         test, groups = held_out.frame, files.groups_in(held_out, arguments)
+        test_weights = weights_in(held_out)
     else:
         groups = files.groups_in(table, arguments)
         in_test, in_train = _split(arguments, len(rows), groups, options["seed"])
         test, rows = rows.iloc[in_test], rows.iloc[in_train]
         groups = None if groups is None else groups[in_test]
-    full = FullBM(rows.shape[1], arguments.hidden)
-    models = {"full": full, "rbm": RBM.sized(full.n_visible, full.n_parameters)}
+        test_weights, weights = (
+            (None, None) if weights is None else (weights[in_test], weights[in_train])
+        )
+    full = FullBM(rows.shape[1], arguments.hidden, levels=levels)
+    models = {"full": full, "rbm": RBM.sized(full.n_visible, full.n_parameters, levels=levels)}
+    weighing: dict[str, Any] = {"sample_weight": weights, "test_weight": test_weights}
     options |= _training(arguments, notes) | {"seeds": whole_number("--seeds", arguments.seeds)}
     _tell(
         arguments,
         f"Training on {len(rows):,} rows, testing on {len(test):,}, with seed {options['seed']}.",
     )
-    result = compare_models(models, rows, test, groups=groups, **options)
+    result = compare_models(models, rows, test, groups=groups, **weighing, **options)
     frame = result.to_frame().reset_index()
     if outputs:
         _tell(arguments, f"Writing to {arguments.out}.")
-        page = page_of(result, rows, test, setting)
+        page = page_of(result, rows, test, setting, weighing)
         with replacing_in(arguments.out) as drafts:
             for name, model in result.models.items():
                 _save(model, notes, drafts / f"{name}.bm")
@@ -81,14 +99,14 @@ def train(arguments: Namespace) -> Answer:
     table, options = files.read(arguments, "table"), _options(arguments)
     notes = files.notes_on(table, arguments)
     (n_rows, n), hidden = table.frame.shape, arguments.hidden
-    if arguments.kind == "full":
-        model: BoltzmannMachine = FullBM(n, hidden or 0)
-    else:
-        model = RBM.sized(n, Graph.full(n).n_parameters) if hidden is None else RBM(n, hidden)
-        if arguments.kind == "semi":
-            model = BoltzmannMachine(Graph.semi_restricted(n, model.n_hidden))
+    levels = files.levels_in(table)
+    if hidden is None and arguments.kind != "full":
+        size = count_free(Graph.full(n), () if levels is None else read_levels(levels, n).levels)
+        hidden = RBM.sized(n, size, levels=levels).n_hidden
+    model = machine_on(_GRAPHS[arguments.kind](n, hidden or 0), levels=levels)
     options |= _training(arguments, notes) | {
         "seed": arguments.seed,
+        "sample_weight": weights_in(table),
         "checkpoint": arguments.checkpoint and Checkpoint(arguments.checkpoint, notes=notes),
     }
     _tell(arguments, f"Training on {n_rows:,} rows of {n:,} columns.")
@@ -102,16 +120,14 @@ def train(arguments: Namespace) -> Answer:
 
 def sample(arguments: Namespace) -> Answer:
     """Draw rows from the model, and spell the rows as the model's table did."""
-    import pandas as pd
-
     _require_out(arguments, TABLE)
     (model, notes), options = files.open_model(arguments.model), _options(arguments)
     n_rows = whole_number("--rows", arguments.rows)
     n_sweeps = whole_number("--sweeps", arguments.sweeps, maximum=10**7)
     _tell(arguments, f"Sampling with seed {options['seed']}.")
     run = sample_model(model, n_rows, n_sweeps, **options)
-    rows = to_coding(pd.DataFrame(run.visible, columns=model.names), files.coding_in(notes))
-    return _table_answer(arguments, rows, {"seed": run.seed, "problems": run.problems})
+    rows = run.to_frame() if model.levels else to_coding(run.to_frame(), files.coding_in(notes))
+    return _table_answer(arguments, notes, rows, {"seed": run.seed, "problems": run.problems})
 
 
 def score(arguments: Namespace) -> Answer:
@@ -132,12 +148,19 @@ def impute(arguments: Namespace) -> Answer:
     if arguments.draw:
         (filled,) = impute_rows(model, table.frame, n_draws=1, **options)
     else:
-        filled = impute_rows(model, table.frame, **options)
-    if not arguments.probabilities:
-        filled = to_coding(filled > 0.5, table.frame.attrs["coding"])
+        filled = impute_rows(model, table.frame, likeliest=not arguments.probabilities, **options)
+    if model.levels and arguments.probabilities:
+        filled.columns = [f"{name}={level}" for name, level in filled.columns]
+        filled, notes = table.dropped.join(filled), {}
+    else:
+        is_spelled = model.levels or arguments.probabilities
+        filled = filled if is_spelled else to_coding(filled, table.frame.attrs["coding"])
+        filled = with_dropped(filled, table)
+    if isinstance(table, FamilyTable) and notes:
+        filled.index = list(table.family.names)
     facts = {"filled": int(table.frame.isna().to_numpy().sum()), "seed": options["seed"]}
     _tell(arguments, f"Filled {facts['filled']:,} cells, with seed {facts['seed']}.")
-    return _table_answer(arguments, with_dropped(filled, table), facts)
+    return _table_answer(arguments, notes, filled, facts)
 
 
 def report(arguments: Namespace) -> Answer:
@@ -147,12 +170,44 @@ def report(arguments: Namespace) -> Answer:
     _require_out(arguments, PAGE)
     model, notes = files.open_model(arguments.model)
     setting = Setting.checked(**_options(arguments))
-    rows = files.read(arguments, "table", notes).frame
-    test = arguments.test and files.read(arguments, "test", notes).frame
+    table = files.read(arguments, "table", notes)
+    test = arguments.test and files.read(arguments, "test", notes)
+    weighing = {"sample_weight": weights_in(table), "test_weight": weights_in(test)}
     _tell(arguments, f"Scoring and drawing, with seed {setting.seed}.")
-    _write(arguments.out, page_of(model, rows, test, setting))
+    _write(arguments.out, page_of(model, table.frame, test and test.frame, setting, weighing))
     _tell(arguments, f"Wrote {arguments.out}.")
     return "", {"file": arguments.out, "seed": setting.seed}
+
+
+def contacts(arguments: Namespace) -> Answer:
+    """Fit a Potts model to an alignment by pseudo-likelihood, and rank the pairs of columns."""
+    from boltzmann.plot.report import contacts_page
+
+    outputs = {arguments.out / name: kind for name, kind in _CONTACTS.items() if arguments.out}
+    require_writable(arguments, outputs)
+    table, options = read_family(arguments, arguments.table, {}), _options(arguments)
+    family, weights = table.family, sequences.weights(table.family.codes)
+    _tell(
+        arguments, f"Training on {weights.sum():,.1f} effective rows, with seed {options['seed']}."
+    )
+    model = FullBM(len(family.positions), levels=table.frame)
+    # Only the couplings' ranks matter here, and the checks are of the model's samples.
+    options |= {"method": PseudoLikelihood(), "sample_weight": weights, "checks": False}
+    fit = train_model(model, table.frame, **options)
+    scores = coupling_scores(fit.model, leave_out="-" if "-" in family.alphabet else None)
+    ranked = family.ranked(scores)
+    if outputs:
+        _tell(arguments, f"Writing to {arguments.out}.")
+        page = contacts_page(fit, family, scores, weights.sum())
+        with replacing_in(arguments.out) as drafts:
+            _write_table(drafts / "contacts.csv", ranked)
+            sequences.write_scores(drafts / "scores.txt", scores, family)
+            _save(fit.model, files.notes_on(table, arguments), drafts / "model.bm")
+            _write(drafts / "report.html", page)
+    best = ranked.head(model.n_visible)
+    facts = {"contacts": best.to_dict("records"), "effective_rows": weights.sum()}
+    facts |= {"rows": len(weights), "unknown_rows": family.n_unknown, "seed": fit.seed}
+    return csv_text(best.round(4)).removesuffix("\n"), facts | {"files": list(outputs)}
 
 
 def _split(arguments: Namespace, n_rows: int, groups: Any, seed: int) -> tuple[Any, Any]:
@@ -180,14 +235,21 @@ def _training(arguments: Namespace, notes: dict[str, Any]) -> dict[str, Any]:
     return {"validation": validation, "epochs": arguments.epochs}
 
 
-def _table_answer(arguments: Namespace, frame: Any, facts: dict[str, Any]) -> Answer:
+def _table_answer(
+    arguments: Namespace, notes: dict[str, Any], frame: Any, facts: dict[str, Any]
+) -> Answer:
+    is_fasta = is_alignment(arguments.out) if arguments.out else "alignment" in notes
+    text = as_fasta(frame) if is_fasta else None
     if arguments.out:
-        _write_table(arguments.out, frame)
+        if text:
+            _write(arguments.out, text.encode())
+        else:
+            _write_table(arguments.out, frame)
         _tell(arguments, f"Wrote {len(frame):,} rows to {arguments.out}.")
         return "", facts | {"file": arguments.out}
     if arguments.json:
         return "", facts | {"columns": list(frame), "rows": frame.to_numpy(object).tolist()}
-    return csv_text(frame).removesuffix("\n"), facts
+    return (text or csv_text(frame)).removesuffix("\n"), facts
 
 
 def _tell(arguments: Namespace, message: str) -> None:

@@ -66,6 +66,8 @@ def _say(kind: str, message: object) -> None:
 def _as_flags(message: str) -> str:
     """Spell the table reader's advice as the options of the command line."""
     message = message.replace("header=False", "--no-header").replace("header=True", "--header")
+    message = message.replace("categorical=True", "--categorical")
+    message = re.sub(r"unknown='(gap|missing)'", r"--unknown \1", message)
     message = _ADVICE.sub(_as_flag, message).lstrip()
     message = re.sub(rf"(?<= )({'|'.join(TABLE_OPTIONS)})=", r"--\1 ", message)
     return message.replace("--key .", "--key.")

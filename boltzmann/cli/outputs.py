@@ -7,7 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from boltzmann.models import storage
-from boltzmann.support.files import MODEL, PAGE, TABLE, check_ending
+from boltzmann.support.files import MODEL, PAGE, SCORES, TABLE, check_ending
 
 _INPUTS = ("table", "model", "test", "validation", "checkpoint")
 _BYTES_LOOKED_AT = 2**16
@@ -58,6 +58,8 @@ def _holds(path: Path, kind: str) -> bool:
             return False
     with path.open("rb") as file:
         head = file.read(_BYTES_LOOKED_AT)
+    if kind == SCORES:
+        return bool(re.match(rb"\d+ \S \d+ \S 0 \S+\n", head))
     if kind == PAGE:
         return bool(_OUR_PAGE.match(head))
     return kind == TABLE and _holds_one_table(path, head)

@@ -5,8 +5,19 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 KINDS = ("full", "rbm", "semi")
-TABLE_OPTIONS = ("on", "off", "drop", "missing", "header", "skip", "separator", "key")
-_TABLE_OUT = ".csv, .tsv, .xlsx, .npy or .npz; by default CSV on standard output"
+TABLE_OPTIONS = (
+    "on",
+    "off",
+    "drop",
+    "missing",
+    "header",
+    "skip",
+    "separator",
+    "key",
+    "categorical",
+)
+ALIGNMENT_OPTIONS = ("focus", "unknown", "gaps")
+_TABLE_OUT = ".csv, .tsv, .xlsx, .npy, .npz or .fasta; by default CSV or FASTA on standard output"
 
 
 class _Once(argparse.Action):
@@ -38,6 +49,8 @@ def make_parser() -> argparse.ArgumentParser:
             sub.add_argument("model", type=Path, help="a saved model")
         if "table" in files:
             _add_table(sub)
+        if {"table", "alignment"} & set(files):
+            _add_alignment(sub)
         if name != "score":
             sub.add_argument(
                 "--force", action="store_true", help="let --out replace a file of another kind"
@@ -79,18 +92,35 @@ def make_parser() -> argparse.ArgumentParser:
 
     sub = command("impute", "Fill a table's gaps with their likelier values.", "model", "table")
     choice = sub.add_mutually_exclusive_group()
-    choice.add_argument("--probabilities", action="store_true", help="write p(on) for every cell")
+    choice.add_argument(
+        "--probabilities", action="store_true", help="write p(on), or that of each level"
+    )
     choice.add_argument("--draw", action="store_true", help="fill with one random draw")
     sub.add_argument("--out", type=Path, help=_TABLE_OUT)
 
     sub = command("report", "Write an HTML report of a model on a table.", "model", "table")
     sub.add_argument("--test", type=Path, help="held-out rows")
     sub.add_argument("--out", type=Path, default=Path("report.html"), help="(default report.html)")
+
+    sub = command("contacts", "Rank the pairs of an alignment's columns as contacts.", "alignment")
+    sub.add_argument("table", type=Path, metavar="alignment", help="FASTA, A2M, A3M or Stockholm")
+    sub.add_argument("--out", type=Path, help="folder for the report, the scores and the model")
     return parser
 
 
+def _add_alignment(sub: Any) -> None:
+    group = sub.add_argument_group("reading alignments")
+    group.add_argument("--focus", metavar="NAME", help="the row that numbers the columns, or none")
+    group.add_argument(
+        "--unknown", choices=("drop", "gap", "missing"), help="rows with X, B or N (default drop)"
+    )
+    group.add_argument("--gaps", choices=("level", "missing"), help="(default level)")
+
+
 def _add_table(sub: Any) -> None:
-    sub.add_argument("table", type=Path, help="text, .xlsx, .parquet, .npy, .npz or .mat")
+    sub.add_argument(
+        "table", type=Path, help="text, .xlsx, .parquet, .npy, .npz, .mat or an alignment"
+    )
     group = sub.add_argument_group("reading tables")
     many = {"nargs": "+", "action": "extend"}
     group.add_argument("--drop", metavar="COLUMN", help="names, or positions from 0", **many)
@@ -102,6 +132,11 @@ def _add_table(sub: Any) -> None:
     )
     group.add_argument("--off", metavar="VALUE", action="append", help="'' if a blank means off")
     group.add_argument("--missing", metavar="VALUE", help="marks of a gap besides NA and ?", **many)
+    group.add_argument(
+        "--categorical",
+        action=argparse.BooleanOptionalAction,
+        help="read values as levels; by default if most columns have four or more",
+    )
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="if it is unclear")
     group.add_argument("--skip", type=int, metavar="LINES", help="lines to pass over first")
     group.add_argument("--separator", metavar="CHARACTER", help="'' for rows such as 0101101")

@@ -168,8 +168,10 @@ def _alike(models: Any, train: Any, reference: Any) -> dict[Hashable, BoltzmannM
     names = {model.names for model in named.values()} - {None}
     if len(names) > 1:
         raise ValueError(f"The models must name the same visible units in one order, not {names}.")
-    if len({model.n_visible for model in named.values()}) > 1:
-        raise ValueError(f"The models must have the same visible units, but they are {named}.")
+    if len({(model.n_visible, model.categories) for model in named.values()}) > 1:
+        raise ValueError(
+            f"The models must have the same visible units and levels, but they are {named}."
+        )
     return {name: model.with_names(next(iter(names), None)) for name, model in named.items()}
 
 
@@ -209,7 +211,7 @@ def _train_and_score(
 
 def _baseline(like: BoltzmannMachine, train: Examples, scored: dict[str, Scored]) -> Outcome:
     independent, scores = train.independent(like.unit_type), {}
-    model = BoltzmannMachine(Graph.from_edges([], like.n_visible), units=like.units)
+    model = like.on_other_graph(Graph.from_edges([], like.n_visible))
     model = model.with_parameters(independent.biases)
     for name, each in scored.items():
         per_row = independent.log_likelihoods(each.rows)

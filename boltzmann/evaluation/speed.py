@@ -56,7 +56,7 @@ def speed_of(model: BoltzmannMachine, examples: Examples, setting: Setting) -> S
         return None  # it can be scored but not sampled
     n, stream, graph = model.n_units, setting.stream(Purpose.PROBES), model.on_bits.swept_graph
     # Chains from the data and from coins disagree if there is a mode that either would miss.
-    states = States.random(_CHAINS, n, stream)
+    states = States.random(_CHAINS, n, model.unit_type, stream)
     rows = examples.rows.take(examples.evenly(_CHAINS // 2))
     states = states.with_rows(
         [(np.arange(_CHAINS // 2), completed(model, rows.states(n), setting))]

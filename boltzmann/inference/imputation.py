@@ -6,6 +6,7 @@ import numpy as np
 
 from boltzmann.backends import costs
 from boltzmann.models import exact, patterns
+from boltzmann.models.answers import by_unit, like_table
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting, settle
@@ -29,6 +30,7 @@ def impute(
     rows: Any,
     *,
     n_draws: int | None = None,
+    likeliest: bool = False,
     seed: int | None = None,
     device: str = "cpu",
     progress: bool | None = None,
@@ -45,6 +47,8 @@ def impute(
     rows : array_like or DataFrame, shape (n_rows, n_visible)
     n_draws : int, optional
         Return this many completed copies, whose filled cells keep their correlations.
+    likeliest : bool
+        Fill each cell with its most probable value.
     seed : int, optional
     device : {"cpu", "cuda"}
     progress : bool, optional
@@ -53,28 +57,38 @@ def impute(
     -------
     ndarray or DataFrame, shape (n_rows, n_visible)
         Known cells are unchanged. With `n_draws`, an array of shape (n_draws, n_rows, n_visible),
-        or a list of frames.
+        or a list of frames. The probabilities of a model with `levels` have a column for each
+        level of each variable, which a frame labels with both: ``result["colour"]["red"]``.
     """
     table = read_visible(require_model(model), "rows", rows)
-    setting, n = Setting.checked(seed, device, False), model.n_visible
+    setting, n = Setting.checked(seed, device, False), model.graph.n_visible
     copies = 1 if n_draws is None else whole_number("n_draws", n_draws)
+    if n_draws and likeliest:
+        raise ValueError("Ask for n_draws or for likeliest, and not for both.")
     require_memory(f"{copies:,} filled copies", 16 * copies * table.n_rows * n, "Ask for fewer.")
-    out = table.states(n).values(model.unit_type, np.float32 if n_draws else np.float64)
-    out = out[None].repeat(copies, axis=0)
+    known = table.states(n).is_on
+    out = known.astype(bool if n_draws else np.float64)[None].repeat(copies, axis=0)
     if table.has_gaps:
         gappy = np.flatnonzero(~table.is_complete)
         clamps = table.take(gappy).states(model.n_units)
         if n_draws:
             copied = clamps.take(np.tile(np.arange(len(gappy)), copies))
             states, problems = draw_equilibrium(model, copied, setting)
-            filled = Rows.visible_in(states, n).states(n).values(model.unit_type)
-            filled = filled.reshape(copies, -1, n)
+            filled: Any = Rows.visible_in(states, n).states(n).is_on.reshape(copies, -1, n)
         else:
             filled, problems = _probabilities(model, clamps, setting, progress)
         warn_of_draws(problems)
         out[:, gappy] = np.where(clamps.is_free[:, :n], filled, out[:, gappy])
-    results = [labelled_like(rows, model.names, table.shaped(each)) for each in out]
-    if n_draws is None:
+    if not (n_draws or likeliest):
+        chances = table.shaped(out[0] + model.unit_type.off * ~(known | table.states(n).is_free))
+        return (
+            by_unit(model, rows, chances)
+            if model.levels
+            else labelled_like(rows, model.names, chances)
+        )
+    values = model.unit_type.decode(out if n_draws else model.unit_type.likeliest(out - 0.5))
+    results = [like_table(model, rows, table.shaped(each)) for each in values]
+    if likeliest:
         return results[0]
     return np.array(results) if isinstance(results[0], np.ndarray) else results
 
@@ -83,7 +97,7 @@ def _probabilities(
     model: BoltzmannMachine, clamps: States, setting: Setting, progress: bool | None
 ) -> tuple[Floats, tuple[str, ...]]:
     """Compute or estimate the free visible units' chances, and list the checks that failed."""
-    n, (clamps, which) = model.n_visible, clamps.distinct()
+    n, (clamps, which) = model.graph.n_visible, clamps.distinct()
     out, is_left = np.zeros((len(clamps), n)), np.ones(len(clamps), bool)
     most_terms = patterns.terms_per_row(model, len(clamps), costs.CHEAP_TERMS)
     for members, plan in patterns.cheap_groups(model, clamps, most_terms):

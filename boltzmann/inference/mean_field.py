@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.backends.host import apply_sigmoid
 from boltzmann.inference.ais import AIS
 from boltzmann.inference.estimate import Estimate, warned
 from boltzmann.inference.likelihood import normalised, partition
 from boltzmann.models import couplings
 from boltzmann.models.arguments import read_visible, require_model
+from boltzmann.models.exact import to_chances
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.structure.grey import read_rows_or_grey
 from boltzmann.structure.rows import Rows
-from boltzmann.structure.units import BINARY
+from boltzmann.structure.units import UnitType
 from boltzmann.support.arguments import Floats, whole_number
 
 _MOST_STEPS, _TOLERANCE = 200, 1e-6
@@ -49,13 +49,13 @@ def features(
     -------
     ndarray, shape (..., n_hidden) or (..., units of the layer)
     """
-    layers, n = require_model(model).graph.layers, model.n_visible
+    layers, n = require_model(model).graph.layers, model.graph.n_visible
     units = model.graph.hidden
     if layer is not None:
         units = layers[whole_number("layer", layer, -len(layers), len(layers) - 1)]
     if not units:
         raise ValueError(f"{model} has no hidden units.")
-    read = read_rows_or_grey("data", data, n, model.unit_type, model.names)
+    read = read_rows_or_grey("data", data, model.n_visible, model.unit_type, model.names)
     is_cheap = exact and model.hidden_sum.n_terms <= _EXACT_TERMS_PER_ROW
 
     def exactly(machine: BoltzmannMachine, rows: Any) -> Floats:
@@ -64,12 +64,15 @@ def features(
         return machine.hidden_probabilities(rows)[..., units.start - n : units.stop - n]
 
     if is_cheap and isinstance(read, Rows) and not read.has_gaps:
-        return exactly(model, data)  # sparse or packed rows are never spread out
+        return exactly(model, read)  # sparse or packed rows are never spread out
     levels = read.levels().reshape(*read.shape, n) if isinstance(read, Rows) else read
     out = np.empty((*levels.shape[:-1], len(units)))
     is_exact = ~np.isnan(levels).any(axis=-1) & is_cheap
     if is_exact.any():
-        out[is_exact] = exactly(model.to_binary(), levels[is_exact])
+        known = (
+            read.take(is_exact.ravel()).complete() if isinstance(read, Rows) else levels[is_exact]
+        )
+        out[is_exact] = exactly(model.to_binary(), known)
     if not is_exact.all():
         out[~is_exact] = _mean_field(model, levels[~is_exact])[1][:, units.start : units.stop]
     return out
@@ -117,30 +120,33 @@ def _mean_field(model: BoltzmannMachine, levels: Any) -> tuple[Floats, Floats]:
     from_fixed = couplings.multiplier(model.graph, binary.parameters, range(k), range(n))
     among_moving = couplings.multiplier(model.graph, binary.parameters, range(k, n), range(k, n))
     to_fixed = couplings.multiplier(model.graph, binary.parameters, range(k, n), range(k))
+    moving = binary.unit_type.from_unit(k)
     bounds, chances = np.empty(len(levels)), np.empty((len(levels), n))
     for first in range(0, len(levels), step):
         rows = slice(first, first + step)
         on = np.full((len(levels[rows]), n), np.nan)
-        on[:, : model.n_visible] = levels[rows]
+        on[:, : model.graph.n_visible] = levels[rows]
         fields = from_fixed(on[:, :k], np.tile(binary.biases, (len(on), 1)))
         given = (on[:, :k] * (binary.biases[:k] + fields[:, :k])).sum(axis=1) / 2
-        best, means = _ascend(among_moving, fields[:, k:].copy(), on[:, k:])
+        best, means = _ascend(moving, among_moving, fields[:, k:].copy(), on[:, k:])
         to_fixed(means, fields[:, :k])
         among_moving(means, fields[:, k:])
-        bounds[rows], chances[rows] = given + best, _sigmoid(fields)
+        bounds[rows], chances[rows] = given + best, to_chances(binary.unit_type, fields)
     return bounds, chances
 
 
-def _ascend(add_product: Any, biases: Floats, on: Floats) -> tuple[Floats, Floats]:
+def _ascend(
+    unit_type: UnitType, add_product: Any, biases: Floats, on: Floats
+) -> tuple[Floats, Floats]:
     """Move the NaN units towards their conditional means, halving a row's step on failure."""
 
     def evaluate(means: Floats) -> tuple[Floats, Floats]:
         fields = add_product(means, biases.copy())
-        terms = means * (biases + fields) / 2 + BINARY.entropy(means)
-        return terms.sum(axis=1), _sigmoid(fields)
+        terms = means * (biases + fields) / 2 + unit_type.entropy(means)
+        return terms.sum(axis=1), to_chances(unit_type, fields)
 
     free = np.isnan(on)
-    means, steps = np.where(free, 0.5, on), np.ones((len(on), 1))
+    means, steps = np.where(free, unit_type.uniform(on.shape[1]), on), np.ones((len(on), 1))
     best, targets = evaluate(means)
     for _ in range(_MOST_STEPS):
         moves = steps * free * (targets - means)
@@ -154,8 +160,3 @@ def _ascend(add_product: Any, biases: Floats, on: Floats) -> tuple[Floats, Float
         np.copyto(targets, next_targets, where=better[:, None])
         steps = np.where(better[:, None], np.minimum(1, 1.5 * steps), steps / 2)
     return best, means
-
-
-def _sigmoid(fields: Floats) -> Floats:
-    apply_sigmoid(fields.reshape(-1))
-    return fields

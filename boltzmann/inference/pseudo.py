@@ -7,11 +7,13 @@ import numpy as np
 
 from boltzmann.backends.costs import TABLE_WORK
 from boltzmann.backends.host import flipped_sums, sum_softplus
+from boltzmann.inference.changes import double_changes, for_level_gains
 from boltzmann.inference.estimate import Estimate
 from boltzmann.models import exact
 from boltzmann.models.arguments import read_visible, require_model
-from boltzmann.models.couplings import block, require_dense
+from boltzmann.models.couplings import block, require_dense, zero_sum
 from boltzmann.models.model import BoltzmannMachine
+from boltzmann.structure.categorical import Categorical
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
 from boltzmann.support.progress import progress_bar
@@ -37,14 +39,21 @@ def pseudo_likelihood(model: BoltzmannMachine, data: Any) -> Estimate:
     needs = "Pseudo-likelihood needs complete rows; bz.log_likelihood does not."
     rows = read_visible(require_model(model), "data", data, no_missing=needs)
     cure = "Use bz.log_likelihood, which estimates the sum over hidden units."
-    model.hidden_sum.require(rows.n_rows * model.n_visible, "the pseudo-likelihood", cure)
+    model.hidden_sum.require(rows.n_rows * model.graph.n_visible, "the pseudo-likelihood", cure)
     per_row = pseudo_likelihoods(model, rows.states(model.n_units))
     return Estimate(float(per_row.mean()), "exact pseudo-likelihood", per_row=per_row)
 
 
 def pseudo_likelihoods(model: BoltzmannMachine, states: States) -> Floats:
     """Compute -Σ_i softplus(F(v) - F(v with unit i flipped)) for whole states with h off."""
-    out = np.empty(len(states))
+    out, variables = np.empty(len(states)), model.unit_type
+    if isinstance(variables, Categorical):
+
+        def use(rows: slice, gains: Floats) -> None:
+            out[rows] = variables.log_totals(gains).sum(axis=1)
+
+        for_level_gains(model, states, use)
+        return -out
     _for_flip_gains(model, states, lambda rows, gains: sum_softplus(out[rows], gains))
     return -out
 
@@ -56,7 +65,8 @@ def effective_couplings(
 
     For each pair that is -[F(1, 1) - F(1, 0) - F(0, 1) + F(0, 0)], with the other units as in a
     row, averaged over the rows, and divided by 4 for spins. With no hidden units it equals
-    ``model.couplings``.
+    ``model.couplings``. Levels have a row and a column each, and with hidden units each block is
+    in the zero-sum gauge.
 
     Parameters
     ----------
@@ -73,10 +83,15 @@ def effective_couplings(
     rows = read_visible(require_model(model), "data", data, no_missing=needs)
     if not model.n_hidden:
         return model.couplings.copy()
-    n, (states, which) = model.n_visible, rows.states(model.n_units).distinct()
+    n, (states, which) = model.graph.n_visible, rows.states(model.n_units).distinct()
     require_dense(n)
     model.hidden_sum.require(len(states) * n * n, "the effective couplings", "Pass fewer rows.")
     shares = np.bincount(which) / len(which)
+    if levels := model.levels:
+        total = sum(
+            share * double_changes(model, states.take([i])) for i, share in enumerate(shares)
+        )
+        return zero_sum(np.asarray(total), levels, levels)
     # Variant i has unit i flipped, and the last is the row itself.
     one_each = States.of(np.eye(n, model.n_units, dtype=bool))
     flips = States.joined([one_each, States.off(1, model.n_units)])

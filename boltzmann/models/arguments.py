@@ -3,7 +3,8 @@
 from typing import Any
 
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.structure.frames import column_names
+from boltzmann.structure.frames import as_pandas, column_names, column_order
+from boltzmann.structure.labels import is_frame
 from boltzmann.structure.rows import Rows, read_rows
 
 
@@ -29,8 +30,20 @@ def require_model(model: Any) -> BoltzmannMachine:
 def named_after(model: BoltzmannMachine, data: Any) -> BoltzmannMachine:
     """Give a model with no names those of a frame's columns, if their number is right."""
     names = column_names(data)
-    if model.is_trained and set(names or ()) == set(model.graph.visible):
+    if model.levels and not model.is_trained and is_frame(data):
+        model = _labelled_after(model, data)
+    if model.is_trained and set(names or ()) == set(range(model.n_visible)):
         return model  # its units are numbered already
     if model.names or len(names or ()) != model.n_visible:
         return model
     return model.with_names(names)
+
+
+def _labelled_after(model: Any, data: Any) -> BoltzmannMachine:
+    """Give levels with no labels those of a frame's columns, if their numbers are right."""
+    if model.unit_type.categories:
+        return model
+    frame, order = as_pandas(data), column_order("data", data, model.names)
+    frame = frame if order is None else frame.iloc[:, order]
+    counts = tuple(len(column.astype("category").cat.categories) for _, column in frame.items())
+    return model.with_categories(frame) if counts == model.levels else model

@@ -10,6 +10,7 @@ from boltzmann.backends.interface import Backend, Centring, Kernels
 from boltzmann.models import couplings
 from boltzmann.structure.graph import Graph
 from boltzmann.structure.units import UnitType
+from boltzmann.support.arguments import require_memory
 
 # Where β · field can exceed this, float32 sums could lose what decides a unit's probability.
 _FLOAT32_FIELD = 4096.0
@@ -54,6 +55,8 @@ class BitModel:
     @cached_property
     def _pruned(self) -> "BitModel | None":
         """The same model without its zero couplings, if that is faster to sweep."""
+        if self.graph.levels:
+            return None
         biases, edges = np.split(self.parameters, [self.graph.n_units])
         graph, is_edge = self.graph, edges != 0
         if graph.n_units <= _TOO_SMALL_TO_PRUNE or np.count_nonzero(is_edge) >= 0.6 * graph.n_edges:
@@ -81,6 +84,8 @@ class BitModel:
         size = max(each for each in _SIZES if each <= n_chains)
         found = self._kernels.get(key)
         if found is None or found[0] != size:
+            n_bytes = 2 * self.graph.n_edges * np.dtype(dtype).itemsize + 2 * self.parameters.nbytes
+            require_memory(f"The kernels of {self.graph}", n_bytes, "Use fewer units.")
             found = size, backend.kernels(self.graph, self.centring, dtype, size)
             found[1].load(backend.to_device(self.parameters.astype(dtype)))
             self._kernels[key] = found

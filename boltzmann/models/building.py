@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.models.couplings import in_order_of, sparse_matrix
+from boltzmann.models.couplings import dense_matrix, in_order_of, sparse_matrix
+from boltzmann.structure.categorical import Categorical
 from boltzmann.structure.graph import Graph
 from boltzmann.structure.labels import Names, is_numbers, labels_of, order_of, require_distinct
+from boltzmann.structure.levels import read_levels
 from boltzmann.structure.links import as_slice
 from boltzmann.support.arguments import Floats, finite_array, is_sparse, numeric_array, whole_number
 
@@ -60,6 +62,31 @@ def read_weights(W: Any, visible_biases: Any, hidden_biases: Any) -> Parts:
     if len(set(labels)) == graph.n_units:
         graph = graph.with_labels(labels)
     return graph, np.concatenate([b, c, weights.ravel()]), visible
+
+
+def over_variables(parts: Parts, levels: Any, own_graph: Any) -> tuple[Parts, Categorical]:
+    """Take the visible units of what was read as the levels of variables."""
+    graph, parameters, _ = parts
+    one = read_levels(levels, len(graph.levels) or None)
+    is_shared = len(one.levels) == 1 and not graph.levels and np.ndim(levels) == 0
+    variables = read_levels(levels, max(1, graph.n_visible // one.levels[0])) if is_shared else one
+    if sum(variables.levels) != graph.n_visible:
+        raise ValueError(
+            f"levels adds up to {sum(variables.levels):,}, but the couplings have "
+            f"{graph.n_visible:,} visible units. They need one for each level of each variable."
+        )
+    if graph.levels:
+        return (graph, parameters, None), variables
+    n, ends = len(variables.levels), graph.edges()
+    node = np.arange(n + graph.n_hidden).repeat([*variables.levels, *[1] * graph.n_hidden])
+    if own_graph:
+        nodes = own_graph(n, graph.n_hidden)
+    else:
+        pairs = np.column_stack([node[each] for each in ends])
+        nodes = Graph.from_edges(pairs[pairs[:, 0] != pairs[:, 1]], n, graph.n_hidden)
+    matrix = (sparse_matrix if graph.is_sparse else dense_matrix)(graph, parameters)
+    whole = nodes.with_levels(variables.levels)
+    return (whole, np.r_[parameters[: graph.n_units], _on_edges(whole, matrix)], None), variables
 
 
 def _biases(name: str, values: Any, labels: Names | None, n: int, note: str = "") -> Floats:
@@ -116,7 +143,7 @@ def _on_edges(graph: Graph, matrix: Any) -> Floats:
     if is_sparse(matrix):
         values = np.asarray(matrix[graph.edges()]).ravel() if graph.n_edges else np.empty(0)
     else:
-        parts = (k.entries(matrix[as_slice(k.source), as_slice(k.target)]) for k in graph.links)
+        parts = (k.entries(matrix[as_slice(k.source), as_slice(k.target)]) for k, _ in graph.pieces)
         values = np.concatenate(list(parts))
     if 2 * np.count_nonzero(values) != (matrix != 0).sum():
         stray = abs(matrix - sparse_matrix(graph, np.r_[np.zeros(graph.n_units), values]))

@@ -81,7 +81,7 @@ def multiplier(
 def edge_products(graph: Graph, left: Floats, right: Floats) -> Floats:
     """Compute Σ over rows of left_i · right_j + right_i · left_j for each edge (i, j)."""
     parts = []
-    for link in graph.links:
+    for link, _ in graph.pieces:
         source, target = as_slice(link.source), as_slice(link.target)
         if graph.is_sparse:
             (lower, higher), a, b = link.edges(), left.T.copy(), right.T.copy()
@@ -99,7 +99,7 @@ def edge_products(graph: Graph, left: Floats, right: Floats) -> Floats:
 def weighted_sums(graph: Graph, parameters: Floats, weights: Floats) -> Floats:
     """Compute ``J @ weights`` without BLAS, whose threads would spin against the kernels'."""
     out = np.zeros(graph.n_units)
-    for link, where in zip(graph.links, graph.link_slices, strict=True):
+    for link, where in graph.pieces:
         source, target = as_slice(link.source), as_slice(link.target)
         if is_sparse(part := link.matrix(parameters[where])):
             out += part @ weights + weights @ part
@@ -107,6 +107,34 @@ def weighted_sums(graph: Graph, parameters: Floats, weights: Floats) -> Floats:
             out[target] += np.einsum("i,ij->j", weights[source], part)
             out[source] += np.einsum("ij,j->i", part, weights[target])
     return out
+
+
+def zero_sum(matrix: Floats, down: tuple[int, ...], across: tuple[int, ...]) -> Floats:
+    """Centre, in place, the rows and the columns of the variables with which each axis begins."""
+    for view, levels in ((matrix.T, down), (matrix, across)):
+        if levels:
+            own = view[:, : sum(levels)]
+            own -= (np.add.reduceat(own, np.cumsum([0, *levels[:-1]]), 1) / levels).repeat(
+                levels, 1
+            )
+    return matrix
+
+
+def block_norms(
+    graph: Graph, n_nodes: int, part_of: Callable[[range, range], Floats], is_counted: Any = True
+) -> Floats:
+    """Compute the norms of the blocks among the first nodes, in the zero-sum gauge.
+
+    ``part_of(rows, columns)`` gives couplings, and `is_counted` flags the units of the norm.
+    """
+    norms, starts = np.zeros((n_nodes, n_nodes)), graph.starts[: n_nodes + 1]
+    counted = np.broadcast_to(is_counted, starts[-1])
+    for i in range(n_nodes - 1):
+        own, later = range(*starts[i : i + 2]), range(starts[i + 1], starts[-1])
+        strip = zero_sum(part_of(own, later), graph.levels[i : i + 1], graph.levels[i + 1 :])
+        squares = counted[as_slice(own)] @ np.square(strip) * counted[as_slice(later)]
+        norms[i, i + 1 :] = np.sqrt(np.add.reduceat(squares, starts[i + 1 : -1] - later.start))
+    return norms + norms.T
 
 
 def recoded(graph: Graph, parameters: Floats, old: UnitType, new: UnitType) -> tuple[Floats, float]:
@@ -121,7 +149,7 @@ def recoded(graph: Graph, parameters: Floats, old: UnitType, new: UnitType) -> t
 def digest(graph: Graph, parameters: Floats, *others: Any) -> str:
     """Sum up which edges there are, their parameters and some plain values."""
     links = [(type(link).__name__, link.source, link.target) for link in graph.links]
-    hashed = hashlib.sha256(repr((graph.n_visible, links, others)).encode())
+    hashed = hashlib.sha256(repr((graph.n_visible, graph.levels, links, others)).encode())
     for array in (parameters, *(graph.edges() if isinstance(graph.links[0], Listed) else ())):
         hashed.update(array.data)
     return hashed.hexdigest()
@@ -131,7 +159,7 @@ def _parts(
     graph: Graph, parameters: Floats, rows: range, columns: range
 ) -> Iterator[tuple[slice, slice, Any]]:
     """Yield each link's share of ``J[rows, columns]``, with where in that block it lies."""
-    for link, where in zip(graph.links, graph.link_slices, strict=True):
+    for link, where in graph.pieces:
         for source, target in dict.fromkeys(
             [(link.source, link.target), (link.target, link.source)]
         ):

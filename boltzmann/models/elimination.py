@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.backends.costs import MOST_TERMS, TERM_WORK
-from boltzmann.backends.host import StateSums, edges_between
+from boltzmann.backends.host import LevelSums, StateSums, edges_between
 from boltzmann.models.bit_model import BitModel
 from boltzmann.models.exact import conditionals, fields, for_fields, harmonies
 from boltzmann.structure.graph import Graph
@@ -19,6 +19,8 @@ from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
 
 _MAX_ENUMERATED = 36
+# Sums over levels go state by state, and not 16 at a time.
+_TERMS_PER_LEVEL = 8
 _LONG_SUM, _ROWS_OF_LONG_SUMS = 2**16, 256
 _NO_EDGES: tuple[Indices, ...] = (np.empty(0, np.intp),) * 3
 # A fit asks for the same plan many times. Those kept have no model, which would keep the graph.
@@ -40,25 +42,40 @@ class Elimination:
         self.model = model
         free = np.arange(free.start, free.stop) if isinstance(free, range) else free
         self._span = range(int(free[0]), int(free[-1]) + 1) if len(free) else range(0)
-        is_summed, edges = np.ones(len(free), bool), _NO_EDGES
-        n_edges = model.graph.count_edges_among(self._span)
-        if len(free) == len(self._span) and n_edges > _MAX_ENUMERATED * len(free):
-            is_summed[:] = False  # too dense for any small set to touch every edge
-        elif n_edges:
-            edges = edges_between(model.graph, free, free)
-            is_summed = _independent_set(len(free), *edges[:2])
-        order = np.argsort(is_summed, kind="stable")
+        graph, nodes = model.graph, free
+        if graph.levels:
+            nodes = graph.starts.searchsorted(
+                np.intersect1d(graph.starts, free, assume_unique=True)
+            )
+        sizes = graph.starts[nodes + 1] - graph.starts[nodes]
+        n_states = np.where(nodes < len(graph.levels), sizes, 2)
+        is_summed = _closed_form(graph.variables, nodes, np.log2(n_states))
+        is_unit_summed = is_summed.repeat(sizes)
+        order, by_node = (np.argsort(each, kind="stable") for each in (is_unit_summed, is_summed))
         #: The free units, enumerated ones first.
         self.units = free[order]
-        self.n_enumerated = len(free) - int(np.count_nonzero(is_summed))
+        self.n_enumerated = len(free) - int(np.count_nonzero(is_unit_summed))
         self._in_order = bool(len(free) == len(self._span) and (self.units == free).all())
+        #: In that order, the units and the states of each variable or lone unit.
+        self.sizes, self._n_states = sizes[by_node], n_states[by_node]
+        self._has_levels = bool(len(nodes) and nodes[0] < len(graph.levels))
+        self._bits = float(np.log2(n_states[~is_summed]).sum())
         #: Terms per row: infinite where that is beyond counting.
         self.n_terms = np.inf
-        if self.n_enumerated <= _MAX_ENUMERATED:
-            self.n_terms = 2.0**self.n_enumerated * (len(free) - self.n_enumerated + 4)
-        position, kept = np.argsort(order), ~is_summed[edges[0]]
-        #: Edges from enumerated to free units: their ends' positions in `units`, and their places.
-        self.inner_edges = position[edges[0][kept]], position[edges[1][kept]], edges[2][kept]
+        if self._bits <= _MAX_ENUMERATED:
+            self.n_terms = 2.0**self._bits * (len(free) - self.n_enumerated + 4)
+            self.n_terms *= _TERMS_PER_LEVEL if self._has_levels else 1
+        # Copies for other models share it.
+        self._inner: list[tuple[Indices, ...]] = []
+
+    @property
+    def inner_edges(self) -> tuple[Indices, ...]:
+        """Edges from enumerated to free units: their ends' positions in `units`, their places."""
+        if not self._inner:
+            enumerated, graph = self.units[: self.n_enumerated], self.model.graph
+            edges = edges_between(graph, enumerated, self.units) if len(enumerated) else _NO_EDGES
+            self._inner.append(edges)
+        return self._inner[0]
 
     @classmethod
     def of_all(cls, model: BitModel) -> "Elimination":
@@ -76,18 +93,20 @@ class Elimination:
         return plan
 
     @cached_property
-    def sums(self) -> StateSums:
+    def sums(self) -> StateSums | LevelSums:
         """The sums over the free units, as a function of their biases."""
         couplings = np.zeros((self.n_enumerated, len(self.units)))
         rows, columns, places = self.inner_edges
         couplings[rows, columns] = self.model.parameters[places] * self.model.unit_type.scale**2
+        if self._has_levels:
+            return LevelSums(couplings, self.sizes, self._n_states)
         return StateSums(couplings)
 
     def require(self, n_rows: float, what: str, cure: str) -> None:
         """Raise unless the sum can be done for so many rows."""
         if n_rows * self.n_terms > MOST_TERMS:
             is_counted = np.isfinite(self.n_terms)
-            states = f"2^{self.n_enumerated}" if is_counted else f"over 2^{_MAX_ENUMERATED}"
+            states = f"2^{self._bits:.0f}" if is_counted else f"over 2^{_MAX_ENUMERATED}"
             rows = f" for each of {n_rows:,.0f} cases" if n_rows > 1 else ""
             raise self.too_large(f"{what} ({states} states{rows})", cure)
 
@@ -157,12 +176,23 @@ class Elimination:
             reorder(rows, fields(self.model, states.take(rows), self._span))
 
 
-def _independent_set(n: int, rows: Indices, columns: Indices) -> NDArray[np.bool_]:
-    """Pick units that share no edge, fewest neighbours first: the larger side of an RBM."""
-    degrees = np.bincount(rows, minlength=n)
+def _closed_form(graph: Graph, nodes: Indices, bits: Floats) -> NDArray[np.bool_]:
+    """Flag the nodes that are not to be enumerated. Each has so many `bits` of states."""
+    span = range(int(nodes[0]), int(nodes[-1]) + 1) if len(nodes) else range(0)
+    n_edges = graph.count_edges_among(span)
+    if len(nodes) == len(span) and n_edges > _MAX_ENUMERATED * len(nodes):
+        return np.zeros(len(nodes), bool)  # too dense for any small set to touch every edge
+    if not n_edges:
+        return np.ones(len(nodes), bool)
+    return _independent_set(bits, *edges_between(graph, nodes, nodes)[:2])
+
+
+def _independent_set(bits: Floats, rows: Indices, columns: Indices) -> NDArray[np.bool_]:
+    """Pick nodes that share no edge, cheapest neighbours first: the larger side of an RBM."""
+    degrees, costs = (np.bincount(rows, each, len(bits)) for each in (None, bits[columns]))
     chosen, ends = degrees == 0, degrees.cumsum()
     barred: set[int] = set()
-    for unit in np.argsort(degrees, kind="stable")[np.count_nonzero(chosen) :].tolist():
+    for unit in np.lexsort((costs, ~chosen))[np.count_nonzero(chosen) :].tolist():
         if unit not in barred:
             chosen[unit] = True
             barred.update(columns[ends[unit] - degrees[unit] : ends[unit]].tolist())

@@ -10,7 +10,9 @@ from boltzmann.backends.costs import TERM_WORK
 from boltzmann.backends.host import apply_sigmoid, for_ranges
 from boltzmann.models import couplings
 from boltzmann.models.bit_model import BitModel
+from boltzmann.structure.categorical import Categorical
 from boltzmann.structure.states import States
+from boltzmann.structure.units import UnitType
 from boltzmann.support.arguments import Floats
 
 _FIELDS_AT_ONCE, _MOST_ROWS_AT_ONCE = 2**18, 1024
@@ -32,7 +34,7 @@ def for_fields(
     model: BitModel,
     states: States,
     units: range,
-    use: Callable[[slice, Floats], None],
+    use: Callable[[slice, Floats], object],
     work: float = 0,
     out: Floats | None = None,
 ) -> None:
@@ -60,8 +62,18 @@ def fields(model: BitModel, states: States, units: range) -> Floats:
 def conditionals(model: BitModel, states: States, units: range) -> Floats:
     """Compute p(x_i on | all other units) for some units."""
     out = np.empty((len(states), len(units)))
-    for_fields(model, states, units, lambda _, fields: apply_sigmoid(fields.reshape(-1)), out=out)
+    unit_type = model.unit_type.from_unit(units.start)
+    for_fields(model, states, units, lambda _, fields: to_chances(unit_type, fields), out=out)
     return out
+
+
+def to_chances(unit_type: UnitType, fields: Floats) -> Floats:
+    """Replace contiguous rows of fields by the chances that they give."""
+    of_levels = unit_type.softmax(fields) if isinstance(unit_type, Categorical) else fields[..., :0]
+    if of_levels.size < fields.size:
+        apply_sigmoid(fields.reshape(-1))
+    fields[..., : of_levels.shape[-1]] = of_levels
+    return fields
 
 
 def reconstruction(model: BitModel, states: States, hidden: Floats) -> Floats:
@@ -71,7 +83,7 @@ def reconstruction(model: BitModel, states: States, hidden: Floats) -> Floats:
     pull = couplings.multiplier(graph, model.parameters, graph.hidden, graph.visible)
     for first in range(0, len(out), step):
         part = out[first : first + step]
-        apply_sigmoid(pull(scale**2 * hidden[first : first + step], part).reshape(-1))
+        to_chances(model.unit_type, pull(scale**2 * hidden[first : first + step], part))
     return out
 
 

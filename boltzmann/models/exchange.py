@@ -30,6 +30,8 @@ def to_dimod(model: BoltzmannMachine) -> Any:
     import dimod
 
     graph = require_model(model).graph
+    if model.levels:
+        raise ValueError("A BinaryQuadraticModel has no variables with levels.")
     labels = graph.labels or (model.names and (*model.names, *graph.hidden))
     if labels and len(set(labels)) < len(labels):
         raise ValueError("A visible unit's name is a hidden unit's number. Use with_names(None).")

@@ -1,6 +1,6 @@
 """The classic machines, as constructors and views over the general one."""
 
-from typing import Self
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -9,7 +9,8 @@ from boltzmann.models.building import read_matrix, read_weights
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.families import Family, nearest_graph
 from boltzmann.structure.graph import Graph
-from boltzmann.support.arguments import Floats
+from boltzmann.structure.levels import read_levels
+from boltzmann.support.arguments import Floats, whole_number
 
 
 class FullBM(BoltzmannMachine):
@@ -23,12 +24,16 @@ class FullBM(BoltzmannMachine):
     n_visible : int
     n_hidden : int
     units : {"binary", "spin"}
+    levels : optional
+        Makes the visible units categorical variables: see `BoltzmannMachine`.
     """
 
     _own_graph = Graph.full
 
-    def __init__(self, n_visible: int, n_hidden: int = 0, *, units: str = "binary") -> None:
-        super().__init__(Graph.full(n_visible, n_hidden), units=units)
+    def __init__(
+        self, n_visible: int, n_hidden: int = 0, *, units: str = "binary", levels: Any = None
+    ) -> None:
+        super().__init__(Graph.full(n_visible, n_hidden), units=units, levels=levels)
 
     @classmethod
     def from_weights(
@@ -39,6 +44,7 @@ class FullBM(BoltzmannMachine):
         *,
         units: str = "binary",
         offset: float = 0.0,
+        levels: Any = None,
     ) -> Self:
         """Make the model with E(x) = offset - xᵀWx - b·x.
 
@@ -54,13 +60,19 @@ class FullBM(BoltzmannMachine):
             How many of the units, counted from the end, are hidden.
         units : {"binary", "spin"}
         offset : float
+        levels : optional
+            As for `from_couplings`.
         """
-        return cls._assemble(read_matrix("W", W, 2, b, n_hidden, None, Graph.full), units, offset)
+        return cls._assemble(
+            read_matrix("W", W, 2, b, n_hidden, None, Graph.full), units, offset, levels
+        )
 
     @classmethod
-    def sized(cls, n_visible: int, n_parameters: int, *, units: str = "binary") -> Self:
+    def sized(
+        cls, n_visible: int, n_parameters: int, *, units: str = "binary", levels: Any = None
+    ) -> Self:
         """Make the untrained full machine nearest in size, by adding hidden units: see `sized`."""
-        return cls.on_graph(nearest_graph("full", n_visible, n_parameters), units)
+        return cls.on_graph(_nearest("full", n_visible, n_parameters, levels), units, levels)
 
     @property
     def weights(self) -> Floats:
@@ -78,12 +90,16 @@ class RBM(BoltzmannMachine):
     n_visible : int
     n_hidden : int
     units : {"binary", "spin"}
+    levels : optional
+        Makes the visible units categorical variables: see `BoltzmannMachine`.
     """
 
     _own_graph = Graph.restricted
 
-    def __init__(self, n_visible: int, n_hidden: int, *, units: str = "binary") -> None:
-        super().__init__(Graph.restricted(n_visible, n_hidden), units=units)
+    def __init__(
+        self, n_visible: int, n_hidden: int, *, units: str = "binary", levels: Any = None
+    ) -> None:
+        super().__init__(Graph.restricted(n_visible, n_hidden), units=units, levels=levels)
 
     @classmethod
     def from_weights(
@@ -94,6 +110,7 @@ class RBM(BoltzmannMachine):
         hidden_biases: ArrayLike | None = None,
         units: str = "binary",
         offset: float = 0.0,
+        levels: Any = None,
     ) -> Self:
         """Make the model with E(v, h) = offset - vᵀWh - b·v - c·h.
 
@@ -109,29 +126,38 @@ class RBM(BoltzmannMachine):
             c; zero by default.
         units : {"binary", "spin"}
         offset : float
+        levels : optional
+            As for `from_couplings`.
         """
-        return cls._assemble(read_weights(W, visible_biases, hidden_biases), units, offset)
+        return cls._assemble(read_weights(W, visible_biases, hidden_biases), units, offset, levels)
 
     @classmethod
-    def sized(cls, n_visible: int, n_parameters: int, *, units: str = "binary") -> Self:
+    def sized(
+        cls, n_visible: int, n_parameters: int, *, units: str = "binary", levels: Any = None
+    ) -> Self:
         """Make the untrained RBM nearest in size: see `sized`."""
-        return cls.on_graph(nearest_graph("restricted", n_visible, n_parameters), units)
+        return cls.on_graph(_nearest("restricted", n_visible, n_parameters, levels), units, levels)
 
     @property
     def weights(self) -> Floats:
         """W, the visible-hidden block of J, shape (n_visible, n_hidden)."""
-        return self.parameters[self.n_units :].reshape(self.n_visible, self.n_hidden)
+        return self.parameters[self.n_units :].reshape(self.graph.n_visible, self.n_hidden)
 
     def to_full(self) -> FullBM:
         """Make the full machine with the same energy: its added couplings are zero."""
-        full = FullBM.from_couplings(self.couplings, self.biases, self.n_hidden)
-        graph = full.graph.with_labels(self.graph.labels)
+        full = FullBM.from_couplings(self.couplings, self.biases, self.n_hidden, levels=self.levels)
+        graph = full.graph.with_labels(self.graph.variables.labels)
         changes = {"graph": graph, "parameters": full.parameters}
         return full._replace(**self.__getstate__() | changes)
 
 
 def sized(
-    family: str | Family, n_visible: int, n_parameters: int, *, units: str = "binary"
+    family: str | Family,
+    n_visible: int,
+    n_parameters: int,
+    *,
+    units: str = "binary",
+    levels: Any = None,
 ) -> BoltzmannMachine:
     """Make the untrained machine of a family whose number of parameters is nearest to a count.
 
@@ -147,16 +173,24 @@ def sized(
     n_parameters : int
         Biases and couplings, such as ``full.n_parameters``.
     units : {"binary", "spin"}
+    levels : optional
+        Makes the visible units categorical variables: see `BoltzmannMachine`.
 
     Returns
     -------
     BoltzmannMachine
         An `RBM` or a `FullBM` where the graph is theirs.
     """
-    return machine_on(nearest_graph(family, n_visible, n_parameters), units)
+    return machine_on(_nearest(family, n_visible, n_parameters, levels), units, levels)
 
 
-def machine_on(graph: Graph, units: str = "binary") -> BoltzmannMachine:
+def _nearest(family: str | Family, n_visible: int, n_parameters: int, levels: Any) -> Graph:
+    n_visible = whole_number("n_visible", n_visible)
+    counts = () if levels is None else read_levels(levels, n_visible).levels
+    return nearest_graph(family, n_visible, n_parameters, counts)
+
+
+def machine_on(graph: Graph, units: str = "binary", levels: Any = None) -> BoltzmannMachine:
     """Make the untrained model of the narrowest class that allows a graph."""
     kind = FullBM if graph.is_full else RBM if graph.is_restricted else BoltzmannMachine
-    return kind.on_graph(graph, units)
+    return kind.on_graph(graph, units, levels)

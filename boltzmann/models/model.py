@@ -9,12 +9,15 @@ from numpy.typing import ArrayLike
 from boltzmann.backends.host import apply_sigmoid
 from boltzmann.models import couplings, exact
 from boltzmann.models.bit_model import BitModel
-from boltzmann.models.building import Parts, read_edges, read_matrix
+from boltzmann.models.building import Parts, over_variables, read_edges, read_matrix
 from boltzmann.models.elimination import Elimination
-from boltzmann.structure.frames import column_names
+from boltzmann.structure.categorical import Categorical, Categories
+from boltzmann.structure.families import count_free
+from boltzmann.structure.frames import as_pandas, column_names, column_order
 from boltzmann.structure.graph import Graph
 from boltzmann.structure.grey import read_rows_or_grey
 from boltzmann.structure.labels import Names
+from boltzmann.structure.levels import labelled_frame, labels_of_levels, read_levels
 from boltzmann.structure.rows import Rows, read_rows
 from boltzmann.structure.states import States
 from boltzmann.structure.units import BINARY, SPIN, UnitType, unit_type_named
@@ -22,6 +25,7 @@ from boltzmann.support.arguments import Floats, finite_array, require_memory
 
 _STATE = ("graph", "parameters", "unit_type", "offset", "names", "is_trained")
 _NO_GAPS = "This method needs complete rows."
+_NO_SPINS = "A model with levels has no form in spins."
 _BY_MEAN_FIELD = "bz.features(model, rows) gives their mean-field values."
 
 
@@ -37,11 +41,16 @@ class BoltzmannMachine:
         The units and edges. The model is untrained, with all parameters zero.
     units : {"binary", "spin"}
         Whether units are 0/1 or -1/+1.
+    levels : int, str, sequence or DataFrame, optional
+        Makes each visible node a categorical variable of 1 to 64 levels. Give one count or one
+        alphabet for all, a count or a list of labels for each, or a frame whose columns' names
+        and categories to take. States then have a column for each variable, and parameters and
+        probabilities a unit for each level. Hidden units stay 0/1.
 
     Attributes
     ----------
     graph : Graph
-    parameters : ndarray, shape (n_parameters,)
+    parameters : ndarray, shape (graph.n_parameters,)
         The biases b, then J for each of ``graph.edges()``. Read-only float64.
     offset : float
         The constant in the energy.
@@ -67,15 +76,25 @@ class BoltzmannMachine:
     # Makes the graph that every model of the class has, if there is one, from its two sizes.
     _own_graph: ClassVar[Any] = None
 
-    def __init__(self, graph: Graph, *, units: str = "binary") -> None:
+    def __init__(self, graph: Graph, *, units: str = "binary", levels: Any = None) -> None:
         if not isinstance(graph, Graph):
             raise TypeError(
                 f"graph must be a bz.Graph, not {type(graph).__name__}. For a matrix use "
                 "BoltzmannMachine.from_couplings; for sizes use bz.RBM or bz.FullBM."
             )
+        unit_type, nodes = unit_type_named(units), graph.variables
+        names = nodes.labels and nodes.labels[: nodes.n_visible]
+        if (levels := graph.levels or None if levels is None else levels) is not None:
+            if unit_type.off:
+                raise ValueError(_NO_SPINS)
+            if names and (order := column_order("levels", levels, names)):
+                levels = as_pandas(levels).iloc[:, order]
+            unit_type, names = read_levels(levels, nodes.n_visible), names or column_names(levels)
+            graph = (
+                graph if graph.levels == unit_type.levels else graph.with_levels(unit_type.levels)
+            )
         require_memory(f"The parameters of {graph}", 8 * graph.n_parameters, "Use fewer units.")
-        names = graph.labels and graph.labels[: graph.n_visible]
-        state = graph, np.zeros(graph.n_parameters), unit_type_named(units), 0.0, names, False
+        state = graph, np.zeros(graph.n_parameters), unit_type, 0.0, names, False
         self.__setstate__(dict(zip(_STATE, state, strict=True)))
 
     @classmethod
@@ -88,6 +107,7 @@ class BoltzmannMachine:
         units: str = "binary",
         offset: float = 0.0,
         graph: Graph | None = None,
+        levels: Any = None,
     ) -> Self:
         """Make the model with E(x) = offset - ½ xᵀJx - b·x.
 
@@ -106,9 +126,14 @@ class BoltzmannMachine:
         offset : float
         graph : Graph, optional
             The edges. By default they are the non-zero entries of J.
+        levels : optional
+            As for the class. J and b then have a unit for each level, and J is zero among the
+            units of one variable.
         """
+        if graph is not None and levels is not None:
+            graph = graph.with_levels(read_levels(levels, graph.variables.n_visible).levels)
         parts = read_matrix("J", J, 1, b, n_hidden, graph, cls._own_graph)
-        return cls._assemble(parts, units, offset)
+        return cls._assemble(parts, units, offset, levels)
 
     @staticmethod
     def from_edges(
@@ -131,22 +156,27 @@ class BoltzmannMachine:
         return BoltzmannMachine._assemble(read_edges(edges, J, b, n_hidden), units, 0.0)
 
     @classmethod
-    def on_graph(cls, graph: Graph, units: str = "binary") -> Self:
+    def on_graph(cls, graph: Graph, units: str = "binary", levels: Any = None) -> Self:
         """Make an untrained model of this class on a graph that the class allows."""
-        if cls._own_graph and cls._own_graph(graph.n_visible, graph.n_hidden).links != graph.links:
+        nodes = graph.variables
+        if cls._own_graph and cls._own_graph(nodes.n_visible, nodes.n_hidden).links != nodes.links:
             raise ValueError(f"{graph} is not the graph of {cls.__name__}.")
         model = cls.__new__(cls)
-        BoltzmannMachine.__init__(model, graph, units=units)
+        BoltzmannMachine.__init__(model, graph, units=units, levels=levels)
         return model
 
     @classmethod
-    def _assemble(cls, parts: Parts, units: str, offset: float) -> Self:
+    def _assemble(cls, parts: Parts, units: str, offset: float, levels: Any = None) -> Self:
+        if levels is not None:
+            (graph, parameters, _), variables = over_variables(parts, levels, cls._own_graph)
+            model = cls.on_graph(graph, units, variables).with_parameters(parameters, offset=offset)
+            return model.with_names(model.names or column_names(levels))
         graph, parameters, labels = parts
         # Only the graph has room for the labels of hidden units.
         if labels and len(labels) > graph.n_visible:
             graph = graph.with_labels(labels)
         model = cls.on_graph(graph, units).with_parameters(parameters, offset=offset)
-        return model.with_names(labels and labels[: graph.n_visible])
+        return model.with_names(labels[: graph.n_visible] if labels and not graph.levels else None)
 
     def with_parameters(self, parameters: ArrayLike, *, offset: float | None = None) -> Self:
         """Make a model like this one with other biases and couplings, or also another `offset`."""
@@ -160,11 +190,26 @@ class BoltzmannMachine:
         if names is not None and not len(names) == len(set(names)) == self.n_visible:
             raise ValueError(f"Give {self.n_visible} different names, one per visible unit.")
         if options := self.table_options:
-            old, new = (list(map(str, each or self.graph.visible)) for each in (self.names, names))
+            old, new = (
+                list(map(str, each or range(self.n_visible))) for each in (self.names, names)
+            )
             coding = {to: options["coding"][key] for key, to in zip(old, new, strict=True)}
             drop = [column for column in options.get("drop", ()) if column not in coding]
             options = options | {"coding": coding} | ({"drop": drop} if "drop" in options else {})
         return self._replace(names=names, table_options=options)
+
+    def with_categories(self, levels: Any) -> Self:
+        """Make a model like this one whose levels have the labels of a ``levels=`` argument."""
+        variables = read_levels(levels, self.n_visible)
+        if variables.levels != self.levels:
+            raise ValueError(f"The model's levels are {self.levels}, not {variables.levels}.")
+        return self._replace(unit_type=variables)
+
+    def on_other_graph(self, graph: Graph) -> "BoltzmannMachine":
+        """Make an untrained model of the same variables. Not part of the public interface."""
+        if self.levels:
+            return BoltzmannMachine(graph, levels=self.unit_type).with_names(self.names)
+        return BoltzmannMachine(graph, units=self.units).with_names(self.names)
 
     def with_table_options(self, options: dict[str, Any] | None) -> Self:
         """Attach the coding of the model's table. Not part of the public interface."""
@@ -205,15 +250,33 @@ class BoltzmannMachine:
         return hash((self.graph, self.unit_type, self.offset))
 
     def __repr__(self) -> str:
+        levels = f" of {self.graph.n_visible:,} levels" * bool(self.levels)
         return (
-            f"{type(self).__name__}({self.n_visible} visible, {self.n_hidden} hidden, "
+            f"{type(self).__name__}({self.n_visible} visible{levels}, {self.n_hidden} hidden, "
             f"{self.graph.n_edges:,} edges, {self.units}{'' if self.is_trained else ', untrained'})"
         )
 
     @property
     def n_visible(self) -> int:
-        """Number of visible units."""
-        return self.graph.n_visible
+        """Number of columns of the data: visible units, or categorical variables."""
+        return self.graph.variables.n_visible
+
+    @property
+    def levels(self) -> tuple[int, ...] | None:
+        """Each variable's number of levels, if they are categorical."""
+        return self.graph.levels or None
+
+    @property
+    def categories(self) -> Categories | None:
+        """Each categorical variable's labels, which are 0, 1, 2, ... if none were given."""
+        return labels_of_levels(self.unit_type) if isinstance(self.unit_type, Categorical) else None
+
+    @property
+    def visible_names(self) -> Names:
+        """A name for each visible unit: its column's, paired with its label if it is a level."""
+        names = self.names or tuple(range(self.n_visible))
+        pairs = zip(names, self.categories or (), strict=False)
+        return tuple((name, label) for name, labels in pairs for label in labels) or names
 
     @property
     def n_hidden(self) -> int:
@@ -222,17 +285,21 @@ class BoltzmannMachine:
 
     @property
     def n_units(self) -> int:
-        """Number of units, visible and hidden."""
+        """Number of units, visible and hidden. Each level of a variable is one."""
         return self.graph.n_units
 
     @property
     def n_parameters(self) -> int:
-        """Number of biases plus number of edges."""
-        return self.graph.n_parameters
+        """Number of biases plus number of edges.
+
+        A variable of q levels counts as q - 1 units here, since the rest is a gauge. So its
+        `parameters` are more.
+        """
+        return count_free(self.graph.variables, self.graph.levels)
 
     @property
     def units(self) -> str:
-        """``"binary"`` for 0/1 units, ``"spin"`` for -1/+1."""
+        """``"binary"`` for 0/1 units, ``"spin"`` for -1/+1, or ``"categorical"``."""
         return self.unit_type.name
 
     @property
@@ -243,12 +310,12 @@ class BoltzmannMachine:
     @property
     def visible_biases(self) -> Floats:
         """The visible units' biases, shape (n_visible,)."""
-        return self.biases[: self.n_visible]
+        return self.biases[: self.graph.n_visible]
 
     @property
     def hidden_biases(self) -> Floats:
         """The hidden units' biases, shape (n_hidden,)."""
-        return self.biases[self.n_visible :]
+        return self.biases[self.graph.n_visible :]
 
     @property
     def couplings(self) -> Floats:
@@ -272,11 +339,35 @@ class BoltzmannMachine:
 
     def to_spin(self) -> Self:
         """Convert to -1/+1 units, so that s = 2x - 1 has exactly the energy that x had."""
+        if self.levels:
+            raise ValueError(_NO_SPINS)
         return self._recoded(SPIN)
 
     def to_binary(self) -> Self:
         """Convert to 0/1 units, so that x = (s + 1) / 2 has exactly the energy that s had."""
-        return self._recoded(BINARY)
+        return self if self.levels else self._recoded(BINARY)
+
+    def to_frame(self, rows: ArrayLike) -> Any:
+        """Make a pandas DataFrame of visible rows, with the model's names and labels.
+
+        Parameters
+        ----------
+        rows : array_like, shape (n_rows, n_visible)
+
+        Returns
+        -------
+        DataFrame
+            Variables with levels are Categorical columns.
+        """
+        import pandas as pd
+
+        read = read_rows("rows", rows, [self.n_visible], self.unit_type, self.names)
+        values = read.values(self.unit_type)
+        if isinstance(self.unit_type, Categorical):
+            return labelled_frame(values, self.unit_type, self.names)
+        return pd.DataFrame(
+            values, columns=self.names and pd.Index(self.names, tupleize_cols=False)
+        )
 
     def _recoded(self, new: UnitType) -> Self:
         parameters, shift = couplings.recoded(self.graph, self.parameters, self.unit_type, new)
@@ -427,14 +518,16 @@ class BoltzmannMachine:
         return read_rows_or_grey("visible", table, width, self.unit_type, self.names, _NO_GAPS)
 
     def _read(self, name: str, table: Any, units: range, names: Any) -> tuple[Rows, States]:
-        rows = read_rows(name, table, [len(units)], self.unit_type, names, no_missing=_NO_GAPS)
+        unit_type = self.unit_type.from_unit(units.start) if units.start else self.unit_type
+        width = len(units) - sum(unit_type.levels) + len(unit_type.levels)
+        rows = read_rows(name, table, [width], unit_type, names, no_missing=_NO_GAPS)
         return rows, rows.states(self.n_units, units.start)
 
     def _read_states(self, states: ArrayLike) -> tuple[Rows, States]:
         names = self.names
         if names and self.n_hidden:
             # Hidden units with no labels are the other columns: by number, or else in their order.
-            visible, numbers = set(names), tuple(self.graph.hidden)
+            visible, numbers = set(names), tuple(self.graph.variables.hidden)
             others = tuple(name for name in column_names(states) or () if name not in visible)
             are_named = len(others) == len(numbers) and set(others) != set(numbers)
             names += self._hidden_labels or (others if are_named else numbers)
@@ -442,4 +535,5 @@ class BoltzmannMachine:
 
     @property
     def _hidden_labels(self) -> Names | None:
-        return self.graph.labels and self.graph.labels[self.n_visible :]
+        labels = self.graph.variables.labels
+        return labels and labels[self.n_visible :]

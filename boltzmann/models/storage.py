@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from boltzmann.models.arguments import require_model
 from boltzmann.models.machines import RBM, FullBM
 from boltzmann.models.model import BoltzmannMachine
+from boltzmann.structure.categorical import Categorical
 from boltzmann.structure.graph import Graph
+from boltzmann.structure.levels import read_levels
 from boltzmann.structure.links import Listed, Within
 from boltzmann.support.arguments import require_memory
 from boltzmann.support.files import MODEL, PathLike, check_ending, replacing
 
-FORMAT, VERSION = "boltzmann model", 1
+FORMAT, VERSION = "boltzmann model", 2
 _HEADER = "header.json"
 _CLASSES = {kind.__name__: kind for kind in (BoltzmannMachine, FullBM, RBM)}
 
@@ -72,7 +74,7 @@ def load(path: PathLike) -> BoltzmannMachine:
 
 def write(contents: Contents, path: PathLike) -> None:
     """Write a model with notes, which must fit JSON, and further arrays."""
-    model, graph = contents.model, contents.model.graph
+    model, graph = contents.model, contents.model.graph.variables
     arrays = contents.arrays | {"parameters": model.parameters}
     arrays |= {} if model.basins is None else {"basins": model.basins}
     sizes, kind = [graph.n_visible, graph.n_hidden], "full"
@@ -84,7 +86,8 @@ def write(contents: Contents, path: PathLike) -> None:
         kind = "semi_restricted"
     header = {
         "format": FORMAT,
-        "version": VERSION,
+        # A release that knows no levels can open any model without them.
+        "version": VERSION if model.levels else 1,
         "class": next(c.__name__ for c in type(model).__mro__ if c in _CLASSES.values()),
         "graph": {"kind": kind, "sizes": sizes, "labels": graph.labels},
         "units": model.units,
@@ -94,6 +97,8 @@ def write(contents: Contents, path: PathLike) -> None:
         "arrays": list(arrays),
         "notes": ({"table": model.table_options} if model.table_options else {}) | contents.notes,
     }
+    if isinstance(variables := model.unit_type, Categorical):
+        header |= {"units": "binary", "levels": variables.categories or variables.levels}
     text = json.dumps(header, default=_plain)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), text)
@@ -157,13 +162,15 @@ def _model_from(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Bolt
     if kind not in ("full", "layered", "semi_restricted", "from_edges"):
         raise ValueError(f"{kind!r} is no kind of graph")
     graph = getattr(Graph, kind)(*([arrays.pop("edges")] if kind == "from_edges" else []), *sizes)
+    graph = graph.with_labels(_hashable(header["graph"]["labels"]))
+    if levels := header.get("levels"):
+        graph = graph.with_levels(read_levels(levels, graph.n_visible).levels)
     if parameters.shape != (graph.n_parameters,):
         raise ValueError(
             f"it claims {graph.n_parameters:,} parameters ({8e-9 * graph.n_parameters:,.1f} GB) "
             f"and holds {parameters.size:,}"
         )
-    graph = graph.with_labels(_hashable(header["graph"]["labels"]))
-    model = _CLASSES[header["class"]].on_graph(graph, header["units"])
+    model = _CLASSES[header["class"]].on_graph(graph, header["units"], levels)
     model = model.with_parameters(parameters, offset=header["offset"])
     model = model.with_names(_hashable(header["names"]))
     if (basins := arrays.pop("basins", None)) is not None:
@@ -171,7 +178,7 @@ def _model_from(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Bolt
     # A checkpoint's notes are its caller's, and may use the word for something else.
     table = header["notes"].get("table")
     if isinstance(table, dict) and isinstance(table.get("coding"), dict):
-        fits = table["coding"].keys() == set(map(str, model.names or graph.visible))
+        fits = table["coding"].keys() == set(map(str, model.names or graph.variables.visible))
         model = model.with_table_options(table if fits else None)
     return model if header["is_trained"] else model.as_untrained()
 

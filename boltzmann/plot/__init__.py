@@ -7,6 +7,7 @@ from boltzmann.plot.chains import autocorrelation, energy
 from boltzmann.plot.couplings import hinton, weight_histogram, weights
 from boltzmann.plot.curves import singular_values, training
 from boltzmann.plot.energies import ais_weights, free_energies, landscape
+from boltzmann.plot.families import contact_map, logos
 from boltzmann.plot.network import graph
 from boltzmann.plot.states import hidden_activity, inpainting, samples
 from boltzmann.plot.verdicts import check, comparison, sizes
@@ -16,6 +17,7 @@ __all__ = [
     "autocorrelation",
     "check",
     "comparison",
+    "contact_map",
     "energy",
     "free_energies",
     "graph",
@@ -23,6 +25,7 @@ __all__ = [
     "hinton",
     "inpainting",
     "landscape",
+    "logos",
     "samples",
     "singular_values",
     "sizes",

@@ -94,6 +94,10 @@ def name_ticks(ax: Axes, which: str, names: Sequence[object] | None, label: str)
     if names is None or len(names) > _MOST_NAMES:
         axis.set_major_locator(MaxNLocator("auto", integer=True))
         axis.set_label_text(label)
+        if names and all(isinstance(name, int) for name in names):  # positions in a sequence
+            axis.set_major_formatter(
+                lambda at, _: str(names[int(at)]) if 0 <= at < len(names) else ""
+            )
         return
     size = min(9.0, 300 / len(names))
     turn = 90 if which == "x" and max(len(str(name)) for name in names) > 2 else 0
@@ -129,7 +133,7 @@ def draw_tiles(
     return ax.imshow(sheet, cmap=colours, **style)
 
 
-def colour_bar(ax: Axes, image: Any, label: str, extend: str = "neither") -> None:
+def colour_bar(ax: Axes, image: Any, label: str, extend: str = "neither") -> Any:
     """Add a colour bar as tall as the axes."""
     bar_axes = ax.inset_axes((1.03, 0.0, 0.035, 1.0))
-    ax.figure.colorbar(image, cax=bar_axes, label=label, extend=extend)
+    return ax.figure.colorbar(image, cax=bar_axes, label=label, extend=extend)

@@ -1,6 +1,7 @@
 """Pictures of a model's couplings."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,9 @@ def weights(
 ) -> Axes:
     """Draw the couplings J on a colour scale centred on zero.
 
-    J is 2W for a `FullBM` and W for an `RBM`, so the two are on the same scale.
+    J is 2W for a `FullBM` and W for an `RBM`, so the two are on the same scale. With levels,
+    a pair of variables shows the norm of its block in the zero-sum gauge, here as in `hinton` and
+    `graph`.
 
     Parameters
     ----------
@@ -57,7 +60,9 @@ def weights(
     """
     if kind not in _KINDS:
         raise ValueError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}.")
-    guess = (require_model(model).n_hidden > 0 and model.names is None) or kind == "filters"
+    label, has_levels = coupling_label(require_model(model)), bool(model.levels)
+    model = by_variable(model)
+    guess = (model.n_hidden > 0 and model.names is None and not has_levels) or kind == "filters"
     image = canvas.image_shape(model.n_visible, shape, guess)
     if kind == "filters" and image is None:
         raise ValueError(f"Give shape=(height, width) to draw {model.n_visible} units as an image.")
@@ -74,8 +79,11 @@ def weights(
     sizes = np.abs(values[values != 0])
     largest = sizes.max(initial=0) or 1.0
     limit = np.percentile(sizes, percentile) if len(sizes) > 1000 else largest
-    drawn.set_clim(-limit, limit)
-    canvas.colour_bar(ax, drawn, coupling_label(model), "both" if limit < largest else "neither")
+    drawn.set_clim(0 if has_levels else -limit, limit)
+    if has_levels:
+        drawn.set_cmap("Reds")
+    beyond = "neither" if limit >= largest else "max" if has_levels else "both"
+    canvas.colour_bar(ax, drawn, label, beyond)
     return ax
 
 
@@ -94,7 +102,8 @@ def hinton(model: BoltzmannMachine, *, cluster: bool = False, ax: Axes | None = 
     -------
     matplotlib.axes.Axes
     """
-    values, rows, columns = _arranged(require_model(model), cluster)
+    label, model = coupling_label(require_model(model)), by_variable(model)
+    values, rows, columns = _arranged(model, cluster)
     is_cut = max(values.shape) > _MOST_SQUARES
     down, across = (
         np.sort(np.argsort(-np.square(values).sum(axis))[:_MOST_SQUARES]) for axis in (1, 0)
@@ -108,9 +117,7 @@ def hinton(model: BoltzmannMachine, *, cluster: bool = False, ax: Axes | None = 
     ax.set(xlim=(-0.5, len(across) - 0.5), ylim=(len(down) - 0.5, -0.5), aspect=1, facecolor="0.55")
     _label_matrix(ax, model, rows[down], columns[across], cluster or is_cut)
     which = "; strongest units only" if is_cut else ""
-    ax.set_title(
-        f"{coupling_label(model)}, up to {largest:.3g}; white is positive{which}", fontsize=9
-    )
+    ax.set_title(f"{label}, up to {largest:.3g}; white is positive{which}", fontsize=9)
     return ax
 
 
@@ -130,7 +137,7 @@ def weight_histogram(models: Any, *, ax: Axes | None = None) -> Axes:
     series = {name: m.parameters[m.n_units :] for name, m in named.items() if m.graph.n_edges}
     if not series:
         raise ValueError("There are no edges to draw.")
-    labels = set(map(coupling_label, named.values()))
+    labels = {"coupling J" if each.levels else coupling_label(each) for each in named.values()}
     label = labels.pop() if len(labels) == 1 else "coupling J"
     ax = canvas.histograms(canvas.axes_for(ax), series, label)
     ax.set(yscale="log", ylabel="share of edges")
@@ -139,9 +146,23 @@ def weight_histogram(models: Any, *, ax: Axes | None = None) -> Axes:
 
 def coupling_label(model: BoltzmannMachine) -> str:
     """Say which of J and W a scale shows."""
+    if model.levels:
+        return "norm of a block of J"
     if model.graph.is_restricted:
         return "coupling J (= W)"
     return "coupling J (= 2W)" if model.graph.is_full else "coupling J"
+
+
+def by_variable(model: BoltzmannMachine) -> BoltzmannMachine:
+    """Make a stand-in with one unit for each variable, and blocks' norms for couplings."""
+    if not model.levels:
+        return model
+    graph, nodes = model.graph, model.graph.variables
+    norms = couplings.block_norms(
+        graph, nodes.n_units, partial(couplings.block, graph, model.parameters)
+    )
+    parameters = np.r_[np.zeros(nodes.n_units), norms[nodes.edges()]]
+    return BoltzmannMachine(nodes).with_parameters(parameters).with_names(model.names)
 
 
 def _arranged(model: BoltzmannMachine, cluster: bool) -> tuple[Floats, Any, Any]:

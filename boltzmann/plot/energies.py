@@ -1,5 +1,6 @@
 """Pictures of where a model puts its probability."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ def free_energies(
     -------
     matplotlib.axes.Axes
     """
-    n, setting, sets = require_model(model).n_visible, Setting(0), {}
+    n, setting, sets = require_model(model).graph.n_visible, Setting(0), {}
     for name, table in (("train", train), ("test", test)):
         if table is not None:
             sets[name] = read_visible(model, name, table)
@@ -63,7 +64,7 @@ def free_energies(
         warn_of_draws(samples.problems)
     sets["samples"] = visible_rows(samples)
     if noise:
-        coins = States.random(_SAMPLES, n, setting.stream(Purpose.START))
+        coins = States.random(_SAMPLES, n, model.unit_type, setting.stream(Purpose.START))
         sets["noise"] = Rows.visible_in(coins, n)
     values = {}
     for name, rows in sets.items():
@@ -77,7 +78,7 @@ def landscape(model: BoltzmannMachine, *, ax: Axes | None = None) -> Axes:
     """Draw the exact free energy of every visible state, against its number of units that are on.
 
     A line gives -log Σ exp(-F) at each number. Rings mark the lowest states that no single flip
-    improves.
+    improves. With levels, the number is that of the differences from the lowest state.
 
     Parameters
     ----------
@@ -89,27 +90,45 @@ def landscape(model: BoltzmannMachine, *, ax: Axes | None = None) -> Axes:
     -------
     matplotlib.axes.Axes
     """
-    n = require_model(model).n_visible
-    if n > MOST_LANDSCAPE_UNITS:
+    n, levels = require_model(model).n_visible, model.levels
+    sides = levels or (2,) * n
+    if (n_states := math.prod(sides)) > 2**MOST_LANDSCAPE_UNITS:
+        size = f"{n} variables' {math.log2(n_states):.0f} bits" if levels else n
         raise ValueError(
             f"A landscape lists every state, so it takes at most {MOST_LANDSCAPE_UNITS} visible "
-            f"units, not {n}. Use bz.plot.free_energies."
+            f"units, not {size}. Use bz.plot.free_energies."
         )
-    model.hidden_sum.require(2**n, "the landscape", "Use bz.plot.free_energies.")
-    states = States.every(np.arange(n), model.n_units)
-    values, counts = model.hidden_sum.free_energies(states), states.n_on
-    grid = values.reshape((2,) * n)
-    minima = np.flatnonzero(np.all([grid < np.flip(grid, axis) for axis in range(n)], axis=0))
+    model.hidden_sum.require(n_states, "the landscape", "Use bz.plot.free_energies.")
+    rows = np.indices(sides, np.int8).reshape(n, -1).T
+    values = model.to_binary().free_energy(rows)
+    counts, grid = (
+        (rows != (rows[values.argmin()] if levels else 0)).sum(axis=1),
+        values.reshape(sides),
+    )
+    is_lowest = np.ones(sides, bool)
+    for axis in range(n):
+        is_least = grid == grid.min(axis, keepdims=True)
+        is_lowest &= is_least & (is_least.sum(axis, keepdims=True) == 1)
+    minima = np.flatnonzero(is_lowest)
     minima = minima[np.argsort(values[minima])[:_MOST_MINIMA]]
-    profile = [-np.logaddexp.reduce(-values[counts == count]) for count in range(n + 1)]
+    profile = [-np.logaddexp.reduce(-values[counts == count]) for count in range(counts.max() + 1)]
 
-    ax, places = canvas.axes_for(ax), counts + np.random.default_rng(0).uniform(-0.3, 0.3, 2**n)
-    is_crowded = 2**n > _MOST_VECTOR_POINTS
-    style = {"markersize": 1 if is_crowded else 4, "markeredgewidth": 0, "rasterized": is_crowded}
+    ax, places = canvas.axes_for(ax), counts + np.random.default_rng(0).uniform(-0.3, 0.3, n_states)
+    is_crowded = n_states > _MOST_VECTOR_POINTS
+    style: dict[str, Any] = {
+        "markersize": 1 if is_crowded else 4,
+        "markeredgewidth": 0,
+        "rasterized": is_crowded,
+    }
     (dots,) = ax.plot(places, values, "o", color=canvas.colour(0), alpha=0.4, **style)
     (rings,) = ax.plot(places[minima], values[minima], "o", color="black", fillstyle="none")
-    (line,) = ax.plot(range(n + 1), profile, color=canvas.colour(1))
-    canvas.name_ticks(ax, "x", None, "visible units that are on")
+    (line,) = ax.plot(profile, color=canvas.colour(1))
+    canvas.name_ticks(
+        ax,
+        "x",
+        None,
+        "differences from the lowest state" if levels else "visible units that are on",
+    )
     ax.set_ylabel("free energy F(v)" if model.n_hidden else "energy")
     canvas.legend(ax, [dots, rings, line], ["state", "local minimum", "all states together"])
     return ax

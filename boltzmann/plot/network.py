@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from boltzmann.models.arguments import require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.plot import canvas
-from boltzmann.plot.couplings import coupling_label, unit_names
+from boltzmann.plot.couplings import by_variable, coupling_label, unit_names
 from boltzmann.structure.graph import Graph
 from boltzmann.support.arguments import Floats, finite_array, whole_number
 
@@ -41,6 +41,7 @@ def graph(
     matplotlib.axes.Axes
     """
     model = BoltzmannMachine(model) if isinstance(model, Graph) else require_model(model)
+    label, model = coupling_label(model), by_variable(model)
     n, J = model.n_units, model.parameters[model.n_units :]
     if positions is None:
         groups = model.graph.groups
@@ -60,7 +61,7 @@ def graph(
         widths = 0.2 + 2.3 * np.abs(J[shown]) / largest * min(1, 30 / len(shown)) ** 0.25
         lines.set(linewidth=widths, linestyle=["--" if value < 0 else "-" for value in J[shown]])
         lines.set(color=None, array=J[shown], cmap=canvas.SIGNED, clim=(-largest, largest))
-        ax.figure.colorbar(lines, ax=ax, label=coupling_label(model), shrink=0.6)
+        ax.figure.colorbar(lines, ax=ax, label=label, shrink=0.6)
     ax.add_collection(lines)
     size = float(np.clip(400 / n, 1, 9))
     visible, hidden = np.split(places, [model.n_visible])

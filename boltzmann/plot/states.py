@@ -13,12 +13,16 @@ from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.plot import canvas
 from boltzmann.sampling.run import Run
+from boltzmann.structure.categorical import Categorical
 from boltzmann.structure.frames import as_array, column_names
 from boltzmann.structure.grey import read_rows_or_grey
+from boltzmann.structure.labels import is_a
+from boltzmann.structure.levels import labels_of_levels, level_numbers, read_levels
 from boltzmann.structure.rows import Rows, evenly_spaced
 from boltzmann.support.arguments import whole_number
 
 _ON_IN_BLACK: dict[str, Any] = {"cmap": "gray_r", "vmin": 0, "vmax": 1}
+_MOST_TICKS = 24
 
 
 def samples(
@@ -29,7 +33,8 @@ def samples(
     Parameters
     ----------
     rows : Run or array_like of shape (n, n_visible)
-        States in either coding, or probabilities.
+        States in either coding, or probabilities. A run of a model with levels, or a frame of
+        Categorical columns, gets a colour for each level.
     shape : (int, int), optional
         Height and width of an image. 64 or more unnamed units that form a square need none.
     n_rows : int
@@ -41,7 +46,13 @@ def samples(
     matplotlib.axes.Axes
     """
     names = rows.model.names if isinstance(rows, Run) else column_names(rows)
-    levels = _grey_levels(rows, whole_number("n_rows", n_rows))
+    n_rows, variables = whole_number("n_rows", n_rows), _variables_of(rows)
+    if variables:
+        table = (
+            rows.visible if isinstance(rows, Run) else level_numbers("rows", rows, variables, None)
+        )
+        return _draw_levels(canvas.axes_for(ax, (6.5, 6.0)), {"": table[:n_rows]}, variables, names)
+    levels = _grey_levels(rows, n_rows)
     image = canvas.image_shape(levels.shape[1], shape, guess=names is None)
     ax = canvas.axes_for(ax, (6.0, 6.0))
     if image is not None:
@@ -83,7 +94,19 @@ def inpainting(
     matplotlib.axes.Axes
     """
     n, picked = require_model(model).n_visible, slice(whole_number("n_rows", n_rows))
-    read_visible(model, "rows", rows)
+    read = read_visible(model, "rows", rows)
+    if isinstance(variables := model.unit_type, Categorical):
+        gappy = read.take(picked).values(variables)
+        bands = (
+            {}
+            if original is None
+            else {
+                "original": read_visible(model, "original", original).take(picked).values(variables)
+            }
+        )
+        bands |= {"with gaps": gappy, "likeliest": impute(model, gappy, likeliest=True, seed=0)}
+        bands["one draw"] = impute(model, gappy, n_draws=1, seed=0)[0]
+        return _draw_levels(canvas.axes_for(ax, (6.5, 6.0)), bands, variables, model.names)
     gappy = np.atleast_2d(as_array("rows", rows, model.names))[picked]
     bands = {}
     if original is not None:
@@ -106,10 +129,33 @@ def inpainting(
     return ax
 
 
-def _bands_as_table(ax: Axes, bands: dict[str, Any], names: Any) -> Axes:
-    colours = colormaps["gray_r"].with_extremes(bad=canvas.colour(5))
-    table, height = np.concatenate(list(bands.values())), len(bands["with gaps"])
-    ax.imshow(table, cmap=colours, vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+def _variables_of(rows: Any) -> Categorical | None:
+    if isinstance(rows, Run):
+        return rows.model.unit_type if isinstance(rows.model.unit_type, Categorical) else None
+    has_levels = is_a(rows, "pandas", "DataFrame") and (rows.dtypes == "category").all()
+    return read_levels(rows, None) if has_levels else None
+
+
+def _draw_levels(ax: Axes, bands: dict[str, Any], variables: Categorical, names: Any) -> Axes:
+    n, labels = max(variables.levels), labels_of_levels(variables)
+    colours = colormaps["viridis" if n < 12 else "turbo"].resampled(n).with_extremes(bad="white")
+    _bands_as_table(ax, bands, names, {"cmap": colours, "vmin": -0.5, "vmax": n - 0.5})
+    is_shared = len(set(labels)) == 1
+    bar = canvas.colour_bar(ax, ax.images[-1], "level" if is_shared else "number of the level")
+    step = -(-n // _MOST_TICKS)
+    texts = list(map(canvas.literal, labels[0] if is_shared else range(n)))
+    bar.set_ticks(range(0, n, step), labels=texts[::step], fontsize=8)
+    ax.set_xlabel(ax.get_xlabel() and "variable")
+    return ax
+
+
+def _bands_as_table(ax: Axes, bands: dict[str, Any], names: Any, style: Any = None) -> Axes:
+    style = style or _ON_IN_BLACK | {
+        "cmap": colormaps["gray_r"].with_extremes(bad=canvas.colour(5))
+    }
+    table = np.concatenate(list(bands.values()))
+    height = len(table) // len(bands)
+    ax.imshow(table, aspect="auto", interpolation="nearest", **style)
     for band in range(1, len(bands)):
         ax.axhline(band * height - 0.5, color=canvas.colour(1), linewidth=2)
     ax.set_yticks(height * (np.arange(len(bands)) + 0.5) - 0.5, list(bands))
@@ -144,7 +190,7 @@ def hidden_activity(
     n, most = require_model(model).n_visible, whole_number("n_rows", n_rows)
     rows = read_rows_or_grey("data", data, n, model.unit_type, model.names)
     if isinstance(rows, Rows):
-        levels: Any = rows.spread(most).levels()
+        levels: Any = rows.spread(most)
     else:
         levels = rows.reshape(-1, n)[evenly_spaced(rows.size // n, most)]
     activity = features(model.to_binary(), levels, layer=layer)

@@ -11,6 +11,10 @@ from boltzmann.evaluation.comparison import BASELINE, Comparison
 from boltzmann.plot import canvas
 
 _LABELS = {"means": "mean", "pairs": "covariance", "triplets": "third central moment"}
+_COUNTED = {
+    "active units": "visible units that are on",
+    "differences": "variables not at their commonest level",
+}
 _MOST_VECTOR_POINTS = 2000
 _FAR = 5
 _MARKERS = "osD^v"
@@ -23,7 +27,7 @@ def check(result: Check, statistic: str = "pairs", *, ax: Axes | None = None) ->
     ----------
     result : Check
         From `bz.check`.
-    statistic : {"means", "pairs", "triplets", "active units"}
+    statistic : {"means", "pairs", "triplets", "active units", "differences"}
     ax : matplotlib.axes.Axes, optional
 
     Returns
@@ -40,7 +44,7 @@ def check(result: Check, statistic: str = "pairs", *, ax: Axes | None = None) ->
     if statistic not in _LABELS:
         seen = {name: (values.index[each > 0], each[each > 0]) for name, each in present.items()}
         canvas.curves(ax, seen)
-        ax.set(xlabel="visible units that are on", ylabel="share of rows", yscale="log")
+        ax.set(xlabel=_COUNTED[statistic], ylabel="share of rows", yscale="log")
         ax.locator_params(axis="x", integer=True)
         return ax
 

@@ -13,13 +13,19 @@ _UNITS_AT_ONCE = 5
 def draw_exactly(plan: Elimination, states: States, stream: Stream, device: str) -> States:
     """Draw a plan's units, which are off in the states, given the others.
 
-    Enumerated units go a few at a time, with all later ones summed out. The rest share no edge,
-    so one sweep draws them.
+    Enumerated units go a few or a variable at a time, with all later ones summed out. The rest
+    share no edge, so one sweep draws them.
     """
     model, generator = plan.model, stream.generator()
     while plan.n_enumerated:
-        units, rest = np.split(plan.units, [min(plan.n_enumerated, _UNITS_AT_ONCE)])
-        choices, plan = States.every(units, states.n_units), Elimination(model, np.sort(rest))
+        is_variable = plan.units[0] < sum(model.graph.levels)
+        count = plan.sizes[0] if is_variable else min(plan.n_enumerated, _UNITS_AT_ONCE)
+        units, rest = np.split(plan.units, [count])
+        if is_variable:
+            choices = States.of(units[:, None] == np.arange(states.n_units))
+        else:
+            choices = States.every(units, states.n_units)
+        plan = Elimination(model, np.sort(rest))
         states = states.freeing(units)
         known, which = states.distinct()
         log_sums = plan.log_sums(known.reshape(-1, 1).where(choices).reshape(-1))

@@ -105,7 +105,7 @@ def _annealed(
     if not can_be_weighed(model, setting):
         states = clamps.repeat(n_draws)
         n_sweeps = min(affordable(len(states)) // 20, _MOST_COOLING_SWEEPS)
-        states = states.where(States.random(len(states), model.n_units, stream))
+        states = states.where(States.random(len(states), model.n_units, model.unit_type, stream))
         states = cool(model.on_bits, states, n_sweeps, stream, setting.device)
         problem = f"{model} is too large for its basins to be weighed, so chains were only cooled."
         return Draws(states.reshape(-1, n_draws), (problem,))

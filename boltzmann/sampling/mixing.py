@@ -136,8 +136,8 @@ def _traces(run: Run) -> tuple[dict[Any, Any], Floats]:
         energies = exact.energies(model.on_bits, draws.reshape(-1)).reshape(draws.shape)
     units = evenly_spaced(model.n_units, _MOST_UNITS)
     states = np.array([draws.take(chain).is_on[:, units] for chain in range(len(draws))])
-    labels = model.graph.labels or range(model.n_units)
-    labels = (*(model.names or labels[: model.n_visible]), *labels[model.n_visible :])
+    nodes = model.graph.variables
+    labels = (*model.visible_names, *(nodes.labels or range(nodes.n_units))[model.n_visible :])
     traces: dict[Any, Any] = {"energy": energies, "active units": draws.n_on}
     for i, unit in enumerate(units):
         traces[labels[unit] if labels[unit] not in traces else f"unit {unit}"] = states[:, :, i]

@@ -30,12 +30,16 @@ def origins_of(
     """
     n, times = model.n_units, _times(n_temperatures)
     origins = {} if rows is None else _from_data(model, rows, times, setting)
+    # A variable has its last level where all is on, and its first where all is off.
+    likeliest, rising = model.unit_type.likeliest, np.tile(np.arange(1, n + 1), (_FROM_CORNER, 1))
     if model.basins is not None:
-        origins["the model's basins"] = States.of(model.basins > 0.5)
+        origins["the model's basins"] = States.of(likeliest(model.basins - 0.5))
     return origins | {
-        "all on": States.of(np.ones((_FROM_CORNER, n), bool)),
-        "all off": States.off(_FROM_CORNER, n),
-        QUENCHED: States.random(times * _FROM_COINS, n, setting.stream(Purpose.PROBES)),
+        "all on": States.of(likeliest(rising)),
+        "all off": States.of(likeliest(-rising)),
+        QUENCHED: States.random(
+            times * _FROM_COINS, n, model.unit_type, setting.stream(Purpose.PROBES)
+        ),
         ALONG: _along_couplings(model, times * _ALONG_COUPLINGS, setting),
     }
 
@@ -75,10 +79,11 @@ def _along_couplings(model: BoltzmannMachine, n_pairs: int, setting: Setting) ->
     n, units = model.n_units, range(model.n_units)
     generator = setting.stream(Purpose.PROBES).generator(1)
     add_product = couplings.multiplier(model.graph, model.parameters, units, units)
-    signs = generator.choice([-1.0, 1.0], (n_pairs, n))
+    fields = generator.choice([-1.0, 1.0], (n_pairs, n)) * (1 + generator.random((n_pairs, n)))
+    likeliest, uniform = model.unit_type.likeliest, model.unit_type.uniform(n)
     for _ in range(_RECALLS):
-        signs = np.where(add_product(signs, np.zeros_like(signs)) > 0, 1.0, -1.0)
-    patterns = States.of(np.stack([signs > 0, signs < 0], axis=1)).reshape(-1)
+        fields = add_product(likeliest(fields) - uniform, np.zeros_like(fields))
+    patterns = States.of(likeliest(np.stack([fields, -fields], axis=1))).reshape(-1)
     return completed(model, patterns.freeing(model.graph.hidden), setting)
 
 

@@ -85,7 +85,7 @@ class Recorder:
         if wanted.moments == "edges":
             # A unit is counted as a pair with itself.
             self._pairs = [np.r_[np.arange(n), ends] for ends in model.graph.edges()]
-            self._counts = np.zeros(model.n_parameters, np.int64)
+            self._counts = np.zeros(model.graph.n_parameters, np.int64)
         self._energy_sums = np.zeros((3, n_chains))
 
     def due(self, last_sweep: int) -> range:

@@ -149,7 +149,7 @@ class Run:
 
     @cached_property
     def states(self) -> NDArray[np.float32]:
-        """The last state of each chain, shape (n_chains, n_units)."""
+        """The last state of each chain, shape (n_chains, n_visible + n_hidden)."""
         return States.packed(self.bits, self.model.n_units).values(self.model.unit_type)
 
     @property
@@ -161,6 +161,10 @@ class Run:
     def hidden(self) -> NDArray[np.float32]:
         """The hidden part of `states`, shape (n_chains, n_hidden)."""
         return self.states[:, self.model.n_visible :]
+
+    def to_frame(self) -> Any:
+        """Return `visible` as a pandas DataFrame, with the model's names and labels."""
+        return self.model.to_frame(self.visible)
 
     @cached_property
     def draws(self) -> NDArray[np.float32] | None:

@@ -25,7 +25,7 @@ def starting_point(
     n = model.n_units
     given: Rows | None = None
     if isinstance(start, Run):
-        if (start.model.n_units, start.model.n_visible) != (n, model.n_visible):
+        if len({(each.n_units, each.n_visible, each.levels) for each in (start.model, model)}) > 1:
             raise ValueError(f"start is a run of {start.model}, whose units differ from {model}.")
         given = Rows(start.bits, None, n, (start.n_chains,))
     elif not isinstance(start, str):
@@ -51,7 +51,7 @@ def starting_point(
     n_given = given.n_units if given else 0
     states = States.off(n_chains, n)
     if n_given < n:
-        states = States.random(n_chains, n, setting.stream(Purpose.START))
+        states = States.random(n_chains, n, model.unit_type, setting.stream(Purpose.START))
     for rows in filter(None, (given, fixed)):
         states = rows.states(n).where(states)
     states = states if fixed else states.freeing(range(n))
@@ -74,7 +74,7 @@ def completed(
 def _read(model: BoltzmannMachine, name: str, table: Any, no_missing: str | None) -> Rows | None:
     if table is None:
         return None
-    widths = [model.n_units, model.n_visible]
+    widths = [model.n_visible + model.n_hidden, model.n_visible]
     rows = read_rows(name, table, widths, model.unit_type, model.names, no_missing=no_missing)
     if len(rows.shape) > 1:
         raise ValueError(f"{name} must be one row or one row per chain, not {rows.shape} rows.")

@@ -47,7 +47,7 @@ def survey(
     origins = origins | {COOLED: States.off(0, model.n_units)}
     while True:
         stream = setting.stream(Purpose.PROBES).round(length)
-        coins = clamp.where(States.random(n_cooled, model.n_units, stream))
+        coins = clamp.where(States.random(n_cooled, model.n_units, model.unit_type, stream))
         cooled = cool(model.on_bits, coins, length, stream.round(0), setting.device)
         origins[COOLED] = States.joined([cooled, origins[COOLED]])
         states = States.joined(origins.values())

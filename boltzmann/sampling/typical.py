@@ -15,7 +15,7 @@ _MOST_CHAINS, _THIN = 10_000, 10
 
 def visible_rows(run: Run) -> Rows:
     """Take the visible units of a run's draws, or else of its last states."""
-    return Rows.visible_in(run.kept, run.model.n_visible)
+    return Rows.visible_in(run.kept, run.model.graph.n_visible)
 
 
 def typical_run(

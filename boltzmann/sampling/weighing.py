@@ -46,7 +46,8 @@ class Mixture:
         self.exists = self.members.any(axis=2)
         self.counts = self._share_out(n_chains, np.einsum("rkp,rp->rk", self.members, priorities))
         self._clamps = probes.states.take(slice(None), [0])
-        self._base = Independent(model.unit_type, means.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE))
+        least = (2 * _LEAST_CHANCE * model.unit_type.uniform(model.n_units)).astype(means.dtype)
+        self._base = Independent(model.unit_type, means.clip(least, 1 - _LEAST_CHANCE))
         self._fields = self._base.fields * self._clamps.is_free
         self._log_sums = self._base.log_partitions(self._clamps.is_free)
 

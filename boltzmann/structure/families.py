@@ -3,7 +3,10 @@
 from bisect import bisect_left
 from collections.abc import Callable
 
+import numpy as np
+
 from boltzmann.structure.graph import Graph
+from boltzmann.structure.links import Listed, Within, as_slice, overlap
 from boltzmann.support.arguments import whole_number
 
 Family = Callable[[int, int], Graph]
@@ -32,7 +35,30 @@ def family_of(graph: Graph) -> str:
     return "restricted" if graph.is_restricted else "semi_restricted"
 
 
-def nearest_graph(family: str | Family, n_visible: int, n_parameters: int) -> Graph:
+def count_free(graph: Graph, levels: tuple[int, ...]) -> int:
+    """Count the parameters that matter in a graph of variables, each of which has q - 1 of q."""
+    if not levels:
+        return graph.n_parameters
+    free = np.array(levels) - 1
+
+    def total(nodes: range, power: int = 1) -> int:
+        return int((free[as_slice(nodes)] ** power).sum()) + len(overlap(nodes, graph.hidden))
+
+    count = total(range(graph.n_units))
+    for link in graph.links:
+        if isinstance(link, Listed):
+            of_node = np.r_[free, np.ones(graph.n_hidden, int)]
+            count += int(of_node[link.lower] @ of_node[link.higher])
+        elif isinstance(link, Within):
+            count += (total(link.source) ** 2 - total(link.source, 2)) // 2
+        else:
+            count += total(link.source) * total(link.target)
+    return count
+
+
+def nearest_graph(
+    family: str | Family, n_visible: int, n_parameters: int, levels: tuple[int, ...] = ()
+) -> Graph:
     """Find the member of a family whose number of parameters is nearest to `n_parameters`."""
     make = FAMILIES.get(family) if isinstance(family, str) else family
     if not callable(make):
@@ -46,7 +72,7 @@ def nearest_graph(family: str | Family, n_visible: int, n_parameters: int) -> Gr
     def excess(n_hidden: int) -> int:
         if not isinstance(graph := make(n_visible, n_hidden), Graph):
             raise TypeError(f"family must return a bz.Graph, not {type(graph).__name__}.")
-        return graph.n_parameters - wanted
+        return count_free(graph, levels) - wanted
 
     fewest = enough = _FEWEST_HIDDEN.get(make, 1)
     while excess(enough) < 0:

@@ -40,7 +40,7 @@ def as_array(name: str, table: Any, names: Names | None = None) -> Any:
         if names is None and (first := column_names(table)) and not is_numbers(first):
             names = first
         return numeric_array(name, [as_array(name, row, names) for row in table])
-    order = _column_order(name, table, names)
+    order = column_order(name, table, names)
     array = _frame_values(name, as_pandas(table)) if is_frame(table) else numeric_array(name, table)
     return array if order is None else array[..., order]
 
@@ -76,7 +76,7 @@ def labelled_like(table: Any, names: Names | None, values: Floats) -> Any:
     if _lists_labelled_rows(table):
         names = names or column_names(table)
         return [labelled_like(row, names, each) for row, each in zip(table, values, strict=True)]
-    if (order := _column_order("table", table, names)) is not None:
+    if (order := column_order("table", table, names)) is not None:
         values = values[..., np.argsort(order)]
     if is_a(table, "pandas", "DataFrame", "Series"):
         return type(table)(values, *table.axes)
@@ -89,7 +89,8 @@ def labelled_like(table: Any, names: Names | None, values: Floats) -> Any:
     return values
 
 
-def _column_order(name: str, table: Any, names: Names | None) -> list[int] | None:
+def column_order(name: str, table: Any, names: Names | None) -> list[int] | None:
+    """Find where each of `names` is among a table's columns. None leaves them as they are."""
     given = labels_of(table, -1)
     # The shape alone does not give away a square table that lies on its side.
     could_be = names and getattr(table, "ndim", 0) == 2 and table.shape[0] == len(names)

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boltzmann.structure.links import Between, Indices, Link, Listed, Within
+from boltzmann.structure.links import Between, Indices, Link, Listed, Within, edges_of, expanded
 from boltzmann.support.arguments import numeric_array, require_memory, whole_number
 
 _Derived = TypeVar("_Derived")
@@ -35,12 +35,17 @@ class Graph:
         The edges, as links between or within groups.
     labels : tuple or None
         A label for each unit, if the graph came from labelled nodes.
+    levels : tuple of int
+        In the graph of a categorical model, how many of the visible units each variable has.
+        Otherwise empty.
     """
 
     n_visible: int
     groups: tuple[range, ...]
     links: tuple[Link, ...]
     labels: tuple[Hashable, ...] | None = field(default=None, hash=False)
+    levels: tuple[int, ...] = ()
+    _variables: "Graph | None" = None
 
     @classmethod
     def full(cls, n_visible: int, n_hidden: int = 0) -> Self:
@@ -158,10 +163,33 @@ class Graph:
 
     def with_labels(self, labels: Any) -> Self:
         """Make a graph like this one whose units have these labels, or none."""
+        if self._variables:
+            return replace(self, _variables=self._variables.with_labels(labels))
         labels = None if labels is None else tuple(labels)
         if labels is not None and not len(labels) == len(set(labels)) == self.n_units:
             raise ValueError(f"Give {self.n_units} different labels, one per unit.")
         return replace(self, labels=labels)
+
+    def with_levels(self, levels: tuple[int, ...]) -> "Graph":
+        """Give each visible node a unit per level. Not part of the public interface."""
+        nodes = self.variables
+        if not levels:
+            return nodes
+        starts = np.r_[0, np.cumsum([*levels, *[1] * nodes.n_hidden])]
+        groups = tuple(range(starts[group.start], starts[group.stop]) for group in nodes.groups)
+        links = tuple(expanded(link, starts, levels) for link in nodes.links)
+        return Graph(sum(levels), groups, links, None, levels, nodes)
+
+    @property
+    def variables(self) -> "Graph":
+        """The graph with one node for each variable and hidden unit: itself, if no levels."""
+        return self._variables or self
+
+    @cached_property
+    def starts(self) -> Indices:
+        """The first unit of each node of `variables`, and then the number of units."""
+        firsts = np.cumsum([0, *self.levels])
+        return np.r_[firsts[:-1], np.arange(firsts[-1], self.n_units + 1)]
 
     @cached_property
     def n_units(self) -> int:
@@ -193,10 +221,25 @@ class Graph:
         """Number of edges."""
         return sum(link.n_edges for link in self.links)
 
+    @cached_property
+    def n_visible_ends(self) -> int:
+        """The sum of the visible units' degrees."""
+        return (
+            self.n_edges
+            + self.count_edges_among(self.visible)
+            - self.count_edges_among(self.hidden)
+        )
+
     @property
     def n_parameters(self) -> int:
         """One bias per unit, then one coupling per edge."""
         return self.n_units + self.n_edges
+
+    @cached_property
+    def pieces(self) -> tuple[tuple[Link, slice], ...]:
+        """Links that can each be one matrix, and where their couplings lie in the parameters."""
+        links = [piece for link in self.links for piece in getattr(link, "pieces", [link])]
+        return tuple(zip(links, self._slices_of(links), strict=True))
 
     @property
     def mean_degree(self) -> float:
@@ -206,7 +249,10 @@ class Graph:
     @cached_property
     def link_slices(self) -> tuple[slice, ...]:
         """Where each link's couplings lie in the parameter vector."""
-        bounds = accumulate((link.n_edges for link in self.links), initial=self.n_units)
+        return self._slices_of(self.links)
+
+    def _slices_of(self, links: Iterable[Link]) -> tuple[slice, ...]:
+        bounds = accumulate((link.n_edges for link in links), initial=self.n_units)
         return tuple(slice(start, stop) for start, stop in pairwise(bounds))
 
     @cached_property
@@ -222,12 +268,13 @@ class Graph:
     @property
     def is_full(self) -> bool:
         """Whether this is the graph of a full machine."""
-        return self.links == (Within(range(self.n_units)),)
+        return self.links == (Within(range(self.n_units), self.levels),)
 
     @cached_property
     def is_sparse(self) -> bool:
         """Whether the edges are listed and so few that a sweep goes colour by colour."""
-        return isinstance(self.links[0], Listed) and self.mean_degree <= max(8, self.n_units / 16)
+        is_listed = isinstance(self.links[0], Listed) and not self.levels
+        return is_listed and self.mean_degree <= max(8, self.n_units / 16)
 
     @cached_property
     def n_sequential(self) -> int:
@@ -237,14 +284,15 @@ class Graph:
 
     @cached_property
     def last_block(self) -> range:
-        """The last group if it has no inner edge, and otherwise no units."""
+        """The last group if it has no inner edge and no levels, and otherwise no units."""
         last = self.groups[-1]
-        return range(self.n_units, self.n_units) if self.count_edges_among(last) else last
+        is_block = not self.count_edges_among(last) and last.start >= sum(self.levels)
+        return last if is_block else range(self.n_units, self.n_units)
 
     def degrees(self) -> Indices:
         """Count each unit's neighbours."""
         counts = np.zeros(self.n_units, np.int64)
-        for link in self.links:
+        for link, _ in self.pieces:
             if isinstance(link, Listed):
                 counts += np.bincount(np.concatenate(link.edges()), minlength=self.n_units)
                 continue
@@ -260,11 +308,12 @@ class Graph:
 
     def edges(self) -> tuple[Indices, Indices]:
         """Return the lower and the higher unit of each edge, in the order of the parameters."""
-        lower, higher = zip(*(link.edges() for link in self.links), strict=True)
-        return np.concatenate(lower, dtype=np.int32), np.concatenate(higher, dtype=np.int32)
+        return edges_of(link for link, _ in self.pieces)
 
     def __repr__(self) -> str:
-        return f"Graph({self.n_visible} visible, {self.n_hidden} hidden, {self.n_edges:,} edges)"
+        nodes = f" in {len(self.levels)} variables" * bool(self.levels)
+        sizes = f"{self.n_visible} visible{nodes}, {self.n_hidden} hidden"
+        return f"Graph({sizes}, {self.n_edges:,} edges)"
 
 
 def kept_per_graph(derive: Callable[[Graph], _Derived]) -> Callable[[Graph], _Derived]:

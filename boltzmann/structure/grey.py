@@ -23,6 +23,8 @@ def read_rows_or_grey(
     try:
         return read_rows(name, table, [width], unit_type, names, no_missing=no_missing)
     except ValueError as error:
+        if unit_type.levels:
+            raise
         refusal = error
     levels = as_array(name, table, names)
     check_shape(name, levels.shape, [width])

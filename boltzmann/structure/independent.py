@@ -29,8 +29,8 @@ class Independent:
 
     @classmethod
     def fit(cls, unit_type: UnitType, n_on: Floats, n_seen: Floats) -> "Independent":
-        """Fit to counts of rows, with one imaginary row on and one off (Laplace's rule)."""
-        return cls(unit_type, (n_on + 1) / (n_seen + 2))
+        """Fit to counts of rows, with two imaginary ones spread evenly (Laplace's rule)."""
+        return cls(unit_type, (n_on + 2 * unit_type.uniform(len(n_on))) / (n_seen + 2))
 
     @property
     def fields(self) -> Floats:
@@ -59,6 +59,6 @@ class Independent:
         out, step = np.empty(rows.n_rows), max(1, _CELLS_AT_ONCE // rows.n_units)
         for first in range(0, len(out), step):
             part = rows.take(slice(first, first + step)).states(rows.n_units)
-            logs = np.where(part.is_on, np.log(self.chances), np.log1p(-self.chances))
+            logs = self.unit_type.log_chances(part.is_on, self.chances)
             out[first : first + step] = np.where(part.is_free, 0, logs).sum(axis=1)
         return out

@@ -4,11 +4,16 @@ A link lists its edges (i, j), i < j, in order of i and then j. Its couplings ar
 the model's parameter vector in that order, so the edges of one unit to later units are adjacent.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from boltzmann.support.arguments import require_memory
 
 Indices = NDArray[np.integer[Any]]
 
@@ -46,27 +51,43 @@ class Between:
 
 @dataclass(frozen=True)
 class Within:
-    """Every edge inside one group of units."""
+    """Every edge inside one group of units, but for those inside a variable.
+
+    With variables, `matrix` and `entries` are left to its `pieces`.
+    """
 
     source: range
+    #: The sizes of the categorical variables with which the group begins.
+    levels: tuple[int, ...] = ()
+
+    @cached_property
+    def pieces(self) -> tuple["Between | Within", ...]:
+        """The same edges in the same order: from each variable to all later units, and the rest."""
+        starts, stop = [*accumulate(self.levels, initial=self.source.start)], self.source.stop
+        strips = (Between(range(a, b), range(b, stop)) for a, b in pairwise(starts) if b < stop)
+        return (*strips, Within(range(starts[-1], stop)))
 
     @property
     def target(self) -> range:
         """The same group as the source."""
         return self.source
 
-    @property
+    @cached_property
     def n_edges(self) -> int:
         """Number of edges."""
         return self.count_among(self.source)
 
     def edges(self) -> tuple[Indices, Indices]:
         """Return the lower and the higher unit of each edge."""
+        if self.levels:
+            return edges_of(self.pieces)
         lower, higher = np.triu_indices(len(self.source), 1)
         return lower + self.source.start, higher + self.source.start
 
     def count_among(self, units: range) -> int:
         """Count the edges with both ends in `units`."""
+        if self.levels:
+            return sum(piece.count_among(units) for piece in self.pieces)
         n = len(overlap(self.source, units))
         return n * (n - 1) // 2
 
@@ -132,6 +153,32 @@ class Listed:
 
 
 Link = Between | Within | Listed
+
+
+def edges_of(links: Iterable[Link]) -> tuple[Indices, Indices]:
+    """Return the lower and the higher unit of each edge of some links."""
+    lower, higher = zip(*(link.edges() for link in links), strict=True)
+    return np.concatenate(lower, dtype=np.int32), np.concatenate(higher, dtype=np.int32)
+
+
+def expanded(link: Link, starts: Indices, levels: tuple[int, ...]) -> Link:
+    """Restate a link between variables as one between their units, which begin at `starts`."""
+    source, target = (
+        range(starts[ends.start], starts[ends.stop]) for ends in (link.source, link.target)
+    )
+    if isinstance(link, Between):
+        return Between(source, target)
+    if isinstance(link, Within):
+        return Within(source, () if source.start else levels)
+    from scipy import sparse
+
+    sizes = np.diff(starts)
+    n_edges = sizes[link.lower] @ sizes[link.higher]
+    require_memory(f"A list of {n_edges:,} edges", 40 * n_edges, "Use fewer levels or edges.")
+    members = sparse.csr_array((np.ones(len(source)), np.arange(len(source)), starts))
+    joined = sparse.csr_array(members.T @ link.matrix(np.ones(link.n_edges)) @ members)
+    lower, higher = joined.sorted_indices().nonzero()
+    return Listed(source, lower.astype(np.int32), higher.astype(np.int32))
 
 
 def overlap(a: range, b: range) -> range:

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.structure.bits import WORD, Bits, all_units, mask_of, n_words, pack, unpack, widen
+from boltzmann.structure.categorical import Categorical
 from boltzmann.structure.frames import as_array, column_names
 from boltzmann.structure.labels import Names
+from boltzmann.structure.levels import level_numbers, require_levels
 from boltzmann.structure.states import States
 from boltzmann.structure.units import UNIT_TYPES, Flags, UnitType
 from boltzmann.support.arguments import is_sparse
@@ -85,6 +87,16 @@ class Rows(NamedTuple):
             levels[unpack(self.missing, self.n_units)] = np.nan
         return levels
 
+    def values(self, unit_type: UnitType) -> NDArray[np.float32]:
+        """Unpack to the values that users see, and NaN."""
+        values = unit_type.decode(unpack(self.on, self.n_units))
+        if self.missing is not None:
+            is_missing = unpack(self.missing, self.n_units)
+            if isinstance(unit_type, Categorical):
+                is_missing = is_missing[:, unit_type.starts[:-1]]
+            values[is_missing] = np.nan
+        return values
+
     def states(self, n_units: int, first: int = 0) -> States:
         """Make states of `n_units`, clamped at the known cells from unit `first` on."""
         free = all_units(n_units) ^ mask_of(range(first, first + self.n_units), n_units)
@@ -111,18 +123,25 @@ def read_rows(
 
     NaN marks a missing cell, unless `no_missing` says what to do about one instead.
     """
-    array = as_array(name, table, names)
+    if isinstance(table, Rows):
+        return table
+    array = as_values(name, table, unit_type, names)
     check_shape(name, array.shape, widths)
     shape, width = array.shape[:-1], array.shape[-1]
     array = array.reshape(-1, width) if array.ndim != 2 else array
-    step, parts = max(1, _CELLS_AT_ONCE // max(width, WORD)), []
+    if isinstance(unit_type, Categorical):
+        require_levels(name, array, unit_type, names or column_names(table))
+    n_units = width + sum(unit_type.levels) - len(unit_type.levels)
+    step, parts = max(1, _CELLS_AT_ONCE // max(n_units, WORD)), []
     for start in range(0, array.shape[0], step):
         part = array if array.shape[0] <= step else array[start : start + step]
         part = part.toarray() if is_sparse(part) else part
         is_on, is_other = unit_type.encode(part)
-        parts.append(Rows(pack(is_on), None if is_other is None else pack(is_other), width, shape))
+        missing = None if is_other is None else pack(is_other)
+        parts.append(Rows(pack(is_on), missing, n_units, shape))
         if is_other is None:
             continue
+        is_other = np.isnan(part) if unit_type.levels else is_other
         if (faulty := is_other if no_missing else is_other & ~np.isnan(part)).any():
             row, column = divmod(int(faulty.argmax()), width)
             labels = names or column_names(table) or ()
@@ -133,6 +152,13 @@ def read_rows(
             cure = _cure(part, unit_type)
             raise ValueError(f"{where}, but the units are {unit_type.label}. {cure}")
     return parts[0] if len(parts) == 1 else Rows.joined(parts)._replace(shape=shape)
+
+
+def as_values(name: str, table: Any, unit_type: UnitType, names: Names | None) -> Any:
+    """Turn a table into an array or CSR matrix of numbers, with its columns in a model's order."""
+    if isinstance(unit_type, Categorical):
+        return level_numbers(name, table, unit_type, names)
+    return as_array(name, table, names)
 
 
 def check_shape(name: str, shape: tuple[int, ...], widths: Sequence[int]) -> None:
@@ -163,4 +189,5 @@ def _cure(part: NDArray[Any], unit_type: UnitType) -> str:
         return "Threshold grey levels, as in x > 0.5, or train with grey_levels=True."
     if seen[0] >= 0 and 127 < seen[-1] <= 255:
         return "Threshold 0-255 grey levels, as in x > 127."
-    return f"Its values run from {seen[0]:g} to {seen[-1]:g}: threshold them, as in x > t."
+    cure = f"Its values run from {seen[0]:g} to {seen[-1]:g}: threshold them, as in x > t."
+    return f"{cure} If they are categories, make the model with levels=."

@@ -48,8 +48,13 @@ class States:
         return cls.packed(np.zeros((count, n_words(n_units)), np.uint64), n_units)
 
     @classmethod
-    def random(cls, count: int, n_units: int, stream: Stream) -> "States":
-        """Toss a fair coin for every unit."""
+    def random(cls, count: int, n_units: int, unit_type: UnitType, stream: Stream) -> "States":
+        """Draw states that are all equally likely."""
+        if unit_type.levels:
+            chances = np.broadcast_to(
+                unit_type.uniform(n_units).astype(np.float32), (count, n_units)
+            )
+            return cls.of(unit_type.draw(chances, stream.generator()))
         words = stream.generator().integers(2**64, size=(count, n_words(n_units)), dtype=np.uint64)
         return cls.packed(words & all_units(n_units), n_units)
 
@@ -97,7 +102,7 @@ class States:
         return np.broadcast_to(np.bitwise_count(self.free).sum(axis=-1, dtype=np.intp), self.shape)
 
     def values(self, unit_type: UnitType, dtype: DTypeLike = np.float32) -> NDArray[Any]:
-        """Unpack to the values that the units take, shape (..., unit)."""
+        """Unpack to the values that users see: one for each unit, or each variable."""
         return unit_type.decode(self.is_on, dtype)
 
     def take(self, *index: Any) -> "States":

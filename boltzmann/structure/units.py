@@ -21,6 +21,8 @@ class UnitType:
     name: str
     off: int
     label: str
+    #: The numbers of levels of categorical variables, if the first units stand for those.
+    levels: tuple[int, ...] = ()
 
     @property
     def scale(self) -> int:
@@ -31,6 +33,10 @@ class UnitType:
     def centre(self) -> float:
         """The bit value at which a unit would be zero."""
         return -self.off / self.scale
+
+    def from_unit(self, first: int) -> "UnitType":
+        """Describe the units from `first` on."""
+        return self
 
     def encode(self, values: NDArray[Any]) -> tuple[Flags, Flags | None]:
         """Flag the values that are on, and those that are neither on nor off, if any are."""
@@ -49,6 +55,10 @@ class UnitType:
             values *= self.scale
             values += self.off
         return values
+
+    def uniform(self, n_units: int) -> NDArray[np.float64]:
+        """Give each unit its chance when all states are equally likely."""
+        return np.full(n_units, 0.5)
 
     def mean(self, chance: Any) -> Any:
         """Compute ⟨x⟩."""
@@ -71,6 +81,14 @@ class UnitType:
     def entropy(self, chance: Any) -> Any:
         """Compute a unit's entropy, in nats."""
         return -(chance * np.log(chance + _TINY) + (1 - chance) * np.log(1 - chance + _TINY))
+
+    def log_chances(self, is_on: Flags, chance: Any) -> Any:
+        """Compute each unit's part of the log probability of some visible states."""
+        return np.where(is_on, np.log(chance), np.log1p(-chance))
+
+    def likeliest(self, field: Any) -> Flags:
+        """Flag the state that some fields favour most."""
+        return field > 0
 
     def draw(self, chance: Any, generator: np.random.Generator, dtype: Any = np.float32) -> Flags:
         """Turn each unit on with its chance, which NaN never does. `dtype` is the noise's."""

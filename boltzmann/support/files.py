@@ -11,12 +11,13 @@ from typing import BinaryIO
 
 PathLike = str | os.PathLike[str]
 
-MODEL, TABLE, PAGE = "a model", "a table", "an HTML report"
+MODEL, TABLE, PAGE, SCORES = "a model", "a table", "an HTML report", "a file of scores"
 # The endings that promise a format, by the kind of our files that keeps the promise.
 _ENDINGS = {
     MODEL: ".bm .zip",
     TABLE: ".csv .tsv .xlsx .npy .npz .tab .txt",
     PAGE: ".html .htm",
+    SCORES: ".txt",
     "others": ".7z .arrow .bz2 .doc .docx .feather .gif .gz .h5 .hdf5 .ipynb .jpeg .jpg .json "
     ".jsonl .mat .md .nc .ods .onnx .parquet .pdf .pickle .pkl .png .pq .py .rds .svg .tar "
     ".toml .xls .xlsm .xml .xz .yaml .yml .zst",

@@ -2,6 +2,7 @@
 
 import warnings
 
+from boltzmann.structure.categorical import MOST_LEVELS
 from boltzmann.support.wording import listed, quoted
 from boltzmann.tables.cells import Cells
 from boltzmann.tables.coding import Column, allowed_pairs
@@ -86,8 +87,10 @@ def _not_binary(faults: list[Column], sound: list[Column], cells: Cells, told: T
     elif not more and texts.keys() >= set(nearest) - {None}:
         cure = f"Correct the value, or pass missing=[{quoted(texts[stray])}] if it marks a gap"
     elif not drop:
-        cure += ": cut numbers at a threshold, and give each category its own column"
-    return f"{_subject(faults)} not binary: {fault}. {cure}{drop}."
+        cure += ": cut numbers at a threshold"
+    levels = " If the values are categories, pass categorical=True."
+    is_offered = not (other or column.told) and 2 < len(texts) <= MOST_LEVELS
+    return f"{_subject(faults)} not binary: {fault}.{levels * is_offered} {cure}{drop}."
 
 
 def _other_coding(

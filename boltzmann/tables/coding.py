@@ -11,7 +11,7 @@ from boltzmann.tables.options import Options, Told
 from boltzmann.tables.spelling import STANDARD, Pair, Spelling, Value, unescape
 
 
-class SharedCoding(dict[str, dict[str, str]]):
+class SharedCoding(dict[str, dict[str, Any]]):
     """A coding that frames share, since pandas deep-copies `attrs` even to take one column."""
 
     def __deepcopy__(self, memo: Any) -> "SharedCoding":

@@ -72,6 +72,7 @@ class _Top:
         if not self.in_use:
             raise ValueError("It is empty. Give a table with one row per example.")
         data = [row for row in rows if not options.binary.isdisjoint(map(options.value, row))]
+        data = [row for row in rows if len(_filled(row)) > 1] if options.categorical else data
         self.width = mode(map(len, reversed(data or rows)))
         # The first row is the one in question, so it must not vouch for itself.
         below = [rows[i] for i in self.in_use if len(rows[i]) == self.width][1:]
@@ -83,6 +84,8 @@ class _Top:
             for i, values in enumerate(self.seen)
             if 2 * sum(value in options.binary for value in values) >= len(values) > 0
         }
+        if options.categorical:
+            self.expected = self._expected_levels()
         self.has_row_labels = bool(self.seen[0]) and 0 not in self.expected
         #: The last row above the data that does not look like data.
         self.last_text = -1
@@ -105,7 +108,13 @@ class _Top:
                     "data is expected. Keep one header: delete the other row, or pass skip= with "
                     f"the number of {self.word}s above the header."
                 )
-            if not header and (not all(fits) or (not fits and self._is_lone(self.rows[first]))):
+            is_odd = not all(fits)
+            if self.options.categorical:  # a row may have a few rare levels
+                is_count = list(map(self.options.value, self.rows[first])) == [
+                    *range(max(3, self.width))
+                ]
+                is_odd = is_count or 3 * fits.count(False) > len(fits)
+            if not header and (is_odd or (not fits and self._is_lone(self.rows[first]))):
                 raise ValueError(
                     f"The cells of {self.shown(first)} could be a header or data. Pass "
                     f"header=True or header=False or, for a title, skip={self.numbers[first]}."
@@ -114,6 +123,15 @@ class _Top:
             return first + 1, self._names(first)
         # Empty rows belong to the title if there is one, and otherwise to the data.
         return 0 if first == self.in_use[0] else first, None
+
+    def _expected_levels(self) -> dict[int, set[Any]]:
+        """Let each column whose values repeat expect any level of any such column."""
+        stored = self.options.levels
+        columns = [
+            i for i, values in enumerate(self.seen) if stored or len(set(values)) < len(values)
+        ]
+        levels = {self.options.value(str(label)) for labels in stored.values() for label in labels}
+        return dict.fromkeys(columns, levels or {value for i in columns for value in self.seen[i]})
 
     def shown(self, i: int) -> str:
         """Point to a row in a message."""

@@ -12,8 +12,8 @@ from boltzmann.support.arguments import whole_number
 from boltzmann.support.wording import listed
 from boltzmann.tables.spelling import STANDARD, Pair, Spelling, Value, value_of
 
-#: For each column, the file's spelling of "on" and of "off".
-FileCoding = Mapping[str, Mapping[str, str]]
+#: For each column, the file's spelling of "on" and of "off", or its "levels".
+FileCoding = Mapping[str, Mapping[str, Any]]
 #: The codings that the caller gives, each with its spelling.
 Told = dict[Pair, Spelling]
 #: A space stands for any run of spaces and tabs, and "" for one character a cell.
@@ -33,6 +33,8 @@ class Options:
     skip: int = 0
     separator: str | None = None
     key: str | None = None
+    #: None reads a table as categorical only if it clearly is.
+    categorical: bool | None = False
 
     def __post_init__(self) -> None:
         self.skip = whole_number("skip", self.skip, minimum=0)
@@ -44,7 +46,14 @@ class Options:
         self._gaps = set(map(value_of, self.missing))
         self.on, self.off = as_list(self.on), as_list(self.off)
         self.told = _paired(self.on, self.off, self.missing)
-        self._stored = None if self.coding is None else checked_coding(self.coding)
+        if not isinstance(self.categorical, bool | None):
+            raise TypeError(f"categorical must be True or False, not {self.categorical!r}.")
+        #: Each column's labels, if the stored coding is of categories.
+        self.levels = _stored_levels(self.coding)
+        self.categorical = True if self.levels else self.categorical
+        if self.categorical and (self.told or (self.coding and not self.levels)):
+            raise ValueError("A categorical table has no on and off. Leave one of the two out.")
+        self._stored = None if self.coding is None or self.levels else checked_coding(self.coding)
         self._pairs = {*STANDARD, *(self.told or map(pair_of, (self._stored or {}).values()))}
         #: The values of all codings, and those of the caller's own.
         self.binary = {value for pair in self._pairs for value in pair} - {None}
@@ -139,9 +148,14 @@ def checked_coding(coding: FileCoding) -> dict[str, Spelling]:
     return spellings
 
 
-def match_columns(
-    spellings: Mapping[str, Spelling], names: Sequence[Hashable]
-) -> list[Spelling | None]:
+def _stored_levels(coding: Any) -> dict[str, list[Any]]:
+    try:
+        return {str(name): list(entry["levels"]) for name, entry in coding.items()}
+    except (AttributeError, KeyError, TypeError):
+        return {}
+
+
+def match_columns(spellings: Mapping[str, Any], names: Sequence[Hashable]) -> list[Any]:
     """Find each column's spelling: by name, or by position if either side has no names."""
     keys = [str(name) for name in names]
     numbered = [str(i) for i in range(len(spellings))]

@@ -1,8 +1,9 @@
-"""Read a table of two-valued columns from a file or a frame."""
+"""Read a table of binary or categorical columns from a file or a frame."""
 
 import os
 from collections import Counter
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 from boltzmann.structure.labels import is_a, is_frame
 from boltzmann.support.wording import listed
 from boltzmann.tables.advice import require_binary
+from boltzmann.tables.categories import categorical_frame, has_many_levels
 from boltzmann.tables.cells import Cells
 from boltzmann.tables.coding import Column, coding_of
 from boltzmann.tables.options import FileCoding, Options
@@ -51,8 +53,9 @@ def read_table(
     skip: int = 0,
     separator: str | None = None,
     key: str | None = None,
+    categorical: bool = False,
 ) -> "pd.DataFrame":
-    r"""Read a table with one row per example and two values per column.
+    r"""Read a table with one row per example and two values per column, or several levels.
 
     0/1, ±1, yes/no, y/n and true/false need no option, in any letter case. Empty cells, ``NA``
     and ``?`` are missing. The separator, a title and the header are recognised.
@@ -82,12 +85,17 @@ def read_table(
         With ``""``, each digit of a row such as ``0101101`` is a cell.
     key : str, optional
         The sheet (by default the first in use), array, variable or zipped file to read.
+    categorical : bool
+        Read each column's numbers or words as its levels, of which it can have 64. A column of
+        identifiers or measurements is refused. A `coding` of such a table implies it.
 
     Returns
     -------
     DataFrame of shape (n_rows, n_columns)
         0, 1 and NaN as float32. Without a header the columns are 0, 1, 2, ...
         ``attrs["coding"]`` has the file's spelling, as ``{"crime": {"on": "y", "off": "n"}}``.
+        With `categorical`, pandas Categorical columns, whose sorted labels the coding has under
+        ``"levels"``.
 
     Raises
     ------
@@ -99,7 +107,8 @@ def read_table(
     --------
     load_table : Also returns the dropped columns.
     """
-    return _load(path, Options(on, off, drop, missing, coding, header, skip, separator, key)).frame
+    options = Options(on, off, drop, missing, coding, header, skip, separator, key, categorical)
+    return _load(path, options).frame
 
 
 def load_table(path: Any, **options: Any) -> Table:
@@ -124,6 +133,8 @@ def _load(source: Any, options: Options) -> Table:
         remark = cells.remark
         table = _table(cells, options)
     except ValueError as error:
+        if options.categorical is None and _is_clearly_categorical(source, options):
+            return _load(source, replace(options, categorical=True))
         name = "the frame" if is_frame(source) else Path(source).name
         raise ValueError(f"Cannot read {name}. {error}{remark}") from None
     if is_a(source, "pandas", "DataFrame"):
@@ -131,7 +142,16 @@ def _load(source: Any, options: Options) -> Table:
     return table
 
 
-def _table(cells: Cells, options: Options) -> Table:
+def _is_clearly_categorical(source: Any, options: Options) -> bool:
+    try:
+        options = replace(options, categorical=True)
+        return has_many_levels(_columns(cells_of(source, options), options)[0])
+    except ValueError:
+        return False
+
+
+def _columns(cells: Cells, options: Options) -> tuple[list[Column], Any, dict[int, Hashable]]:
+    """Return the columns that are kept, their names, and the dropped labels by position."""
     import pandas as pd
 
     labels: list[Hashable] = list(range(len(cells.codes)))
@@ -153,9 +173,20 @@ def _table(cells: Cells, options: Options) -> Table:
         Column(labels[i], cells.codes[i], cells.texts, told, options)
         for i, told in zip(kept, options.spellings_for(names), strict=True)
     ]
-    require_binary(columns, cells, options)
-    frame = pd.DataFrame(np.array([each.states() for each in columns]).T, columns=names, copy=False)
-    frame.attrs["coding"] = coding_of(columns, names)
+    return columns, names, {i: labels[i] for i in dropped}
+
+
+def _table(cells: Cells, options: Options) -> Table:
+    import pandas as pd
+
+    columns, names, dropped = _columns(cells, options)
+    if options.categorical:
+        frame = categorical_frame(columns, names, cells, options)
+    else:
+        require_binary(columns, cells, options)
+        states = np.array([each.states() for each in columns]).T
+        frame = pd.DataFrame(states, columns=names, copy=False)
+        frame.attrs["coding"] = coding_of(columns, names)
     texts = np.array([unescape(text) for text in cells.texts] if dropped else [], object)
-    rest = pd.DataFrame(texts[cells.codes[dropped].T], None, [labels[i] for i in dropped], object)
+    rest = pd.DataFrame(texts[cells.codes[list(dropped)].T], None, list(dropped.values()), object)
     return Table(frame, rest, tuple(dropped))

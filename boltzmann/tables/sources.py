@@ -39,7 +39,7 @@ def cells_of(source: Any, options: Options) -> Cells:
     check_limit(path.stat().st_size, MAX_BYTES, "bytes")
     # The libraries get an open file, since they would take a name for a URL.
     with path.open("rb") as opened:
-        file, ending = _unpacked(opened, path, options.key)
+        file, ending = unpacked(opened, path, options.key)
         if path.suffix.lower() == ".zip":  # which has used up the key
             options = replace(options, key=None)
         if ending in (".npy", ".npz", ".mat"):  # which have no header in any case
@@ -55,7 +55,7 @@ def _refuse_all_but(applicable: list[str], options: Options) -> None:
             raise ValueError(f"The option {name}= does not apply to this format. Leave it out.")
 
 
-def _unpacked(file: IO[bytes], path: Path, key: str | None) -> tuple[IO[bytes], str]:
+def unpacked(file: IO[bytes], path: Path, key: str | None) -> tuple[IO[bytes], str]:
     """Return what a file holds, if it is compressed, and its ending."""
     ending, name = path.suffix.lower(), path.stem
     if ending not in (".zip", ".zst", *_DECOMPRESSORS):

@@ -7,6 +7,7 @@ import numpy as np
 from boltzmann.backends.interface import Centring
 from boltzmann.models import couplings
 from boltzmann.models.model import BoltzmannMachine
+from boltzmann.structure.categorical import Categorical
 from boltzmann.structure.units import Flags
 from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Purpose, Stream
@@ -46,7 +47,10 @@ class Coordinates:
         self.movable_biases = np.ones(model.n_units, bool)
         if not model.is_trained or examples.began_the_model:
             # The likelihood would push a constant column's bias to infinity.
-            self.movable_biases[: model.n_visible] = ~examples.is_constant
+            self.movable_biases[: model.graph.n_visible] = ~examples.is_constant
+            if isinstance(variables := model.unit_type, Categorical):
+                # Or else the levels that are seen would all rise, away from those that are not.
+                self.movable_biases[np.flatnonzero(variables.likeliest(examples.counts[0]))] = False
 
     def first(self, seed: int, least_size: float = 0.0) -> Floats:
         """Return the template's parameters. If it is untrained, start from the data."""
@@ -62,7 +66,8 @@ class Coordinates:
             if graph.count_edges_among(graph.visible):
                 noise[graph.edges()[1] < graph.n_visible] = 0
             size = (
-                max(min(_WEIGHT_SIZE, graph.n_units**-0.5), least_size) / model.unit_type.scale**2
+                max(min(_WEIGHT_SIZE, graph.variables.n_units**-0.5), least_size)
+                / model.unit_type.scale**2
             )
             parameters[graph.n_units :] += size * noise
         parameters[self.frozen] = model.parameters[self.frozen]
@@ -106,7 +111,8 @@ def frozen_flags(model: BoltzmannMachine, frozen: Any) -> Flags | None:
     flags = np.array(frozen)
     if flags.dtype != bool or flags.shape != model.parameters.shape:
         raise ValueError(
-            f"frozen must have True or False for each of the {model.n_parameters:,} parameters, in "
-            f"the order of model.parameters, not {flags.dtype} values with shape {flags.shape}."
+            f"frozen must have True or False for each of the {len(model.parameters):,} "
+            f"parameters, in the order of model.parameters, not {flags.dtype} values with shape "
+            f"{flags.shape}."
         )
     return flags

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from boltzmann.backends.host import count_set
 from boltzmann.models.arguments import read_visible
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.structure.frames import as_array, one_per_row
+from boltzmann.structure.frames import one_per_row
 from boltzmann.structure.independent import Independent
-from boltzmann.structure.rows import Rows, check_shape
+from boltzmann.structure.rows import Rows, as_values, check_shape
 from boltzmann.structure.states import States
 from boltzmann.structure.units import BINARY, UnitType
 from boltzmann.support.arguments import Floats, is_sparse
@@ -107,7 +107,9 @@ def read_examples(
     """Validate and pack a table. With `grey_seed`, its values are probabilities of being on."""
     if isinstance(table, Examples):
         return table
-    array = as_array(name, table, model.names)
+    if model.levels and grey_seed is not None:
+        raise ValueError("Grey levels are chances of being on, so a model with levels takes none.")
+    array = as_values(name, table, model.unit_type, model.names)
     check_shape(name, array.shape, [model.n_visible])
     if array.ndim != 2:
         raise ValueError(

@@ -95,7 +95,10 @@ def gradient(
     sampler.setting = setting
     estimator = method.estimator(sampler)
     warn_of_draws(sampler.problems)
-    total, part = np.zeros(model.n_parameters), backend.xp.empty(model.n_parameters, np.float32)
+    total, part = (
+        np.zeros(model.graph.n_parameters),
+        backend.xp.empty(model.graph.n_parameters, np.float32),
+    )
     with progress_bar(progress, "gradient", batches.per_epoch, "batch") as bar:
         for update in range(batches.per_epoch):
             sampler.draw_data(batch := batches[update], update)

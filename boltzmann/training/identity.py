@@ -25,6 +25,7 @@ def identity_of(
             "groups": [len(group) for group in model.graph.groups],
             "energy": _digest(model.parameters, *model.graph.edges(), np.float64(model.offset)),
             "is_trained": model.is_trained,
+            **({"levels": list(model.levels)} if model.levels else {}),
         },
         "data": _rows(examples),
         "validation": validation and _rows(validation),
@@ -37,7 +38,9 @@ def identity_of(
             [schedule(i / _POINTS) for i in range(_POINTS)]
         )
     if options.penalty and options.penalty.function:
-        value, slopes = options.penalty.evaluate_function(np.linspace(-1, 2, model.n_parameters))
+        value, slopes = options.penalty.evaluate_function(
+            np.linspace(-1, 2, model.graph.n_parameters)
+        )
         identity["penalty"]["function"] = _rounded([value, np.abs(slopes).sum()])
     return identity
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.support.arguments import Floats
+from boltzmann.support.arguments import Floats, require_memory
 from boltzmann.training.blas import one_blas_thread
 from boltzmann.training.coordinates import Coordinates
 from boltzmann.training.examples import Examples
@@ -17,6 +17,9 @@ from boltzmann.training.recipe import Recipe
 # kth power of the weights, so small ones would count as converged. They start at this over the
 # square of the number of columns.
 _NARROW_SIZE = 30
+_STEPS_KEPT = 20
+# Two for each kept step, and those of SciPy's work and of the objective.
+_VECTORS = 2 * _STEPS_KEPT + 25
 
 
 class Lbfgs:
@@ -28,6 +31,9 @@ class Lbfgs:
     def __init__(
         self, model: BoltzmannMachine, examples: Examples, recipe: Recipe, seed: int
     ) -> None:
+        n_variables = model.graph.n_parameters * (2 if recipe.penalty.l1 else 1)
+        cure = "Pass optimizer=bz.Adam(), which needs far less."
+        require_memory(f"L-BFGS on {model}", 8 * _VECTORS * n_variables, cure)
         self._recipe, self._n_units, self.n_done = recipe, model.n_units, 0
         self.stretches: list[dict[str, float]] = []
         self._objective = recipe.method.objective(model, examples)
@@ -75,7 +81,7 @@ class Lbfgs:
         def loss(variables: Floats) -> tuple[float, Floats]:
             return at_start if np.array_equal(variables, start) else self._loss(variables)
 
-        options = {"maxiter": recipe.n_updates, "gtol": tolerance, "maxcor": 20}
+        options = {"maxiter": recipe.n_updates, "gtol": tolerance, "maxcor": _STEPS_KEPT}
         options |= {"ftol": tolerance / 1000, "maxfun": 20 + 10 * recipe.n_updates}
         with one_blas_thread():
             at_start = self._loss(start)

@@ -24,6 +24,8 @@ Callback = Callable[[Fit], Any]
 
 # All held-out scores may take this share of a run's work, or what even a short run may spend.
 _ALL_SCORING_SHARE, _FREE_SCORING_WORK = 0.2, SECOND / 2
+# With levels, a record lays out so many couplings that it costs several updates.
+_FEWEST_BETWEEN_RECORDS = 25
 
 
 class Scored(NamedTuple):
@@ -88,6 +90,8 @@ class Loop:
         self.quick_score = QuickScore(model, sets, self.work / n_stretches)
         self._recorder = Recorder(monitor, model, sets, self.quick_score, setting)
         self._record_every, self._score_every = monitor.every or stretch, stretch
+        if model.levels and recipe.batch_size and not (monitor.every or recipe.is_in_epochs):
+            self._record_every *= -(-_FEWEST_BETWEEN_RECORDS // stretch)
         if validation:
             held_out, most, _ = validation
             self._likelihood = Likelihood(model, held_out, SCORING_SHARE * self.work, setting)

@@ -35,7 +35,7 @@ class Monitor:
     every : int, optional
         Updates between records. There is also one at the start and one at the end. By default
         it is an epoch if up to 200 whole `epochs` were given, 10 iterations of L-BFGS, or else a
-        fortieth of the run.
+        fortieth of the run, and with levels at least 25.
     measures : sequence of str, optional
         Names from `History`; by default all that are cheap. A likelihood that you name is taken
         whatever it costs, on up to 2,000 rows, and by a short AIS run if it cannot be exact.
@@ -133,5 +133,7 @@ def _named_score(
     states = sets[which].typical(CURVE_ROWS).complete().states(model.n_units)
     if not len(states):
         raise ValueError(f"The measure {name!r} needs complete rows.")
-    model.hidden_sum.require(len(states) * model.n_visible, name, "Ask for the log-likelihood.")
+    model.hidden_sum.require(
+        len(states) * model.graph.n_visible, name, "Ask for the log-likelihood."
+    )
     return lambda model: pseudo_likelihoods(model, states).mean()

@@ -25,7 +25,7 @@ class Optimizer:
     Parameters
     ----------
     learning_rate : float
-    schedule, centred, average
+    schedule, centred, average, bias_factor
         As for `SGD`.
     """
 
@@ -34,9 +34,11 @@ class Optimizer:
     schedule: RateSchedule = "constant"
     centred: bool = False
     average: float = 0.0
+    bias_factor: float = 1.0
 
     def __post_init__(self) -> None:
         real_number("learning_rate", self.learning_rate, below=1e30)
+        real_number("bias_factor", self.bias_factor, below=1e6)
         real_number("average", self.average, below=math.nextafter(1, 2))
         if not callable(self.schedule) and self.schedule not in _SCHEDULES:
             raise ValueError(
@@ -95,6 +97,8 @@ class SGD(Optimizer):
         to it is usually better.
     average : float
         Return the mean of the parameters over this last fraction of training.
+    bias_factor : float
+        The biases' rate is so many times the couplings'. A unit has one bias and many couplings.
     """
 
     learning_rate: float = 0.05
@@ -120,7 +124,7 @@ class Adam(Optimizer):
     beta1, beta2 : float
         Decay rates of the two running means.
     epsilon : float
-    schedule, centred, average
+    schedule, centred, average, bias_factor
         As for `SGD`, but by default the rate falls linearly and the gradient is centred.
     """
 

@@ -14,7 +14,9 @@ from boltzmann.support.arguments import Floats, finite_array, optional, real_num
 class Penalty:
     """What is subtracted from the mean log-likelihood: ½ weight_decay Σ J² + l1 Σ abs(J) + f(θ).
 
-    The sums run over edges, each once. Biases are not penalised, unless by f.
+    The sums run over edges, each once. Biases are not penalised, unless by f. In a model with
+    levels, abs(J) is the Frobenius norm of all couplings between two variables, or between a
+    variable and a hidden unit, so such a block goes to zero as a whole.
 
     Parameters
     ----------

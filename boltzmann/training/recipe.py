@@ -12,6 +12,8 @@ from boltzmann.training.trainer import N_STRETCHES
 _MOST_EPOCH_STRETCHES, _ITERATIONS_PER_STRETCH = 200, 10
 # Around its sweeps, an update has the fixed cost of so many more.
 _OVERHEADS_PER_UPDATE = 12
+# What it costs to move one coupling and lay it out.
+_STEP_WORK = 100
 
 
 @dataclass(frozen=True)
@@ -57,4 +59,6 @@ class Recipe:
         rows = min(self.batch_size, n_rows)
         n_chains, k = self.method.sweeps(rows)
         fixed = pace.work(graph, 0, k) + _OVERHEADS_PER_UPDATE * pace.overhead
+        if graph.levels:  # states are then so sparse that the step takes as long as the sweeps
+            fixed += _STEP_WORK * graph.n_edges / pace.speedup
         return pace.work(graph, 2 * rows + n_chains * k) + fixed

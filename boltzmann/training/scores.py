@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.backends.costs import QUICK_TERMS, REPEATED_TERMS, TABLE_WORK, Pace
+from boltzmann.backends.costs import QUICK_TERMS, REPEATED_TERMS, TABLE_WORK, TERM_WORK, Pace
 from boltzmann.inference.ais import AIS
 from boltzmann.inference.estimate import Estimate
 from boltzmann.inference.likelihood import log_sums, normalised, partition
@@ -39,13 +39,15 @@ class QuickScore:
 
     def __init__(self, model: BoltzmannMachine, sets: dict[str, Examples], work: float) -> None:
         budget = max(_FREE_TERMS, _CURVE_SHARE * work / TABLE_WORK)
-        per_row = max(model.hidden_sum.n_terms, model.n_units)
+        per_row: float = max(model.hidden_sum.n_terms, model.n_units)
         self._plan = Elimination.of_all(model.on_bits)
         self.is_exact = self._plan.n_terms <= budget and per_row * CURVE_ROWS <= 8 * budget
         self.kind = "log_likelihood" if self.is_exact else "pseudo_likelihood"
         if not self.is_exact and model.n_hidden:
-            per_row = max(per_row, model.hidden_sum.n_terms * model.n_visible)
+            per_row = max(per_row, model.hidden_sum.n_terms * model.graph.n_visible)
             budget = max(_FREE_TERMS, budget / 3)  # it only draws a curve, and chooses nothing
+        if not self.is_exact and model.levels:  # nothing is tabulated, and there are many edges
+            per_row = max(per_row * TERM_WORK // TABLE_WORK, Pace().work(model.graph, 1))
         n_rows = CURVE_ROWS if self.is_exact else int(min(CURVE_ROWS, budget / per_row))
         picked = {name: each.typical(CURVE_ROWS).complete() for name, each in sets.items()}
         self.rows = {

@@ -10,6 +10,7 @@ from boltzmann.models.machines import RBM
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.families import family_of
 from boltzmann.structure.frames import one_per_row
+from boltzmann.structure.graph import Graph
 from boltzmann.support.noise import Purpose, Stream, resolve_seed
 from boltzmann.training.train import train
 
@@ -57,7 +58,10 @@ def stack_rbms(
     stream, layers = Stream.of(resolve_seed(seed), Purpose.REPEATS), model.graph.layers
     biases, couplings, below = [], [], None
     for i, layer in enumerate(layers[1:]):
-        blank = RBM(len(layers[i]), len(layer), units=model.units)
+        graph = Graph.restricted(len(layers[i]) if i else model.n_visible, len(layer))
+        is_first_of_levels = model.levels and not i
+        units = "binary" if model.levels else model.units
+        blank = RBM.on_graph(graph, units, model.unit_type if is_first_of_levels else None)
         rbm: Any = train(
             blank if i else blank.with_names(model.names),
             data,

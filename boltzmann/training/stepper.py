@@ -8,12 +8,14 @@ import numpy as np
 
 from boltzmann.backends.interface import Array, Ascent, Centring, Step
 from boltzmann.models import couplings
+from boltzmann.training.block_norms import BlockNorms
 from boltzmann.training.optimizers import Optimizer, coefficients, has_direction
 from boltzmann.training.penalty import Penalty
 from boltzmann.training.sampler import Sampler
 
 # Under an L1 penalty, the couplings' signs are noted once in so many averaged steps.
 _SIGNS_EVERY = 8
+_TINY = np.float32(1e-20)
 
 
 class Stepper:
@@ -28,10 +30,14 @@ class Stepper:
         self._signs = backend.xp.zeros(
             sampler.graph.n_edges * bool(penalty.l1 and penalty.exact_zeros), np.float32
         )
+        # Not `zeros`, whose pages stay unmapped: a vector store that skips them is far slower.
         self._memory = tuple(
-            backend.xp.zeros(len(sampler.parameters), np.float32) for _ in range(3)
+            backend.xp.full(len(sampler.parameters), 0, np.float32) for _ in range(3)
         )
         self._own: dict[str, Any] = {}
+        # The L1 penalty of variables is on the norms of their blocks.
+        is_by_block = penalty.l1 and sampler.graph.levels
+        self._norms: Any = BlockNorms(backend, sampler.graph) if is_by_block else abs
         self._is_users = has_direction(optimizer)
         movable = coordinates.movable_biases
         self._movable = None if movable.all() else backend.to_device(movable.astype(np.float32))
@@ -46,9 +52,9 @@ class Stepper:
         if self._n_signs:
             # Noise keeps a coupling whose optimum is zero near it, with either sign. The mean sign
             # is the mean slope over l1, so this is where a proximal Newton step would end at zero.
-            slack = self._penalty.l1 * (1 - abs(self._signs) / self._n_signs)
+            slack = self._penalty.l1 * (1 - self._norms(self._signs) / self._n_signs)
             average = average.copy()
-            average[n:][abs(average[n:]) * self._curvatures <= slack] = 0
+            average[n:][self._norms(average[n:] * self._curvatures) <= slack] = 0
         return average
 
     def step(self, gradient: Array, update: int) -> None:
@@ -66,16 +72,41 @@ class Stepper:
         # A steady gradient builds this much velocity, so the penalty has to match it.
         l1 = l1 * (1 - momentum**self._n_steps) / (1 - momentum)
         averaging = 1 / self._n_averaged if self._n_averaged else 0.0
-        values = rate * gain, momentum, *squares, weight_decay, l1, averaging
+        values = rate * gain, momentum, *squares, weight_decay, l1, averaging, optimizer.bias_factor
         held = None if self._frozen is None else parameters[self._frozen]
         step = Step(*np.array(values, np.float32))
-        sampler.kernels.load(parameters, Ascent(gradient, self._memory, step))
+        if l1 and sampler.graph.levels:
+            self._step_by_blocks(gradient, step)
+        else:
+            sampler.kernels.load(parameters, Ascent(gradient, self._memory, step))
         if held is not None:
             parameters[self._frozen] = held
             sampler.kernels.load(parameters)
         if len(self._signs) and self._n_averaged % _SIGNS_EVERY == 1:
-            self._signs += sampler.backend.xp.sign(parameters[sampler.graph.n_units :])
+            self._signs += self._directions()
             self._n_signs += 1
+
+    def _step_by_blocks(self, gradient: Array, step: Step) -> None:
+        """Take a plain step, and then the proximal one, which sets whole blocks to zero."""
+        sampler, (_, squares, averages) = self._sampler, self._memory
+        parameters, n, xp = sampler.parameters, sampler.graph.n_units, sampler.backend.xp
+        plain = step._replace(l1=np.float32(0), averaging=np.float32(0))
+        sampler.kernels.load(parameters, Ascent(gradient, self._memory, plain))
+        edges, rates = parameters[n:], max(step.rate, _TINY)
+        if step.square_decay:
+            rates = rates / (xp.sqrt(squares[n:] * step.square_scale) + step.epsilon)
+        kept = self._norms(edges) * xp.maximum(
+            1 - step.l1 / (self._norms(edges / rates) + _TINY), 0
+        )
+        edges *= kept / (kept + rates * step.l1 + _TINY)
+        if step.averaging:
+            averages += step.averaging * (parameters - averages)
+        sampler.kernels.load(parameters)
+
+    def _directions(self) -> Array:
+        """Compute the slopes of the L1 norm: the couplings' signs, or their blocks' directions."""
+        edges = self._sampler.parameters[self._sampler.graph.n_units :]
+        return edges / self._sampler.backend.xp.maximum(self._norms(edges), _TINY)
 
     @cached_property
     def _curvatures(self) -> Array:
@@ -98,8 +129,8 @@ class Stepper:
 
     def _users_direction(self, gradient: Array) -> Array:
         sampler, penalty, n = self._sampler, self._penalty, self._sampler.graph.n_units
-        xp, edges = sampler.backend.xp, sampler.parameters[n:]
-        gradient[n:] -= penalty.weight_decay * edges + penalty.l1 * xp.sign(edges)
+        edges = sampler.parameters[n:]
+        gradient[n:] -= penalty.weight_decay * edges + penalty.l1 * self._directions()
         if self._frozen is not None:
             gradient[self._frozen] = 0
         direction = self._optimizer.direction(gradient.copy(), self._own)

@@ -8,7 +8,7 @@ from boltzmann.backends import get_backend
 from boltzmann.backends.interface import Array
 from boltzmann.models.arguments import named_after, read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.support.arguments import whole_number
+from boltzmann.support.arguments import require_memory, whole_number
 from boltzmann.support.noise import resolve_seed
 from boltzmann.training.batches import BATCH_SIZE, Batches
 from boltzmann.training.coordinates import Coordinates
@@ -23,6 +23,8 @@ from boltzmann.training.stepper import Stepper
 
 #: How often a run of known length adapts.
 N_STRETCHES = 40
+# Five float32 vectors and the kernels' two, and then two models in float64, with their kernels.
+_BYTES_PER_PARAMETER = 7 * 4 + 6 * 8
 
 
 class Trainer:
@@ -95,6 +97,8 @@ class Trainer:
             if adapt_every is None
             else whole_number("adapt_every", adapt_every, maximum=2**62)
         )
+        n_bytes = _BYTES_PER_PARAMETER * model.graph.n_parameters
+        require_memory(f"Training {model}", n_bytes, "Use fewer units or levels.")
         examples = read_examples(model, "data", data, sample_weight, seed if grey_levels else None)
         batch_size = whole_number("batch_size", batch_size)
         self._batches = batches = Batches(backend, examples, batch_size, seed, shuffle, n_updates)
@@ -107,7 +111,7 @@ class Trainer:
         self._estimator = method.estimator(self._sampler)
         penalty = checked_penalty(model, penalty) or Penalty()
         self._stepper = Stepper(self._sampler, self._optimizer, penalty, n_updates)
-        self._gradient = backend.xp.zeros(model.n_parameters, np.float32)
+        self._gradient = backend.xp.zeros(model.graph.n_parameters, np.float32)
         self._n_updates, self._is_shared = n_updates, False
         self.n_done = self._n_batches = 0
         #: What the method said of each stretch between two adaptations.

@@ -48,7 +48,7 @@ class CpuBackend(Backend):
         self, graph: Graph, centring: Centring, dtype: DTypeLike, n_chains: int = 1
     ) -> SparseKernels | TiledKernels:
         """Make kernels with no parameters loaded."""
-        is_tiny = graph.n_edges <= MOST_EDGES_IN_LANES and n_chains >= LANES
+        is_tiny = graph.n_edges <= MOST_EDGES_IN_LANES and n_chains >= LANES and not graph.levels
         if graph.is_sparse or is_tiny:
             return SparseKernels(graph, centring, dtype)
         return TiledKernels(graph, centring, dtype, n_chains)

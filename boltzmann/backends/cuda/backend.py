@@ -31,7 +31,7 @@ class CudaBackend(Backend):
     def __init__(self) -> None:
         n_multiprocessors = cupy.cuda.Device().attributes["MultiProcessorCount"]
         self.pace = Pace(_SPEEDUP_PER_MULTIPROCESSOR * n_multiprocessors, *_OVERHEADS)
-        self._checked: set[tuple[type, np.dtype[Any]]] = set()
+        self._checked: set[tuple[type, np.dtype[Any], bool]] = set()
 
     def to_device(self, array: NDArray[Any]) -> Array:
         """Copy an array to the card."""
@@ -61,9 +61,9 @@ class CudaBackend(Backend):
                 f"{graph} would need {needed / 1e9:,.1f} GB of GPU memory, and {free / 1e9:,.1f} "
                 'GB are free. Free the card, use fewer units, or use device="cpu".'
             )
-        if (wiring, dtype) not in self._checked:
-            known_answers.check(wiring, dtype)
-            self._checked.add((wiring, dtype))
+        if (kind := (wiring, dtype, bool(graph.levels))) not in self._checked:
+            known_answers.check(*kind)
+            self._checked.add(kind)
         return CudaKernels(graph, centring, dtype, wiring)
 
 

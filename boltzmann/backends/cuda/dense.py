@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boltzmann.backends.cuda import blas, blocks, sequential, tensor_cores
+from boltzmann.backends.cuda import blas, blocks, levels, sequential, tensor_cores
 from boltzmann.backends.cuda.drawing import Importance, Request, Span, States, Table, cell, is_set
 from boltzmann.backends.cuda.instructions import lane_sum, warp_and_lane
 from boltzmann.backends.cuda.launching import WARP, Kernel, Work
@@ -44,6 +44,7 @@ class DenseWiring(Wiring):
             for units, places in zip(graph.groups, _places_of(graph), strict=True)
         }
         self._in_order = [units for units in graph.groups if graph.count_edges_among(units)]
+        self._starts = cupy.asarray(graph.starts) if graph.levels else None
         self.room_per_chain = 2 * WORD * n_words(graph.n_units)
         self.n_importance_rows = 8 * n_words(graph.n_units)
         inner = [len(link.source) for link in graph.links if not isinstance(link, Between)]
@@ -69,12 +70,16 @@ class DenseWiring(Wiring):
         """Run one sweep."""
         work, common = [], (0, states, request, importance)
         for units, group in self._groups.items():
-            if units not in self._in_order:
+            if units.start < (n_levels := sum(self._graph.levels)):
+                work += self._draw_variables(group, common, room)
+            elif units not in self._in_order:
                 work += self._draw_block(group, common, room)
                 continue
+            if (start := max(units.start, n_levels)) >= units.stop:
+                continue
             size = sequential.PANEL
-            ends = range(size * (units.start // size + 1), units.stop, size)
-            for panel in map(Span._make, pairwise([units.start, *ends, units.stop])):
+            ends = range(size * (start // size + 1), units.stop, size)
+            for panel in map(Span._make, pairwise([start, *ends, units.stop])):
                 given = Table(room, panel.stop - panel.first, panel.first)
                 arguments = *common, panel, self.biases, given, group.matrix, units.start
                 work += self._multiply(given, states, group, panel, room)
@@ -102,6 +107,20 @@ class DenseWiring(Wiring):
                 pairs, places = spare[: n * n].reshape(n, n), self._groups[link.source].places
                 work += [blas.product(*sides, pairs)]
                 work += [_file_pairs.on_threads(n * n, out, pairs, _span(link.source), places)]
+        return work
+
+    def _draw_variables(self, group: _Group, common: tuple[Any, ...], room: Array) -> list[Work]:
+        """Draw the categorical variables, in panels of whole ones."""
+        work, states, first = [], common[1], 0
+        starts = self._graph.starts[: len(self._graph.levels) + 1]
+        while first < len(starts) - 1:
+            stop = int(starts.searchsorted(starts[first] + sequential.PANEL, "right")) - 1
+            panel = Span(int(starts[first]), int(starts[stop]))
+            given = Table(room, panel.stop - panel.first, panel.first)
+            arguments = *common, Span(first, stop), self._starts, self.biases, given, group.matrix
+            are_joined, first = int(group.units in self._in_order), stop
+            work += self._multiply(given, states, group, panel, room)
+            work += [levels.draw_levels.on_threads(WARP * states.n_chains, *arguments, are_joined)]
         return work
 
     def _draw_block(self, group: _Group, common: tuple[Any, ...], room: Array) -> list[Work]:
@@ -133,7 +152,7 @@ class TensorWiring(DenseWiring):
 
     def __init__(self, graph: Graph, dtype: np.dtype[Any]) -> None:
         super().__init__(graph, dtype)
-        self.room_per_chain = sequential.PANEL if self._in_order else 0
+        self.room_per_chain = sequential.PANEL if self._in_order or graph.levels else 0
         self._digits = {units: _digits_for(group) for units, group in self._groups.items()}
         self._n_multiprocessors = cupy.cuda.Device().attributes["MultiProcessorCount"]
 

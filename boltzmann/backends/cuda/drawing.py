@@ -149,9 +149,15 @@ def is_on(betas: Betas, base: Any, field: Any, noise: Any) -> bool:
 
 
 @inline
+def half_uniform(word: Any) -> Any:
+    """Turn 31 bits of a word's low half into a uniform in (0, 1/2]."""
+    return cuda.fma(np.float32(np.int32(np.uint32(word) >> 1)), _STEP, _HALF_STEP)
+
+
+@inline
 def logistic(word: Any) -> Any:
     """Turn a word's low half into logistic noise: 31 bits for the size, one for the sign."""
-    uniform = cuda.fma(np.float32(np.int32(np.uint32(word) >> 1)), _STEP, _HALF_STEP)
+    uniform = half_uniform(word)
     size = cuda.libdevice.fast_log2f(_ONE - uniform) - cuda.libdevice.fast_log2f(uniform)
     return size * (-_LOG_2 if word & 1 else _LOG_2)
 

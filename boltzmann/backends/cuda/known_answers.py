@@ -14,10 +14,12 @@ from boltzmann.backends.cuda.toolchain import cupy, describe_card
 from boltzmann.backends.interface import Annealing, Ascent, Centring, Chains, Phase, Step, Sweeps
 from boltzmann.backends.philox import LOW, philox, sweep_words
 from boltzmann.structure.bits import all_units, pack, unpack
+from boltzmann.structure.categorical import Categorical
 from boltzmann.structure.graph import Graph
 from boltzmann.support.noise import Stream
 
 _CHAINS, _VISIBLE, _HIDDEN = 19, 37, 30
+_LEVELS = (2, 34, 1)
 _STREAM, _SWEEP, _BETAS = Stream(0x0123456789ABCDEF, 1), 5, np.array([[0.5], [0.75]])
 # Rounding gives under a tenth of this, and TF32 over ten times as much.
 _TOLERANCE = 2e-5
@@ -25,16 +27,20 @@ _TOLERANCE = 2e-5
 Floats = NDArray[np.float64]
 
 
-def check(wiring: type, dtype: np.dtype[Any]) -> None:
+def check(wiring: type, dtype: np.dtype[Any], has_levels: bool = False) -> None:
     """Step, load, evaluate, sweep, anneal and take moments. Raise unless NumPy agrees."""
     if wiring is SparseWiring:
         ends = np.arange(2 * _HIDDEN)
         graph = Graph.from_edges(np.c_[ends % _VISIBLE, _VISIBLE + ends // 2], _VISIBLE, _HIDDEN)
+    elif has_levels:
+        graph = Graph.semi_restricted(len(_LEVELS), _HIDDEN).with_levels(_LEVELS)
     else:
         graph = Graph.semi_restricted(_VISIBLE, _HIDDEN)
     n, generator = graph.n_units, np.random.default_rng(0)
     first, slope = generator.normal(0, 0.2, (2, graph.n_parameters)).astype(dtype)
     base, start = generator.normal(size=(_CHAINS, n)), generator.random((_CHAINS, n)) < 0.5
+    if has_levels:
+        start = Categorical(levels=_LEVELS).likeliest(start - 0.5)
     parameters = first + 0.5 * slope.astype(np.float64)
     biases, couplings = parameters[:n], np.zeros((n, n))
     couplings[graph.edges()] = parameters[n:]
@@ -48,11 +54,18 @@ def check(wiring: type, dtype: np.dtype[Any]) -> None:
         return (kept * (start + beta * (fields + biases) / 2)).sum(axis=1) + summed.sum(axis=1)
 
     def swept(base: Floats, last_beta: float) -> Floats:
-        x, noise = start.astype(np.float64), _noise(n)
-        for unit in range(n):
-            beta = last_beta if unit in graph.last_block else _BETAS[0, 0]
-            field = x @ couplings[unit] + biases[unit]
-            x[:, unit] = beta * field + (1 - beta) * base[:, unit] > noise[:, unit]
+        x, uniforms = start.astype(np.float64), _uniforms(n)
+        for node, units in enumerate(map(slice, graph.starts, graph.starts[1:])):
+            beta, u = (
+                last_beta if units.start in graph.last_block else _BETAS[0, 0],
+                uniforms[:, units],
+            )
+            fields = beta * (x @ couplings[:, units] + biases[units]) + (1 - beta) * base[:, units]
+            if node < len(graph.levels):
+                scores = fields - np.log(-np.log(u))
+                x[:, units] = scores == scores.max(axis=1, keepdims=True)
+            else:
+                x[:, units] = fields > np.log(u / (1 - u))
         return x
 
     kernels = CudaKernels(graph, Centring(1.0, np.zeros(n)), dtype, wiring)
@@ -83,14 +96,14 @@ def check(wiring: type, dtype: np.dtype[Any]) -> None:
     _compare("moments", moments.get(), np.r_[(x - y).sum(axis=0), pairs])
 
 
-def _noise(n_units: int) -> Floats:
+def _uniforms(n_units: int) -> Floats:
     chain, unit = np.indices((_CHAINS, n_units), np.uint64)
     with np.errstate(over="ignore"):
         sweep = sweep_words(_SWEEP, _STREAM.purpose)
         words = philox(unit >> 1, chain >> 1, *sweep, np.uint64(_STREAM.key))
     word = np.choose((unit % 2 + 2 * (chain % 2)).astype(np.intp), words) & LOW
     uniform = ((word >> 1) + 0.5) / 2**32
-    return np.log((1 - uniform) / uniform) * np.where(word & 1, -1, 1)
+    return np.where(word & 1, uniform, 1 - uniform)
 
 
 def _compare(what: str, found: NDArray[Any], known: Floats) -> None:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from boltzmann.backends.interface import Array
 from boltzmann.models import couplings, exact
 from boltzmann.models.model import BoltzmannMachine
+from boltzmann.structure.rows import read_rows
 from boltzmann.support.arguments import Floats, finite_array
 from boltzmann.support.noise import Purpose, Stream
 from boltzmann.training.batches import Batch
@@ -44,7 +45,8 @@ class ModelTerm(Method):
         Returns
         -------
         array_like, shape (n_rows, n_units)
-            States, or the means of independent units.
+            States, or the means of independent units. With `levels`, states have a column for each
+            variable, as `data` does, and means have one for each level.
         """
 
     def estimator(self, sampler: Sampler) -> Estimator:
@@ -64,6 +66,10 @@ class _Drawn(Estimator):
         data, name = states.values(model.unit_type, float), f"{type(self._method).__name__}.draw"
         drawn = self._method.draw(model, data.copy(), self._state, self._stream.round(update).key)
         drawn = finite_array(name, drawn, None)
+        if model.levels:
+            data = states.is_on.astype(float)
+            if drawn.shape[1:] == (width := graph.variables.n_units,):
+                drawn = read_rows(name, drawn, [width], model.unit_type).levels().astype(float)
         if drawn.shape[1:] != (graph.n_units,) or not len(drawn):
             raise ValueError(
                 f"{name} must return rows of all {graph.n_units} units, hidden ones too, and not "

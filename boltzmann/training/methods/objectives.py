@@ -3,9 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from boltzmann.backends import get_backend
 from boltzmann.backends.costs import CHEAP_TERMS
 from boltzmann.backends.host import apply_sigmoid, get_num_threads, in_order, sum_softplus
 from boltzmann.backends.interface import Array
@@ -64,11 +67,11 @@ class _ByObjective(Estimator):
     def estimate(self, batch: Batch, update: int, out: Array) -> None:
         model, backend, objective = self._sampler.model(), self._sampler.backend, self._of_all
         if self._method.is_sampled(self._sampler.batches.examples):
-            rows = Rows.visible_in(self._sampler.states(self._sampler.data), model.n_visible)
+            rows = Rows.visible_in(self._sampler.states(self._sampler.data), model.graph.n_visible)
             objective = self._method.objective(model, Examples(rows, rows.n_rows))
         elif not batch.is_all:
             missing = None if batch.missing is None else backend.to_host(batch.missing)
-            rows = Rows(backend.to_host(batch.on), missing, model.n_visible, (len(batch.on),))
+            rows = Rows(backend.to_host(batch.on), missing, model.graph.n_visible, (len(batch.on),))
             objective = self._method.objective(model, Examples(rows, rows.n_rows))
         with one_blas_thread():
             out[...] = backend.to_device(self._sampler.coordinates.slopes(objective(model)[1]))
@@ -142,15 +145,21 @@ class PseudoLikelihood(DeterministicMethod):
         """Tell whether there are missing cells to draw."""
         return examples.rows.has_gaps
 
+    def estimator(self, sampler: Sampler) -> Estimator:
+        """Begin a run under an optimiser. Not part of the public interface."""
+        _require_visible(sampler.coordinates.template)
+        if sampler.graph.levels and sampler.backend is get_backend("cpu"):
+            return _InKernels(sampler)
+        return super().estimator(sampler)
+
     def objective(self, model: BoltzmannMachine, examples: Examples) -> Objective:
         """Prepare the mean pseudo-likelihood of the complete rows."""
-        if model.n_hidden:
-            raise ValueError(
-                f"PseudoLikelihood cannot be used, since {model} has hidden units. Use bz.PCD."
-            )
+        _require_visible(model)
         if examples.rows.has_gaps:
             examples = Examples(rows := examples.rows.complete(), rows.n_rows)
         given, shares = _distinct(model, examples)
+        if model.levels:
+            return partial(_level_terms, given, shares)
         n, step = model.n_units, max(1, _CELLS_AT_ONCE // model.n_units)
         n_pieces, work = -(-len(given) // step), step * model.graph.n_edges
         # Each piece in flight holds a few arrays of the size of J.
@@ -167,6 +176,31 @@ class PseudoLikelihood(DeterministicMethod):
             return float(summed[0]), summed[1:]
 
         return evaluate
+
+
+def _require_visible(model: BoltzmannMachine) -> None:
+    if model.n_hidden:
+        raise ValueError(
+            f"PseudoLikelihood cannot be used, since {model} has hidden units. Use bz.PCD."
+        )
+
+
+class _InKernels(Estimator):
+    """Millions of couplings are not copied: the kernels that hold them give the gradient."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        self._sampler = sampler
+
+    def estimate(self, batch: Batch, update: int, out: Array) -> None:
+        kernels: Any = self._sampler.kernels
+        bits = self._sampler.data.bits
+        kernels.pseudo_gradient(bits, np.full(len(bits), 1 / len(bits)), out)
+
+
+def _level_terms(states: States, shares: Floats, model: BoltzmannMachine) -> tuple[float, Floats]:
+    kernels: Any = model.on_bits.kernels(get_backend("cpu"), np.float64)
+    gradient = np.empty(len(model.parameters))
+    return kernels.pseudo_gradient(states.bits, shares, gradient), gradient
 
 
 def _flip_terms(model: BoltzmannMachine, states: States, shares: Floats) -> Floats:

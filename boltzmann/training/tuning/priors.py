@@ -17,6 +17,11 @@ _NEGLIGIBLE = 0.002
 _STEEP = 1.0
 
 
+def is_wide(model: BoltzmannMachine) -> bool:
+    """Tell whether a model has over `WIDE` variables and hidden units."""
+    return model.graph.variables.n_units > WIDE
+
+
 class Prior(NamedTuple):
     """On couplings between 0/1 units: a normal's precision, and a Laplace's inverse width."""
 
@@ -27,6 +32,17 @@ class Prior(NamedTuple):
     def for_hidden_units(cls, n_visible: int) -> "Prior":
         """Widen the usual prior where a hidden unit has few inputs, which must each do more."""
         return cls(min(cls().precision, n_visible / 40))
+
+    @classmethod
+    def for_levels(cls, model: BoltzmannMachine, is_pseudo: bool) -> "Prior":
+        """Use the usual penalty for sequences: 0.2 (L - 1) Σ J² on the summed pseudo-likelihood.
+
+        That objective counts each pair twice, so the likelihood gets half, and less with fewer
+        levels than a protein's 21.
+        """
+        n = model.n_visible
+        per_variable = 0.4 if is_pseudo else 0.01 * (model.graph.n_visible / n - 1)
+        return cls(max(per_variable * (n - 1), cls().precision))
 
     def penalty(self, n_rows: float, model: BoltzmannMachine) -> Penalty:
         """Share it among rows. A coupling between spins is worth four between 0/1 units."""
@@ -51,13 +67,15 @@ class Search(NamedTuple):
     has_few_rows: bool = True
     #: The weakest step.
     lowest: int = -3
+    #: Whether the optimiser can take an L1 penalty.
+    has_l1: bool = True
 
     @classmethod
     def of(cls, model: BoltzmannMachine, n_rows: float, is_stuck: bool = False) -> "Search":
         """Suit the search to a machine."""
         # More of a wide model's couplings are needless. A long run gains more from a weak penalty
         # than a trial does, unless hidden units let stray modes grow.
-        l1 = _L1_STEP if model.n_units > WIDE else 1.0
+        l1 = _L1_STEP if is_wide(model) else 1.0
         search = cls(l1, not model.n_hidden, n_rows < model.n_parameters)
         # Hidden units whose chains got stuck get worse in a long run under any weaker penalty.
         return search._replace(lowest=0) if is_stuck and model.n_hidden else search
@@ -68,6 +86,9 @@ class Search(NamedTuple):
 
     def best(self, branch: Try, afresh: Try) -> tuple[Prior, Trial]:
         """Return the best prior, and the best trial near it."""
+        if not self.has_l1:
+            step, l2, _ = _climb(lambda step: branch(_normal(step)), self)
+            return _normal(step), l2
         step, l1, matters = _climb(lambda step: branch(self._laplace(step)), self)
         if step > 0 and _is_clearly_above(l1, fresh := afresh(self._laplace(step))):
             # It holds a fresh start back, so it may also stop features that form late in a run.

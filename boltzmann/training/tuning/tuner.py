@@ -17,7 +17,7 @@ from boltzmann.training.monitor import Monitor
 from boltzmann.training.recipe import Recipe
 from boltzmann.training.scores import SCORING_SHARE, Likelihood
 from boltzmann.training.tuning.defaults import TEMPERING, Options, Plan, make_plan, usual_method
-from boltzmann.training.tuning.priors import WIDE, Prior, Search
+from boltzmann.training.tuning.priors import Prior, Search, is_wide
 from boltzmann.training.tuning.trials import Trials
 from boltzmann.training.tuning.visible_part import lifted, visible_part
 
@@ -91,7 +91,7 @@ class Tuner:
         plain = self.trials.first(self._model, self._plan.recipe)
         # Stuck chains can do well in a trial and fall apart later, so scores decide only where
         # the rungs may be too few, and have not freed the chains.
-        if self._model.n_units <= WIDE:
+        if not is_wide(self._model):
             return plain.overlap > _STUCK
         if plain.overlap <= _STUCK_IF_WIDE:
             return False
@@ -140,7 +140,8 @@ class Tuner:
         return self._search(model, recipe).best(branch, afresh)
 
     def _search(self, model: BoltzmannMachine, recipe: Recipe) -> Search:
-        return Search.of(model, self._examples.n_effective, recipe.method == TEMPERING)
+        search = Search.of(model, self._examples.n_effective, recipe.method == TEMPERING)
+        return search._replace(has_l1=bool(recipe.optimizer or not model.levels))
 
     def _under(self, prior: Prior, recipe: Recipe) -> Recipe:
         return replace(recipe, penalty=prior.penalty(self._examples.n_effective, self._model))

@@ -21,6 +21,7 @@ from boltzmann.training.calibration import FEWEST_CHAINS, N_TEMPERATURES, probed
 from boltzmann.training.examples import Examples
 from boltzmann.training.lbfgs import Lbfgs
 from boltzmann.training.loop import Loop
+from boltzmann.training.methods.objectives import PseudoLikelihood
 from boltzmann.training.scores import SCORING_SHARE, Likelihood
 from boltzmann.training.tuning.dependence import lowest_order
 
@@ -51,10 +52,13 @@ def problems_of(
         probes = probed(model, examples.typical(_RANKED_ROWS), setting)
         return weighed(model, probes, FEWEST_CHAINS, setting)
 
-    found += [_stopped_short(loop), _missed_means(model, loop, examples, setting, weigh)]
-    # Weighing modes can take seconds, which would be out of proportion to a few quick epochs.
-    if loop.recipe.optimizer and (not loop.recipe.is_in_epochs or loop.work > WORK_BUDGET):
-        found.append(_stray_mode(model, examples, setting, weigh))
+    found.append(_stopped_short(loop))
+    # Such a fit is for its couplings. Its draws are known to miss the data, which `check` shows.
+    if not (model.levels and isinstance(loop.recipe.method, PseudoLikelihood)):
+        found.append(_missed_means(model, loop, examples, setting, weigh))
+        # Weighing modes can take seconds, which would be out of proportion to a few quick epochs.
+        if loop.recipe.optimizer and (not loop.recipe.is_in_epochs or loop.work > WORK_BUDGET):
+            found.append(_stray_mode(model, examples, setting, weigh))
     return tuple(problem for problem in found if problem)
 
 
@@ -87,7 +91,7 @@ def _against_independent(
         rows, score, kind = likelihood.rows, likelihood(model).high, "log-likelihood"
     baseline = float(examples.independent(model.unit_type).log_likelihoods(rows).mean())
     # On the rows that they were fitted to, independent units look better than they are.
-    allowance = 0 if validation else model.n_visible / examples.n_effective
+    allowance = 0 if validation else model.graph.n_visible / examples.n_effective
     margin, recipe = max(_MARGIN, _RELATIVE_MARGIN * abs(baseline)), loop.recipe
     figures = f"its {name} {kind} is {score:.2f} against {baseline:.2f}."
     if score < baseline - allowance - margin:
@@ -95,7 +99,11 @@ def _against_independent(
         cure += " the penalty, or use the defaults."
         return f"The model is worse than independent units: {figures} {cure}"
     has_tried = not loop.is_stopped and (not recipe.is_in_epochs or recipe.n_updates >= _A_REAL_TRY)
-    if not has_tried or score > baseline + _MARGIN or not (order := lowest_order(examples)):
+    if (
+        not has_tried
+        or score > baseline + _MARGIN
+        or not (order := lowest_order(examples, model.unit_type))
+    ):
         return None
     cure = "Lower the penalty" + ", or train for longer or faster" * bool(recipe.optimizer)
     if order > 2 and not model.n_hidden:
@@ -129,13 +137,13 @@ def _missed_means(
     if has_own_aim or loop.is_stopped or work > _CHECKING_SHARE * loop.work:
         return None
     weighing = weigh()
-    means = weighing.weights[0] @ weighing.states.is_on[0, :, : model.n_visible]
+    means = weighing.weights[0] @ weighing.states.is_on[0, :, : model.graph.n_visible]
     # What is missing could have had any value.
     lowest, highest = np.array([n_on, n_on + examples.n_effective - n_seen]) / examples.n_effective
     misses = np.maximum(lowest - means, means - highest)
     if weighing.log_variances[0] > 1 or misses.max() < _MISS + 2 / math.sqrt(weighing.ess[0]):
         return None
-    unit, names = int(misses.argmax()), model.names or model.graph.visible
+    unit, names = int(misses.argmax()), model.visible_names
     cure = "Its modes may have the wrong weights: use the default method, or calibrate=True."
     if recipe.method.calibrate:
         cure = "Train for longer, or with method=bz.Tempering(calibrate=True)."
@@ -156,7 +164,7 @@ def _stray_mode(
     strangest = independent.log_likelihoods(rows).min()
 
     def are_strays(states: States) -> Any:
-        visible = Rows.visible_in(states.reshape(-1), model.n_visible)
+        visible = Rows.visible_in(states.reshape(-1), model.graph.n_visible)
         return independent.log_likelihoods(visible) < strangest
 
     # The cheapest look comes first.

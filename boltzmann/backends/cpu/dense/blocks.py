@@ -74,7 +74,8 @@ def compress_row(parameters: Any, offset: int, mask: Any, values: Any, spare_row
 
 
 @inline
-def _transpose(out: Any, block: Any) -> None:
+def transpose(out: Any, block: Any) -> None:
+    """Write the transpose of a block."""
     for r in range(0, TILE, 4):
         for c in range(0, TILE, 4):
             low02, high02 = interleave(load(block, (r, c), 4), load(block, (r + 2, c), 4))
@@ -119,7 +120,7 @@ def _fill_blocks(
                 prefetch_range(ahead, TILE, parameters, ascent)
                 update_range(offset, offset + count_ones(mask), parameters, ascent, True)
             _expand_row(blocks[k, r], mask, parameters, offset, blocks.dtype.type(scale * scale))
-        _transpose(spares[share] if k == mirror else blocks[mirror], blocks[k])
+        transpose(spares[share] if k == mirror else blocks[mirror], blocks[k])
         if k == mirror:
             for r in range(TILE):
                 both = load(blocks, (k, r, 0), TILE) + load(spares, (share, r, 0), TILE)

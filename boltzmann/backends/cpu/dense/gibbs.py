@@ -17,6 +17,7 @@ from boltzmann.backends.cpu.dense.field_sums import (
     sum_terms,
     workspace_in,
 )
+from boltzmann.backends.cpu.dense.levels import FREE, STATE, draw_levels
 from boltzmann.backends.cpu.dense.row_sums import SIGNS
 from boltzmann.backends.cpu.dense.tiling import TILE, Tiles
 from boltzmann.backends.cpu.request import Request, beta_at, draw_number
@@ -38,7 +39,7 @@ from boltzmann.backends.cpu.toolkit.words import NONE, ONE, join_tiles, read_wor
 REFRESH = 64
 # Chains whose in-order updates are interleaved, to hide the latency from one flip to the next.
 _INTERLEAVED = 16
-_STATE, _PENDING, _FLIPPING = range(3)
+_STATE, _PENDING, _FLIPPING = STATE, FREE, 2
 _STATES, _FLIPS = range(2)
 
 
@@ -49,6 +50,7 @@ class Interleaved(NamedTuple):
     fields: Any  # (chain, 64): the fields as a tile's own flips change them
     words: Any  # (3, chain)
     noise: Any  # (chain, 64), float32
+    betas: Any  # (chain,)
 
 
 @reused
@@ -61,6 +63,7 @@ def space_for(n_threads: int, n_chains: int, n_tiles: int, dtype: np.dtype[Any])
             aligned_empty((n_threads, _INTERLEAVED, TILE), dtype),
             aligned_empty((n_threads, 3, _INTERLEAVED), np.uint64),
             aligned_empty((n_threads, _INTERLEAVED, TILE), np.float32),
+            aligned_empty((n_threads, _INTERLEAVED), np.float64),
         ),
         aligned_empty((2, n_tiles, n_chains), np.uint64),
     )
@@ -165,10 +168,13 @@ def _sweep_group(
     memory: Any,
     request: Request,
     importance: Any,
+    variables: Any,
 ) -> None:
     """Update one thread's share of a group: some tiles of a wide block, or else some chains."""
     room, sets, latest = memory
-    few = Interleaved(sets[0][share], sets[1][share], sets[2][share], sets[3][share])
+    few = Interleaved(
+        sets[0][share], sets[1][share], sets[2][share], sets[3][share], sets[4][share]
+    )
     some_tiles, some_chains = (tiles.groups[group], tiles.groups[group + 1]), (0, len(fields))
     is_block = tiles.inner_block[some_tiles[0]] < 0
     for t in range(some_tiles[0] + 1, some_tiles[1]):
@@ -201,9 +207,11 @@ def _sweep_group(
             sums, next_column = space.sums, tiles.columns[min(t + 1, some_tiles[1] - 1)]
             for begin in range(first, last, _INTERLEAVED):
                 slots = space.slots[begin - first : min(begin + _INTERLEAVED, last) - first]
-                _draw_tile(
-                    few, sums, slots, states, begin, t, step, tiles, blocks, request, importance
-                )
+                task = few, sums, slots, states, begin, t, step, tiles, blocks, request, importance
+                if variables is not None and variables[t]:
+                    draw_levels(variables[t], *task)
+                else:
+                    _draw_tile(*task)
                 for m in range(np.uint64(len(slots))):
                     c = np.uint64(begin) + m
                     old, new = states[c], few.words[_STATE, m]
@@ -222,9 +230,19 @@ def _sweep_group(
 
 @kernel
 def run_sweeps(
-    board: Any, bits: Any, cache: Any, weights: Any, memory: Any, asked: Any, importance: Any
+    board: Any,
+    bits: Any,
+    cache: Any,
+    weights: Any,
+    memory: Any,
+    asked: Any,
+    importance: Any,
+    variables: Any,
 ) -> None:
-    """Sweep a range of chains. `importance` is an `annealing.Importance` or None."""
+    """Sweep a range of chains. `importance` is an `annealing.Importance` or None.
+
+    `variables` is the result of `tiling.variables_in`.
+    """
     (fields, flips), (blocks, biases, tiling), latest = cache, weights, memory[2]
     tiles, request = Tiles(*tiling), Request(*asked)
     states = latest[_STATES]
@@ -237,7 +255,19 @@ def run_sweeps(
                 _weigh_harmonies(importance, request, step)
             if group + 1 < len(tiles.groups):
                 _sweep_group(
-                    board, (group, step, fields, blocks, biases, tiles, memory, request, importance)
+                    board,
+                    (
+                        group,
+                        step,
+                        fields,
+                        blocks,
+                        biases,
+                        tiles,
+                        memory,
+                        request,
+                        importance,
+                        variables,
+                    ),
                 )
         draw = draw_number(request, step)
         if draw >= 0:

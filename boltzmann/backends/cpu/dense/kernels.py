@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from boltzmann.backends.cpu.annealing import Importance, subtract_bases
-from boltzmann.backends.cpu.dense import blocks, evaluation, gibbs, nibble_sums, outer_sums
+from boltzmann.backends.cpu.dense import blocks, evaluation, gibbs, nibble_sums, outer_sums, pseudo
 from boltzmann.backends.cpu.dense.field_sums import TOGETHER, room_for
-from boltzmann.backends.cpu.dense.tiling import TILE, Tiles, cut
+from boltzmann.backends.cpu.dense.tiling import TILE, Tiles, cut, variables_in
 from boltzmann.backends.cpu.request import request_for
 from boltzmann.backends.cpu.toolkit.compiler import unnamed
 from boltzmann.backends.cpu.toolkit.scratch import aligned_empty, reused
@@ -22,6 +22,8 @@ from boltzmann.structure.graph import Graph
 _BLOCK_WORK, _TILE_WORK = TILE * TILE // 4, 2500
 # Above this, a call is long enough to give each thread its own chains and leave it alone.
 _LONG_CALL = 1e9
+# The errors of so many tiles of 64 rows take 64 MB.
+_TALLIED_BUNDLES = 4096
 
 
 class TiledKernels(Kernels):
@@ -48,6 +50,7 @@ class TiledKernels(Kernels):
             graph.hidden if graph.hidden_are_independent else range(0), graph.n_units
         )
         self._work = n_blocks * _BLOCK_WORK + self._n_tiles * _TILE_WORK
+        self._variables = variables_in(graph, tiles)
         self._tally: outer_sums.Tally | None = None
 
     def load(self, parameters: NDArray[Any], ascent: Ascent | None = None) -> None:
@@ -80,7 +83,9 @@ class TiledKernels(Kernels):
         bits, cache = chains
         board = team_for(len(bits) * self._work / len(self.graph.groups))
         space = gibbs.space_for(len(board), len(bits), self._n_tiles, self.dtype)
-        gibbs.run_sweeps(board, bits, cache, self._swept, space, request_for(sweeps), importance)
+        gibbs.run_sweeps(
+            board, bits, cache, self._swept, space, request_for(sweeps), importance, self._variables
+        )
 
     def _importance(self, chains: Chains, annealing: Annealing) -> Importance:
         (bases, which, log_weights), harmonies = annealing, self.harmonies(chains.bits)
@@ -122,6 +127,28 @@ class TiledKernels(Kernels):
             board, out, arrays, self._summed, tuple(tally), spares, self._parts
         )
 
+    def pseudo_gradient(self, bits: Bits, weights: NDArray[Any], out: NDArray[Any]) -> float:
+        """Return Σ weight · Σ_i log p(x_i | the rest), for a graph of variables alone.
+
+        Its gradient in the kernels' centring goes to `out`.
+        """
+        value, step = 0.0, 64 * max(1, _TALLIED_BUNDLES // self._n_tiles)
+        part = out if len(bits) <= step else np.empty_like(out)
+        for first in range(0, len(bits), step):
+            rows, shares = bits[first : first + step], weights[first : first + step]
+            board, tally = team_for(len(rows) * self._work), self._tally_for(-(-len(rows) // 64))
+            words, values = np.empty((self._n_tiles, len(rows)), np.uint64), np.empty(self._n_tiles)
+            room = room_for(len(board), len(rows), self._n_tiles, self.dtype)
+            spares = _spares(len(board), np.float32), _mirrors(len(board))
+            given = rows, shares, words, self._variables, self._parts
+            pseudo.write_gradient(
+                board, part if first else out, values, *given, tuple(tally), room, *spares
+            )
+            value += values.sum()
+            if first:
+                out += part
+        return float(value)
+
     def _tally_for(self, n_bundles: int) -> outer_sums.Tally:
         # Kept between updates, since fresh pages cost as much as filling them.
         if self._tally is None or self._tally.histories.shape[1] != n_bundles:
@@ -147,6 +174,12 @@ def _spares(n_threads: int, dtype: DTypeLike) -> tuple[NDArray[Any], NDArray[Any
     """Allocate a block and a look-up table for each thread."""
     shapes = (n_threads, TILE, TILE), (n_threads, nibble_sums.TABLE_SIZE)
     return aligned_empty(shapes[0], dtype), aligned_empty(shapes[1], dtype)
+
+
+@reused
+def _mirrors(n_threads: int) -> NDArray[Any]:
+    """Allocate two more blocks for each thread."""
+    return aligned_empty((n_threads, 2, TILE, TILE), np.float32)
 
 
 def _priced(tiles: Tiles, n_chains: int) -> Tiles:

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boltzmann.backends.cpu.dense.blocks import Layout, compress_row, layout_of
+from boltzmann.backends.cpu.dense.blocks import Layout, compress_row, layout_of, transpose
 from boltzmann.backends.cpu.dense.nibble_sums import add_blocks_by_table
 from boltzmann.backends.cpu.dense.row_sums import add_blocks
-from boltzmann.backends.cpu.dense.tiling import TILE
+from boltzmann.backends.cpu.dense.tiling import TILE, Tiles
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.toolkit.compiler import inline, kernel
 from boltzmann.backends.cpu.toolkit.simd import convert, count_ones, load, select, splat, store
@@ -82,13 +82,28 @@ def _tally_group(
         tally.n_on[t] = n_on
 
 
+@inline
+def _add_products(sums: Any, s: int, t: int, tally: Tally, tiles: Tiles, table: Any) -> None:
+    """Add the products of the states of tile s with the means of tile t."""
+    height, width = tiles.starts[s + 1] - tiles.starts[s], tiles.starts[t + 1] - tiles.starts[t]
+    means, histories, span = tally.means[t], tally.histories[s], (0, len(tally.bundles))
+    if tally.n_on[s] > tally.table_costs[s]:
+        add_blocks_by_table(sums[:height], width, means, span, tally.bundles, histories, table)
+    else:
+        add_blocks(sums[:height], 0, means, span, tally.bundles, histories, None)
+
+
 @shared
-def _write_patches(
-    share: int, n_shares: int, out: Any, tally: Tally, spares: Any, layout: Layout
+def write_patches(
+    share: int, n_shares: int, out: Any, tally: Tally, spares: Any, mirrors: Any, layout: Layout
 ) -> None:
-    """Write the moments of some patches' edges to `out`, in the layout's centring."""
+    """Write the moments of some patches' edges to `out`, in the layout's centring.
+
+    With room for `mirrors`, an edge gets the products both ways: each end's states with the
+    other's means.
+    """
     _, _, _, tiles, patches, scale, centres = layout
-    span, sums, table = (0, len(tally.bundles)), spares[0][share], spares[1][share]
+    sums, table = spares[0][share], spares[1][share]
     first, last = part_of(0, len(patches.block), share, n_shares)
     for p in range(first, last):
         s, t = tiles.sources[patches.block[p]], tiles.sources[patches.mirror[p]]
@@ -98,12 +113,15 @@ def _write_patches(
             store(
                 sums, (r, 0), target_totals * -centres[s, r] - target_centres * tally.totals[s, r]
             )
-        height, width = tiles.starts[s + 1] - tiles.starts[s], tiles.starts[t + 1] - tiles.starts[t]
-        means, histories = tally.means[t], tally.histories[s]
-        if tally.n_on[s] > tally.table_costs[s]:
-            add_blocks_by_table(sums[:height], width, means, span, tally.bundles, histories, table)
-        else:
-            add_blocks(sums[:height], 0, means, span, tally.bundles, histories, None)
+        _add_products(sums, s, t, tally, tiles, table)
+        if mirrors is not None:
+            mirror, turned = mirrors[share, 0], mirrors[share, 1]
+            for r in range(TILE):
+                store(mirror, (r, 0), splat(np.float32(0), TILE))
+            _add_products(mirror, t, s, tally, tiles, table)
+            transpose(turned, mirror)
+            for r in range(TILE):
+                store(sums, (r, 0), load(sums, (r, 0), TILE) + load(turned, (r, 0), TILE))
         for r in range(TILE):
             if patches.masks[p, r]:
                 row = load(sums, (r, 0), TILE) * (scale * scale)
@@ -116,10 +134,16 @@ def write_moments(
 ) -> None:
     """Write the phases' weighted moments to `out`."""
     tally, layout = Tally(*room), layout_of(parts)
-    starts = layout.tiles.starts
     for group in range(len(layout.tiles.groups) - 1):
         _tally_group(board, (group, tally, phases, summed, layout))
-    _write_patches(board, (out, tally, spares, layout))
+    write_patches(board, (out, tally, spares, None, layout))
+    write_totals(out, tally, layout)
+
+
+@inline
+def write_totals(out: Any, tally: Tally, layout: Layout) -> None:
+    """Write the units' own moments."""
+    starts = layout.tiles.starts
     for t in range(len(starts) - 1):
         for r in range(starts[t + 1] - starts[t]):
             out[starts[t] + r] = tally.totals[t, r] * layout.scale

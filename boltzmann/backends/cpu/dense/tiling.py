@@ -1,6 +1,7 @@
 """A graph cut into tiles of 64 units, and its couplings into 64 x 64 blocks.
 
-A tile's states are one word and its fields fill a few registers. A tile lies inside one group.
+A tile's states are one word and its fields fill a few registers. A tile lies inside one group,
+and holds either whole categorical variables or none.
 Only pairs of tiles that share an edge have a block, so an RBM stores no (R + S)² matrix.
 """
 
@@ -49,12 +50,14 @@ class Patches(NamedTuple):
 @kept_per_graph
 def cut(graph: Graph) -> tuple[Tiles, Patches]:
     """Cut a graph into tiles."""
-    starts = np.array([*(at for group in graph.groups for at in group[::TILE]), graph.n_units])
-    n_tiles = len(starts) - 1
-    parts = []
+    starts = _starts(graph)
+    n_tiles, parts = len(starts) - 1, []
     for link, where in zip(graph.links, graph.link_slices, strict=True):
-        find = _listed_patches if isinstance(link, Listed) else _dense_patches
-        source, target, offsets, masks = find(link, starts)
+        source, target, offsets, masks = (
+            _listed_patches(link, starts)
+            if isinstance(link, Listed)
+            else _dense_patches(link, starts, graph.starts)
+        )
         parts.append((source, target, offsets + where.start, masks))
     source, target, offsets, masks = (np.concatenate(part) for part in zip(*parts, strict=True))
     order = np.lexsort((source, target))
@@ -80,16 +83,43 @@ def cut(graph: Graph) -> tuple[Tiles, Patches]:
     return tiles, Patches(target.searchsorted(bounds), block, mirror, offsets[order], masks[order])
 
 
-def _dense_patches(link: Link, starts: NDArray[np.int64]) -> tuple[NDArray[Any], ...]:
+def variables_in(graph: Graph, tiles: Tiles) -> NDArray[np.uint64] | None:
+    """Flag each variable's first unit, with a word for each tile. None if there are no levels."""
+    if not graph.levels:
+        return None
+    tile, place = _located(graph.starts[: len(graph.levels)], tiles.starts)
+    words = np.zeros(len(tiles.inner_block), np.uint64)
+    np.bitwise_or.at(words, tile, np.uint64(1) << place.astype(np.uint64))
+    return words
+
+
+def _starts(graph: Graph) -> NDArray[np.int64]:
+    starts, n_levels = [0] * bool(graph.levels), 0
+    for size in graph.levels:
+        if n_levels + size - starts[-1] > TILE:
+            starts.append(n_levels)
+        n_levels += size
+    for group in graph.groups:
+        starts += range(max(group.start, n_levels), group.stop, TILE)
+    return np.array([*starts, graph.n_units])
+
+
+def _located(units: Any, starts: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
+    tile = starts.searchsorted(units, "right") - 1
+    return tile, units - starts[tile]
+
+
+def _dense_patches(link: Link, starts: NDArray[np.int64], nodes: Any) -> tuple[NDArray[Any], ...]:
     sources = np.arange(*starts.searchsorted([link.source.start, link.source.stop]))
     targets = np.arange(*starts.searchsorted([link.target.start, link.target.stop]))
     source, target = (grid.ravel() for grid in np.meshgrid(sources, targets))
     source, target = source[source <= target], target[source <= target]
 
-    # In either kind of dense link, a unit is joined to all of the target that comes after it.
-    units = np.arange(link.source.start, link.source.start + len(sources) * TILE)
-    first = np.minimum(np.maximum(link.target.start, units + 1), link.target.stop)
-    first[len(link.source) :] = link.target.stop
+    # In either kind of dense link, a unit is joined to all of the target after its own node.
+    units = starts[sources, None] + np.arange(TILE)
+    following = nodes[nodes.searchsorted(units, "right").clip(max=len(nodes) - 1)]
+    first = following.clip(link.target.start, link.target.stop)
+    first = np.where(units < starts[sources + 1, None], first, link.target.stop).ravel()
     degrees = link.target.stop - first
     row_offsets = (np.cumsum(degrees) - degrees).reshape(-1, TILE)[source - sources[0]]
     first = first.reshape(-1, TILE)[source - sources[0]]
@@ -101,7 +131,7 @@ def _dense_patches(link: Link, starts: NDArray[np.int64]) -> tuple[NDArray[Any],
 
 
 def _listed_patches(link: Link, starts: NDArray[np.int64]) -> tuple[NDArray[Any], ...]:
-    (source, row), (target, column) = (np.divmod(ends, TILE) for ends in link.edges())
+    (source, row), (target, column) = (_located(ends, starts) for ends in link.edges())
     pairs, patch = np.unique(source.astype(np.int64) * len(starts) + target, return_inverse=True)
     offsets = np.full((len(pairs), TILE), link.n_edges)
     np.minimum.at(offsets, (patch, row), np.arange(link.n_edges))

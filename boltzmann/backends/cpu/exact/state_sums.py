@@ -1,6 +1,6 @@
 """Run the enumeration kernels: split the work, and put the pieces together in a fixed order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -71,16 +71,9 @@ class StateSums:
         return log_totals, means.clip(0, 1), pairs
 
     def _pieces(self, biases: Floats, tallies_for: Any) -> Any:
-        """Yield (rows, log totals, tallies) for pieces whose sizes depend only on the request."""
-        steps = min(self._n_steps, max(1, _TERMS_PER_PIECE // self._step_terms))
-        n_rows = max(1, _TERMS_PER_PIECE // (steps * self._step_terms))
-        per_row = -(-self._n_steps // steps)
-        n_pieces = per_row * -(-len(biases) // n_rows)
-        work = min(n_rows, len(biases)) * steps * self._step_terms * TABLE_WORK
+        """Yield (rows, log totals, tallies)."""
 
-        def run(piece: int) -> Any:
-            row, first = piece // per_row * n_rows, piece % per_row * steps
-            rows, last = slice(row, row + n_rows), min(first + steps, self._n_steps)
+        def run(rows: slice, first: int, last: int) -> Any:
             out, tallies = np.empty(len(biases[rows])), tallies_for(rows)
             space = np.zeros((3, self._n + LANES))
             enumeration.enumerate_states(
@@ -88,7 +81,22 @@ class StateSums:
             )
             return rows, out, tallies
 
-        return in_order(run, n_pieces, work, _PIECES_IN_MEMORY)
+        return in_pieces(run, len(biases), self._n_steps, self._step_terms)
+
+
+def in_pieces(
+    run: Callable[[slice, int, int], Any], n_rows: int, n_steps: int, step_terms: int
+) -> Iterator[Any]:
+    """Yield ``run(rows, first step, last step)``, for pieces that depend only on the request."""
+    steps = min(n_steps, max(1, _TERMS_PER_PIECE // step_terms))
+    height, per_row = max(1, _TERMS_PER_PIECE // (steps * step_terms)), -(-n_steps // steps)
+    work = min(height, n_rows) * steps * step_terms * TABLE_WORK
+
+    def one(piece: int) -> Any:
+        row, first = piece // per_row * height, piece % per_row * steps
+        return run(slice(row, row + height), first, min(first + steps, n_steps))
+
+    return in_order(one, per_row * -(-n_rows // height), work, _PIECES_IN_MEMORY)
 
 
 def flipped_sums(couplings: Floats) -> Callable[[Bits, Floats], Floats] | None:

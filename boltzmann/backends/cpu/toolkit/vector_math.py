@@ -17,7 +17,8 @@ _ROUNDER_32, _ROUNDER_64 = 1.5 * 2**23, 1.5 * 2**52
 
 
 @inline
-def _polynomial(x: Any, coefficients: Any) -> Any:
+def polynomial(x: Any, coefficients: Any) -> Any:
+    """Evaluate a polynomial whose highest power comes first."""
     value = x * coefficients[0] + coefficients[1]
     for k in range(2, len(coefficients)):
         value = value * x + coefficients[k]
@@ -29,7 +30,7 @@ def exp32(x: Any) -> Any:
     """Compute exp(x) for float32 x ≤ 0. Results below 1e-35 come out as about 1e-35."""
     x = maximum(x, -80.0)
     rounded = x * (1 / _LN2) + _ROUNDER_32
-    fraction = _polynomial(x - (rounded - _ROUNDER_32) * _LN2, _TAYLOR_32)
+    fraction = polynomial(x - (rounded - _ROUNDER_32) * _LN2, _TAYLOR_32)
     exponent = reinterpret(rounded, np.uint32) << 23
     return reinterpret(reinterpret(fraction, np.uint32) + exponent, np.float32)
 
@@ -39,7 +40,7 @@ def exp64(x: Any) -> Any:
     """Compute exp(x) for float64 x ≤ 0. Results below 1e-304 come out as about 1e-304."""
     x = maximum(x, -700.0)
     rounded = x * (1 / _LN2) + _ROUNDER_64
-    fraction = _polynomial(x - (rounded - _ROUNDER_64) * _LN2, _TAYLOR_64)
+    fraction = polynomial(x - (rounded - _ROUNDER_64) * _LN2, _TAYLOR_64)
     exponent = reinterpret(rounded, np.uint64) << 52
     return reinterpret(reinterpret(fraction, np.uint64) + exponent, np.float64)
 
@@ -52,7 +53,7 @@ def log_ratio32(a: Any, b: Any) -> Any:
     c = reinterpret(reinterpret(b, np.uint32) + e, np.float32)
     s = (a - c) / (a + c)
     powers = convert(reinterpret(e, np.int32), np.float32) * (_LN2 / 2**23)
-    return powers + s * _polynomial(s * s, (2 / 7, 2 / 5, 2 / 3, 2.0))
+    return powers + s * polynomial(s * s, (2 / 7, 2 / 5, 2 / 3, 2.0))
 
 
 @inline
