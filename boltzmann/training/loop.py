@@ -24,6 +24,8 @@ Callback = Callable[[Fit], Any]
 
 # All held-out scores may take this share of a run's work, or what even a short run may spend.
 _ALL_SCORING_SHARE, _FREE_SCORING_WORK = 0.2, SECOND / 2
+# Noise counts against a model up to so many nats. A mode that was missed counts in full.
+_MOST_NOISE = 0.3
 # With levels, a record lays out so many couplings that it costs several updates.
 _FEWEST_BETWEEN_RECORDS = 25
 
@@ -147,7 +149,9 @@ class Loop:
     def scored(self, model: BoltzmannMachine, is_thorough: bool) -> Scored:
         """Score a model on the validation rows."""
         estimate = self._likelihood(model, is_thorough)
-        return Scored(estimate.value, estimate.below / 2, model)
+        return Scored(
+            estimate.value, estimate.below / 2 - max(estimate.stderr - _MOST_NOISE, 0), model
+        )
 
     def _record(self) -> None:
         if self._recorder.is_at(self.driver.n_done):

@@ -15,6 +15,9 @@ from boltzmann.training.batches import Batch
 from boltzmann.training.methods.interface import Estimator, Method
 from boltzmann.training.sampler import Sampler
 
+#: Chains count as stuck above this `chain_overlap`.
+STUCK = 0.2
+
 
 @dataclass(frozen=True)
 class _Gibbs(Method):
@@ -62,7 +65,7 @@ class PCD(_Gibbs):
     calibrate : bool
         Let `train` end by weighing the model's far-apart modes, if it has any, and moving the
         biases until each has its share of the data. Runs of under about 75 updates skip that.
-        On the way, as many chains as fail to mix start again from the data.
+        On the way, chains that fail to mix start again from the data.
     """
 
     n_chains: int | None = None
@@ -195,7 +198,8 @@ class _Tethered(_Persistent):
 
     def adapt(self) -> dict[str, float]:
         measures, sampler, bits = super().adapt(), self._sampler, self.chains.bits
-        if (n_stuck := int(measures.get("chain_overlap", 0) * len(bits))) > 0:
+        share = (measures.get("chain_overlap", 0) - STUCK) / (1 - STUCK)
+        if (n_stuck := int(share * len(bits))) > 0:
             fresh = sampler.chains_at_data(n_stuck, self._update + 1)
             bits[...] = sampler.backend.xp.concatenate((bits[n_stuck:], fresh.bits))
             self._last_seen = sampler.states(self.chains)

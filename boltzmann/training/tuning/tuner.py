@@ -12,6 +12,7 @@ from boltzmann.support.arguments import Floats
 from boltzmann.training.examples import Examples
 from boltzmann.training.history import Fit, Trial
 from boltzmann.training.loop import Callback, Loop, Validation, best_of
+from boltzmann.training.methods.chains import STUCK
 from boltzmann.training.methods.objectives import DeterministicMethod
 from boltzmann.training.monitor import Monitor
 from boltzmann.training.recipe import Recipe
@@ -21,8 +22,8 @@ from boltzmann.training.tuning.priors import Prior, Search, is_wide
 from boltzmann.training.tuning.trials import Trials
 from boltzmann.training.tuning.visible_part import lifted, visible_part
 
-# Chains count as stuck above this `chain_overlap`. Those of wide models sweep more.
-_STUCK, _STUCK_IF_WIDE = 0.2, 0.1
+# The chains of wide models sweep more, so a lower `chain_overlap` counts as stuck.
+_STUCK_IF_WIDE = 0.1
 # A lead of fewer nats per row than this may be noise.
 _CLEARLY = 0.1
 # By so many nats per row, the trial of a run that wins in the end can still trail.
@@ -92,7 +93,7 @@ class Tuner:
         # Stuck chains can do well in a trial and fall apart later, so scores decide only where
         # the rungs may be too few, and have not freed the chains.
         if not is_wide(self._model):
-            return plain.overlap > _STUCK
+            return plain.overlap > STUCK
         if plain.overlap <= _STUCK_IF_WIDE:
             return False
         tempered = self.trials.first(self._model, self._plan.if_stuck.recipe)
