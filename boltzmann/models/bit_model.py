@@ -73,6 +73,10 @@ class BitModel:
         """The graph that `sampler` works on."""
         return (self._pruned or self).graph
 
+    def release(self) -> None:
+        """Free the kernels, which take three times the memory of the parameters."""
+        self._kernels.clear()
+
     def sampler(self, backend: Backend, dtype: DTypeLike, n_chains: int) -> Kernels:
         """Return the kernels for sweeps and harmonies alone, which may leave out zero couplings."""
         return (self._pruned or self).kernels(backend, dtype, n_chains)

@@ -49,7 +49,8 @@ def calibrated(
     trusted, move, log_total, expected = model, np.zeros(model.n_units), 0.0, np.inf
     for number in range(_MOST_ROUNDS):
         own = Setting(setting.stream(Purpose.EQUILIBRIUM).round(number).key, setting.device)
-        model = _moved(trusted, move)
+        model.on_bits.release()
+        model = _moved(trusted, move) if number else model
         probes = probed(model, rows, own)
         if not number and probes.is_leader.sum() == 1:
             break

@@ -27,7 +27,7 @@ _ALL_SCORING_SHARE, _FREE_SCORING_WORK = 0.2, SECOND / 2
 # Noise counts against a model up to so many nats. A mode that was missed counts in full.
 _MOST_NOISE = 0.3
 # With levels, a record lays out so many couplings that it costs several updates.
-_FEWEST_BETWEEN_RECORDS = 25
+_FEWEST_BETWEEN_RECORDS = 50
 
 
 class Scored(NamedTuple):
@@ -134,8 +134,14 @@ class Loop:
     def model(self) -> BoltzmannMachine:
         """The model as it stands."""
         if self._model[0] != self.driver.n_done:
+            self._release()
             self._model = self.driver.n_done, self.driver.model
         return self._model[1]
+
+    def _release(self) -> None:
+        """Free the kernels of a model that is outdated, but that scores may still hold."""
+        if self._model[1] is not self._start and "on_bits" in vars(self._model[1]):
+            self._model[1].on_bits.release()
 
     @property
     def best(self) -> Scored | None:

@@ -35,7 +35,7 @@ class Monitor:
     every : int, optional
         Updates between records. There is also one at the start and one at the end. By default
         it is an epoch if up to 200 whole `epochs` were given, 10 iterations of L-BFGS, or else a
-        fortieth of the run, and with levels at least 25.
+        fortieth of the run, and with levels at least 50.
     measures : sequence of str, optional
         Names from `History`; by default all that are cheap. A likelihood that you name is taken
         whatever it costs, on up to 2,000 rows, and by a short AIS run if it cannot be exact.

@@ -141,7 +141,7 @@ def make_plan(
     if model.n_hidden and is_sampled and not chooses:
         n_rows = min(n_rows, _MOST_PRIOR_ROWS)
     prior = Prior.for_hidden_units(model.n_visible) if is_tiny else Prior()
-    if model.levels and model.graph.count_edges_among(model.graph.visible):
+    if _is_large(model) or (model.levels and model.graph.count_edges_among(model.graph.visible)):
         prior = Prior.for_levels(model, is_pseudo)
     penalty = prior.penalty(n_rows, model) if is_free else options.penalty or Penalty()
     recipe = Recipe(method, None, penalty, 1, None, options.shuffle, frozen=options.frozen)

@@ -38,11 +38,12 @@ class Prior(NamedTuple):
         """Use the usual penalty for sequences: 0.2 (L - 1) Σ J² on the summed pseudo-likelihood.
 
         That objective counts each pair twice, so the likelihood gets half, and less with fewer
-        levels than a protein's 21.
+        levels than a protein's 21. Fewer edges than the full machine's must each do more.
         """
         n = model.n_visible
         per_variable = 0.4 if is_pseudo else 0.01 * (model.graph.n_visible / n - 1)
-        return cls(max(per_variable * (n - 1), cls().precision))
+        density = min(1, 2 * model.graph.n_edges * n / max(1, n - 1) / model.graph.n_visible**2)
+        return cls(max(per_variable * (n - 1) * density**0.5, cls().precision))
 
     def penalty(self, n_rows: float, model: BoltzmannMachine) -> Penalty:
         """Share it among rows. A coupling between spins is worth four between 0/1 units."""
