@@ -19,7 +19,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 _DASHES = ("-", "--", "-.", ":")
 SIGNED = "RdBu_r"
 GAP_COLOUR = "#9DB4C8"
-_MOST_NAMES, _LONGEST_NAME = 60, 28
+_MOST_NAMES, _MOST_POSITIONS, _LONGEST_NAME = 60, 25, 28
 
 
 def axes_for(ax: Axes | None, size: tuple[float, float] = (6.0, 4.0)) -> Axes:
@@ -88,13 +88,16 @@ def legend(ax: Axes, artists: Iterable[Any], labels: Iterable[object]) -> None:
             handle.set(markersize=6, alpha=1)
 
 
-def name_ticks(ax: Axes, which: str, names: Sequence[object] | None, label: str) -> None:
+def name_ticks(ax: Axes, which: str, names: Sequence[Any] | None, label: str) -> None:
     """Put one name per unit on the x or y axis if they fit, and otherwise unit numbers."""
     axis = ax.xaxis if which == "x" else ax.yaxis
-    if names is None or len(names) > _MOST_NAMES:
+    are_positions = (
+        names and all(isinstance(name, int) for name in names) and list(names) == sorted(names)
+    )
+    if names is None or len(names) > (_MOST_POSITIONS if are_positions else _MOST_NAMES):
         axis.set_major_locator(MaxNLocator("auto", integer=True))
         axis.set_label_text(label)
-        if names and all(isinstance(name, int) for name in names):  # positions in a sequence
+        if names and are_positions:
             axis.set_major_formatter(
                 lambda at, _: str(names[int(at)]) if 0 <= at < len(names) else ""
             )

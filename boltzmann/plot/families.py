@@ -60,7 +60,7 @@ def contact_map(
     best = np.argsort(-scores[i, j], kind="stable")[
         : whole_number("n_pairs", n if n_pairs is None else n_pairs)
     ]
-    ax, size = canvas.axes_for(ax, (6.4, 6.0)), min(60, (300 / (np.ptp(at) + 1)) ** 2)
+    ax, size = canvas.axes_for(ax, (6.4, 6.0)), float(np.clip((300 / (np.ptp(at) + 1)) ** 2, 4, 60))
 
     def dots(first: Any, second: Any, **style: Any) -> Any:
         return ax.scatter(at[np.r_[first, second]], at[np.r_[second, first]], **style)
@@ -68,7 +68,7 @@ def contact_map(
     i, j, title = i[best], j[best], f"the {len(best):,} best pairs"
     if contacts is None:
         drawn = dots(
-            i[::-1], j[::-1], s=2 * size, c=np.tile(scores[i, j][::-1], 2), cmap="viridis_r", lw=0
+            i[::-1], j[::-1], s=2 * size, c=np.tile(scores[i, j][::-1], 2), cmap="copper_r", lw=0
         )
         canvas.colour_bar(ax, drawn, "score")
     else:

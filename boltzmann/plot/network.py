@@ -41,7 +41,7 @@ def graph(
     matplotlib.axes.Axes
     """
     model = BoltzmannMachine(model) if isinstance(model, Graph) else require_model(model)
-    label, model = coupling_label(model), by_variable(model)
+    label, is_signed, model = coupling_label(model), not model.levels, by_variable(model)
     n, J = model.n_units, model.parameters[model.n_units :]
     if positions is None:
         groups = model.graph.groups
@@ -60,7 +60,8 @@ def graph(
         largest = np.abs(J).max()
         widths = 0.2 + 2.3 * np.abs(J[shown]) / largest * min(1, 30 / len(shown)) ** 0.25
         lines.set(linewidth=widths, linestyle=["--" if value < 0 else "-" for value in J[shown]])
-        lines.set(color=None, array=J[shown], cmap=canvas.SIGNED, clim=(-largest, largest))
+        colours, lowest = (canvas.SIGNED, -largest) if is_signed else ("Reds", 0)
+        lines.set(color=None, array=J[shown], cmap=colours, clim=(lowest, largest))
         ax.figure.colorbar(lines, ax=ax, label=label, shrink=0.6)
     ax.add_collection(lines)
     size = float(np.clip(400 / n, 1, 9))

@@ -146,6 +146,9 @@ def _draw_levels(ax: Axes, bands: dict[str, Any], variables: Categorical, names:
     texts = list(map(canvas.literal, labels[0] if is_shared else range(n)))
     bar.set_ticks(range(0, n, step), labels=texts[::step], fontsize=8)
     ax.set_xlabel(ax.get_xlabel() and "variable")
+    if len(bands) == 1:
+        ax.yaxis.set_major_formatter("{x:.0f}")
+        canvas.name_ticks(ax, "y", None, "sample")
     return ax
 
 

@@ -49,17 +49,28 @@ class Categorical(UnitType):
 
     def encode(self, values: NDArray[Any]) -> tuple[Flags, Flags | None]:
         """Flag the units of valid level numbers, and all units of a NaN, if there is one."""
-        n_rest = values.shape[-1] - len(self.levels)
-        counts = np.r_[self.levels, np.ones(n_rest, int)]
-        spread = values.repeat(counts, axis=-1)
-        is_on = spread == np.r_[self.level_of_unit, np.ones(n_rest, int)].astype(values.dtype)
-        return is_on, np.isnan(spread) if np.isnan(values).any() else None
+        numbers, rest = np.hsplit(values, [len(self.levels)])
+        is_on, is_missing = (
+            np.zeros((len(values), self.starts[-1] + rest.shape[1]), bool),
+            np.isnan(values),
+        )
+        rows = np.arange(len(values))[:, None]
+        is_on[rows, self.starts[:-1] + np.nan_to_num(numbers).astype(np.intp)] = ~np.isnan(numbers)
+        is_on[:, self.starts[-1] :] = rest == 1
+        counts = np.r_[self.levels, np.ones(rest.shape[1], int)]
+        return is_on, is_missing.repeat(counts, axis=1) if is_missing.any() else None
 
     def decode(self, is_on: Flags, dtype: DTypeLike = np.float32) -> NDArray[Any]:
         """Turn flags into each variable's level number, followed by the other units."""
         own, rest = self._split(is_on)
-        numbers = self._reduce(np.add, own * self.level_of_unit)
-        return np.concatenate([numbers, rest], axis=-1, dtype=dtype, casting="unsafe")
+        places = np.flatnonzero(own)
+        rows = places // own.shape[-1]
+        units = places - rows * own.shape[-1]
+        numbers = np.zeros((*own.shape[:-1], n := len(self.levels)), dtype)
+        numbers.reshape(-1)[n * rows + np.arange(n).repeat(self.levels)[units]] = (
+            self.level_of_unit[units]
+        )
+        return np.concatenate([numbers, rest], axis=-1, dtype=dtype)
 
     @cached_property
     def level_of_unit(self) -> NDArray[np.uint8]:

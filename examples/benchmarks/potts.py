@@ -17,9 +17,10 @@ from timing import Race, print_header, run_race
 import boltzmann as bz
 from boltzmann import sequences
 
-CHAINS, SWEEPS = 1000, 4
-# What adabmDCA's manual reports for RF00379, to a Pearson correlation of 0.95 on its own chains.
-PUBLISHED_UPDATES, PUBLISHED_CHAINS, PUBLISHED_SWEEPS = 2243, 2000, 10
+# The call that one update of adabmDCA makes.
+CHAINS, SWEEPS = 2000, 10
+# What adabmDCA reports for RF00379, to a Pearson correlation of 0.95 on its own chains.
+PUBLISHED_UPDATES = 2243
 
 
 def family_in(folder, name):
@@ -75,10 +76,15 @@ def pseudo(folder):
         return slopes @ parameters / 2, slopes
 
     def ours():
+        # From a given start, as adabmDCA has, the biases of levels that are never seen move too.
+        counts = np.stack([weights @ (family.codes == level) for level in range(q)], axis=1)
+        start = blank.with_parameters(
+            np.r_[np.log(counts + 1 / q).ravel(), blank.parameters[n * q :]]
+        )
         options = {"penalty": bz.Penalty(weight_decay=decay, function=field_penalty), "seed": 0}
         method = bz.PseudoLikelihood()
         found["ours"] = bz.train(
-            blank, family.codes, sample_weight=weights, method=method, **options
+            start, family.codes, sample_weight=weights, method=method, **options
         )
 
     def theirs():
@@ -105,11 +111,11 @@ def their_update(family, weights, model, sampler):
     data = torch.nn.functional.one_hot(torch.tensor(family.codes).long()).float()
     counts = stats.get_freq_single_point, stats.get_freq_two_points
     fi, fij = (count(data, torch.tensor(weights).float()) for count in counts)
-    chains, parameters, times = data[:PUBLISHED_CHAINS], their_parameters(model), []
+    chains, parameters, times = data[:CHAINS], their_parameters(model), []
     mask = 1 - torch.eye(model.n_visible)[:, None, :, None].expand(fij.shape)
     for _ in range(6):
         started = time.perf_counter()
-        chains = onehot_sampler(sampler)(chains, parameters, PUBLISHED_SWEEPS)
+        chains = onehot_sampler(sampler)(chains, parameters, SWEEPS)
         pi, pij = (count(chains) for count in counts)
         stats.get_correlation_two_points(fij=fij, pij=pij, fi=fi, pi=pi)
         parameters = update_params(fi, fij, pi, pij, parameters, mask, lr=0.01)
@@ -119,17 +125,16 @@ def their_update(family, weights, model, sampler):
 
 def generative(folder):
     family, weights, blank = family_in(folder, "RF00379")
-    short = {"method": bz.PCD(5, 500), "batch_size": 1000, "epochs": 150}
+    short = {"method": bz.PCD(10, 500, calibrate=True), "batch_size": 1000, "epochs": 250}
     short |= {
         "optimizer": bz.Adam(0.01, 0.0, average=0.3),
-        "penalty": bz.Penalty(weight_decay=0.003),
+        "penalty": bz.Penalty(weight_decay=0.005),
     }
-    for name, options in (("To compile", short | {"epochs": 1}), ("Short", short), ("Default", {})):
+    for name, options in (("Default", {}), ("Short", short)):
         started = time.perf_counter()
         model = bz.train(blank, family.codes, sample_weight=weights, seed=0, **options).model
         seconds = time.perf_counter() - started
-        fresh = bz.sample(model, 2000, 2000, start="random", seed=0)
-        pearson = bz.check(fresh, family.codes, sample_weight=weights, seed=0).pearson
+        pearson = bz.check(model, family.codes, sample_weight=weights, seed=0).pearson
         print(f"{name} fit of RF00379: {seconds:.1f} s, Pearson {pearson:.3f} on fresh samples")
     for sampler in ("metropolized_gibbs", "metropolis"):
         each = their_update(family, weights, model, sampler)
