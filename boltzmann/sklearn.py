@@ -19,6 +19,7 @@ from boltzmann.structure.families import FAMILIES
 from boltzmann.structure.frames import as_array, as_pandas, column_names
 from boltzmann.structure.graph import Graph
 from boltzmann.structure.labels import is_frame
+from boltzmann.structure.levels import read_levels
 from boltzmann.support.arguments import Floats, is_sparse, unmasked
 from boltzmann.support.reliability import ReliabilityWarning
 from boltzmann.training.examples import draw_grey, require_grey
@@ -146,6 +147,8 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         if not isinstance(graph, Graph) and graph not in list(FAMILIES):
             raise ValueError(f"graph must be one of {list(FAMILIES)} or a Graph, not {graph!r}.")
         names = getattr(self, "feature_names_in_", None)
+        if levels is not None and names is not None:
+            levels = read_levels(levels, n_features, tuple(names))
         if isinstance(graph, Graph):
             model = BoltzmannMachine(graph, levels=levels)
             order = () if names is None else tuple(names)

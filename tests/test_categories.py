@@ -39,6 +39,7 @@ def survey(planted):
         lambda f: f.assign(colour=f["colour"].cat.reorder_categories(LABELS["colour"][::-1])),
         lambda f: pl.DataFrame(f.astype(object).to_dict("list")),
         lambda f: f.to_numpy(object),
+        lambda f: [row for _, row in f.iterrows()],
         lambda f: f.to_numpy(object).tolist(),
     ],
 )
@@ -70,6 +71,9 @@ def test_a_model_takes_its_levels_from_a_frame(survey):
     named = bz.FullBM(3, levels=survey)
     assert named.names == tuple(LABELS)
     assert named.categories == tuple(map(tuple, LABELS.values()))
+    assert bz.FullBM(3, levels=LABELS | {"answer": ["no", np.nan, "yes"]}) == named
+    with pytest.raises(TypeError, match="labels for each variable, not 'no'"):
+        bz.FullBM(2, levels=["no", "yes"])
     counted = bz.train(bz.FullBM(3, levels=[2, 5, 3]), survey, seed=0).model
     assert counted == bz.train(named, survey, seed=0).model
 
@@ -84,6 +88,7 @@ def test_a_model_takes_its_levels_from_a_frame(survey):
         (lambda m, f: m.free_energy([0, -1, 0]), "has -1"),
         (lambda m, f: m.free_energy([0, 1, np.nan]), "nan in row 0, column 'colour'"),
         (lambda m, f: m.free_energy(np.zeros((2, 10))), "must have 3 columns"),
+        (lambda m, f: bz.train(bz.FullBM(3, levels=3), f), "'answer' of data has 2 values"),
         (lambda m, f: m.to_spin(), "no form in spins"),
         (lambda m, f: bz.to_dimod(m), "no variables with levels"),
         (lambda m, f: bz.train(m, f, grey_levels=True), "takes none"),
@@ -167,6 +172,17 @@ def test_the_transformer(survey, as_codes):
     assert_allclose(transformer.score(X), bz.log_likelihood(transformer.model_, X).value)
 
 
+def test_the_transformer_aligns_levels_by_name(survey):
+    transformer = BoltzmannTransformer(1, levels=survey[survey.columns[::-1]], epochs=1).fit(survey)
+    assert transformer.model_.levels == (2, 5, 3)
+
+
+def test_the_array_of_a_frame_of_numbers_is_suspected():
+    frame = pd.DataFrame({"a": [1, 2] * 50, "b": [2, 1] * 50})
+    with pytest.warns(UserWarning, match="may hold labels"):
+        bz.FullBM(2, levels=[[1, 2, 3]] * 2).free_energy(frame.to_numpy())
+
+
 def test_figures(planted, survey):
     model, ref = planted
     blocks = [ref.J[ref.node == i, 10:] for i in range(3)]
@@ -194,10 +210,11 @@ def read(tmp_path, text, name="t.csv", **options):
 
 
 ROWS = [["Agree", 1, "a"], ["Disagree", 5, "A"], ["No view", 3, "b"], ["Agree", 5, "a"]] * 5
+TITLES = "", "A survey\n\n", "A survey,,\n", "Exported,2024-01-01,\n"
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t", "|"])
-@pytest.mark.parametrize("top", ["", "view,mark,gene\n", "A survey\n\nview,mark,gene\n"])
+@pytest.mark.parametrize("top", ["", *(f"{title}view,mark,gene\n" for title in TITLES)])
 def test_words_and_numbers_are_read_as_levels(tmp_path, separator, top):
     text = top + "".join(f"{a},{b},{c}\n" for a, b, c in ROWS) + " agree ,5.0,?\n"
     frame = read(tmp_path, text.replace(",", separator))
@@ -226,9 +243,26 @@ def test_columns_that_are_no_categories_are_named(tmp_path, values, message):
     assert read(tmp_path, text, drop=["odd"]).shape == (len(values), 2)
 
 
-def test_a_header_of_numbers_that_could_be_levels_is_asked_about(tmp_path):
-    with pytest.raises(ValueError, match="could be a header or data"):
-        read(tmp_path, "0,1,2\n" + "2,0,1\n1,2,0\n0,1,1\n" * 4)
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0,1,2\n" + "2,0,1\n1,2,0\n0,1,1\n" * 4, "could be a header or data"),
+        ("1,2,3,4\n" + "2,3,1,1\n1,2,3,1\n3,1,1,2\n" * 4, "could be a header or data"),
+        ("red,S\nblue,M\nblue,M\ngreen,L\n", "could be a header or data"),
+        ("Q1,Q2\nWhat colour,What size\n" + "red,S\nblue,M\n" * 9, "Keep one header"),
+        (("Q1,Q2\n" + "red,S\nblue,M\n" * 9) * 2, "header comes again in line 20"),
+    ],
+)
+def test_a_header_in_doubt_is_asked_about(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, text)
+
+
+def test_codes_and_stored_labels_are_read_as_spelled(tmp_path):
+    rows = [["AA", "01", "NA"], ["Aa", "1", "EU"], ["aa", "001", "eu"]] * 3
+    text = "gene,code,area\n" + "".join(",".join(row) + "\n" for row in rows)
+    coding = read(tmp_path, text).attrs["coding"] | {"area": {"levels": ["EU", "NA", "eu"]}}
+    assert read(tmp_path, text, coding=coding).to_numpy(object).tolist() == rows
 
 
 def test_the_commands_on_a_survey(tmp_path, capsys, monkeypatch):

@@ -58,6 +58,19 @@ def test_the_focus_numbers_the_columns(tmp_path):
         assert read(tmp_path, "f.a2m", text, focus=focus).positions.tolist() == [1, 2, 3, 5]
 
 
+def test_another_part_of_a_family_gets_its_columns(tmp_path):
+    family = read(tmp_path, "f.a2m", ">a/5-7\n-MKV\n>b\nWMRV\n")
+    for text in (">c\nWMK-\n", ">c\nMK-\n"):
+        other = read(tmp_path, "g.a2m", text, like=family)
+        assert (letters(other), other.positions.tolist()) == (["MK-"], [5, 6, 7])
+    with pytest.raises(ValueError, match="2 model columns, and the family 3 or 4"):
+        read(tmp_path, "g.a2m", ">c\nMK\n", like=family)
+
+
+def test_masking_that_happens_to_be_even_is_no_insertion(tmp_path):
+    assert letters(read(tmp_path, "f.fa", ">a\nACgt\n>b\nacGT\n")) == ["ACGT"] * 2
+
+
 @pytest.mark.parametrize(
     ("options", "rows"),
     [
@@ -104,6 +117,7 @@ def test_parameter_text(tmp_path):
     path.write_text("J 0 1 A U 1.5\nJ 0 1 - C -2\n" + fields)
     model = sequences.read_parameters(path)
     assert_allclose([model.energy(row) for row in ("AU", "-C", "UA")], [-2.8, 0.5, -1.3])
+    assert_allclose(model.energy(["AU", "-C"]), [-2.8, 0.5])
     model = potts(("full", [21] * 3, 0))[0]
     sequences.write_parameters(path, model)
     assert path.read_text().startswith(f"J 0 1 - - {model.couplings[0, 21]}\n")
@@ -165,4 +179,8 @@ def test_the_commands_on_an_alignment(hairpin, tmp_path, capsys, monkeypatch):
     assert float(run("score m.bm s.fasta").split()[0]) > -26
     row = "".join(sequences.RNA[code] for code in hairpin[0])
     (tmp_path / "gap.fa").write_text(f">x\nN{row[1:]}\n")
-    assert run("impute m.bm gap.fa --unknown missing") == f">x\n{row}\n"
+    assert run("impute m.bm gap.fa") == f">x\n{row}\n"
+    (tmp_path / "part.a2m").write_text(f">x\n-{row[1:]}\n")
+    assert run("impute m.bm part.a2m") == f">x\n-{row[1:]}\n"
+    run("impute m.bm part.a2m --out filled.csv")
+    assert run("score m.bm filled.csv --drop name") == run("score m.bm part.a2m")

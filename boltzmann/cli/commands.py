@@ -239,7 +239,11 @@ def _table_answer(
     arguments: Namespace, notes: dict[str, Any], frame: Any, facts: dict[str, Any]
 ) -> Answer:
     is_fasta = is_alignment(arguments.out) if arguments.out else "alignment" in notes
+    if is_fasta and arguments.out and arguments.out.suffix.lower().startswith(".st"):
+        raise ValueError(f"Sequences are written as FASTA. End {arguments.out} in .fasta.")
     text = as_fasta(frame) if is_fasta else None
+    if not is_fasta and isinstance(frame.index[0], str):
+        frame = frame.reset_index(names="name")
     if arguments.out:
         if text:
             _write(arguments.out, text.encode())

@@ -1,9 +1,13 @@
 """Alignments as the commands' tables."""
 
+import re
 import sys
+import warnings
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from boltzmann import sequences
 from boltzmann.cli.parser import ALIGNMENT_OPTIONS, TABLE_OPTIONS
@@ -21,7 +25,7 @@ class FamilyTable(Table):
 
 def is_alignment(path: Path) -> bool:
     """Tell an alignment by its ending, or the one before that of its compression."""
-    return any(ending.lower() in ENDINGS for ending in path.suffixes[-2:])
+    return re.sub(r"\.(gz|bz2|xz|zst|zip)$", "", path.name.lower()).endswith(ENDINGS)
 
 
 def read_family(arguments: Namespace, path: Path, notes: dict[str, Any]) -> FamilyTable:
@@ -32,17 +36,25 @@ def read_family(arguments: Namespace, path: Path, notes: dict[str, Any]) -> Fami
         raise ValueError(f"--{unfit[0]} does not apply to an alignment. Leave it out.")
     given = {name: getattr(arguments, name) for name in ALIGNMENT_OPTIONS}
     options = notes.get("alignment", {}) | {name: value for name, value in given.items() if value}
-    if options.get("focus") == "none":
-        options["focus"] = False
+    if focus := options.get("focus"):
+        options["focus"] = False if focus == "none" else int(focus) if focus.isdecimal() else focus
+    if arguments.command == "impute":  # which must lose no row
+        options["unknown"] = arguments.unknown or "missing"
+    if names := notes.get("columns"):
+        is_kept = np.array(notes.get("kept", [True] * len(names)))
+        positions, alphabet = np.arange(1, len(names) + 1), options.get("alphabet", "")
+        options["like"] = sequences.Alignment(positions, alphabet, positions, (), "", is_kept)
     family = sequences.read_alignment(path, **options)
     if not arguments.quiet:
         print(f"Read {family} from {path.name}.", file=sys.stderr)
+    elif family.n_dropped:
+        warnings.warn(f"{family.n_dropped:,} rows with unknown letters are left out.", stacklevel=1)
     frame = family.to_frame()
-    if names := notes.get("columns"):
+    if names:
         if len(names) != frame.shape[1]:
             raise ValueError(
-                f"{path.name} has {frame.shape[1]:,} model columns, and the model {len(names):,}. "
-                "Give the same --focus as in training, or --focus none."
+                f"With that --focus, {path.name} has {frame.shape[1]:,} model columns, and the "
+                f"model {len(names):,}. Leave it out."
             )
         frame.columns = names
     if notes.get("is_numbered"):
@@ -57,7 +69,8 @@ def notes_on_family(table: FamilyTable, arguments: Namespace) -> dict[str, Any]:
     alphabet = "-" + table.family.alphabet.lstrip("-")
     kept = {"alphabet": alphabet, "gaps": arguments.gaps, "unknown": arguments.unknown}
     options = {name: value for name, value in kept.items() if value}
-    return {"alignment": options, "columns": table.frame.columns.tolist()}
+    columns = {"columns": table.frame.columns.tolist(), "kept": table.family.is_kept.tolist()}
+    return {"alignment": options} | columns
 
 
 def weights_in(table: Table | None) -> Floats | None:

@@ -37,7 +37,10 @@ def read(arguments: Namespace, role: str, notes: dict[str, Any] | None = None) -
             raise ValueError(
                 f"--{role} names the same rows as the table. Give another file or --{role}-key."
             )
-    return load_table(path, **options)
+    table = load_table(path, **options)
+    # A file's names are text, and a model's may be positions.
+    names = {str(name): name for name in (notes or {}).get("columns", ())}
+    return table._replace(frame=table.frame.rename(columns=names)) if names else table
 
 
 def notes_on(table: Table, arguments: Namespace) -> dict[str, Any]:

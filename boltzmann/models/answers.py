@@ -2,17 +2,26 @@
 
 from typing import Any
 
+import numpy as np
+
 from boltzmann.models.model import BoltzmannMachine
+from boltzmann.structure.categorical import Categorical
 from boltzmann.structure.frames import as_pandas, column_names, labelled_like
 from boltzmann.structure.labels import is_a, is_frame
+from boltzmann.structure.levels import labelled_frame
 from boltzmann.support.arguments import Floats
 
 
 def like_table(model: BoltzmannMachine, table: Any, values: Floats) -> Any:
     """Label visible rows. A frame gets a pandas frame of the labels of levels, if there are any."""
-    if not (model.levels and _has_labels(table)):
+    if not (isinstance(model.unit_type, Categorical) and _has_labels(table)):
+        if model.levels and isinstance(table, list | tuple) and any(map(_has_labels, table)):
+            return [like_table(model, *each) for each in zip(table, values, strict=True)]
         return labelled_like(table, model.names, values)
-    frame, given = model.to_frame(values), _as_frame(table)
+    frame, given = (
+        labelled_frame(np.atleast_2d(values), model.unit_type, model.names),
+        _as_frame(table),
+    )
     if model.names and column_names(given):
         frame = frame[list(given.columns)]
     frame = frame.set_axis(given.index).set_axis(given.columns, axis=1)

@@ -46,4 +46,12 @@ def _labelled_after(model: Any, data: Any) -> BoltzmannMachine:
     frame, order = as_pandas(data), column_order("data", data, model.names)
     frame = frame if order is None else frame.iloc[:, order]
     counts = tuple(len(column.astype("category").cat.categories) for _, column in frame.items())
-    return model.with_categories(frame) if counts == model.levels else model
+    if counts == model.levels:
+        return model.with_categories(frame)
+    if len(counts) == model.n_visible and any(isinstance(x, str) for x in frame.iloc[0]):
+        i = next(i for i, count in enumerate(counts) if count != model.levels[i])
+        raise ValueError(
+            f"The column {frame.columns[i]!r} of data has {counts[i]} values, and the model "
+            f"{model.levels[i]} levels there. Pass the labels or the table as levels=."
+        )
+    return model

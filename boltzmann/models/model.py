@@ -13,11 +13,11 @@ from boltzmann.models.building import Parts, over_variables, read_edges, read_ma
 from boltzmann.models.elimination import Elimination
 from boltzmann.structure.categorical import Categorical, Categories
 from boltzmann.structure.families import count_free
-from boltzmann.structure.frames import as_pandas, column_names, column_order
+from boltzmann.structure.frames import column_names
 from boltzmann.structure.graph import Graph
 from boltzmann.structure.grey import read_rows_or_grey
 from boltzmann.structure.labels import Names
-from boltzmann.structure.levels import labelled_frame, labels_of_levels, read_levels
+from boltzmann.structure.levels import labelled_frame, labels_of_levels, names_in, read_levels
 from boltzmann.structure.rows import Rows, read_rows
 from boltzmann.structure.states import States
 from boltzmann.structure.units import BINARY, SPIN, UnitType, unit_type_named
@@ -43,9 +43,9 @@ class BoltzmannMachine:
         Whether units are 0/1 or -1/+1.
     levels : int, str, sequence or DataFrame, optional
         Makes each visible node a categorical variable of 1 to 64 levels. Give one count or one
-        alphabet for all, a count or a list of labels for each, or a frame whose columns' names
-        and categories to take. States then have a column for each variable, and parameters and
-        probabilities a unit for each level. Hidden units stay 0/1.
+        alphabet for all, a count or a list of labels for each, as a list or by name, or a frame
+        whose columns' names and categories to take. States then have a column for each variable,
+        and parameters and probabilities a unit for each level. Hidden units stay 0/1.
 
     Attributes
     ----------
@@ -87,9 +87,10 @@ class BoltzmannMachine:
         if (levels := graph.levels or None if levels is None else levels) is not None:
             if unit_type.off:
                 raise ValueError(_NO_SPINS)
-            if names and (order := column_order("levels", levels, names)):
-                levels = as_pandas(levels).iloc[:, order]
-            unit_type, names = read_levels(levels, nodes.n_visible), names or column_names(levels)
+            unit_type, names = (
+                read_levels(levels, nodes.n_visible, names),
+                names or names_in(levels),
+            )
             graph = (
                 graph if graph.levels == unit_type.levels else graph.with_levels(unit_type.levels)
             )
@@ -170,7 +171,7 @@ class BoltzmannMachine:
         if levels is not None:
             (graph, parameters, _), variables = over_variables(parts, levels, cls._own_graph)
             model = cls.on_graph(graph, units, variables).with_parameters(parameters, offset=offset)
-            return model.with_names(model.names or column_names(levels))
+            return model.with_names(model.names or names_in(levels))
         graph, parameters, labels = parts
         # Only the graph has room for the labels of hidden units.
         if labels and len(labels) > graph.n_visible:
@@ -200,7 +201,7 @@ class BoltzmannMachine:
 
     def with_categories(self, levels: Any) -> Self:
         """Make a model like this one whose levels have the labels of a ``levels=`` argument."""
-        variables = read_levels(levels, self.n_visible)
+        variables = read_levels(levels, self.n_visible, self.names)
         if variables.levels != self.levels:
             raise ValueError(f"The model's levels are {self.levels}, not {variables.levels}.")
         return self._replace(unit_type=variables)
@@ -347,7 +348,7 @@ class BoltzmannMachine:
         """Convert to 0/1 units, so that x = (s + 1) / 2 has exactly the energy that s had."""
         return self if self.levels else self._recoded(BINARY)
 
-    def to_frame(self, rows: ArrayLike) -> Any:
+    def to_frame(self, rows: Any) -> Any:
         """Make a pandas DataFrame of visible rows, with the model's names and labels.
 
         Parameters

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.tempering import Replicas
 from boltzmann.structure.bits import Bits
+from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
 
@@ -164,7 +165,11 @@ class Run:
 
     def to_frame(self) -> Any:
         """Return `visible` as a pandas DataFrame, with the model's names and labels."""
-        return self.model.to_frame(self.visible)
+        return self.model.to_frame(
+            Rows.visible_in(
+                States.packed(self.bits, self.model.n_units), self.model.graph.n_visible
+            )
+        )
 
     @cached_property
     def draws(self) -> NDArray[np.float32] | None:

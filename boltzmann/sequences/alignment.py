@@ -28,6 +28,8 @@ class Alignment:
         Each row's header.
     focus : str
         The focus sequence's letter in each column, or with no focus the commonest letter.
+    is_kept : ndarray of bool
+        Which of the file's model columns these are.
     n_unknown : int
         The rows of the file that had a letter outside the alphabet in a model column.
     n_dropped : int
@@ -39,6 +41,7 @@ class Alignment:
     positions: NDArray[np.int64]
     names: tuple[str, ...]
     focus: str
+    is_kept: NDArray[np.bool_]
     n_unknown: int = 0
     n_dropped: int = 0
 

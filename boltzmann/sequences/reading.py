@@ -29,8 +29,9 @@ ENDINGS = (
     ".stockholm",
 )
 # HH-suite keeps these annotations as if they were sequences.
-_ANNOTATIONS = ("ss_pred", "ss_conf", "ss_dssp", "sa_dssp", "aa_pred", "aa_dssp")
+_ANNOTATION = re.compile(r"(ss|sa|aa)_(pred|conf|dssp)|\S*_consensus(\s|$)")
 _INSERTIONS = dict.fromkeys(b".abcdefghijklmnopqrstuvwxyz")
+_AS_DOTS = dict.fromkeys(_INSERTIONS, ".")
 _NUCLEIC_SHARE, _UNKNOWN = 0.9, 255
 
 Letters = NDArray[np.uint8]
@@ -40,6 +41,7 @@ def read_alignment(
     path: PathLike,
     *,
     focus: str | int | bool | None = None,
+    like: Alignment | None = None,
     alphabet: str | None = None,
     unknown: str = "drop",
     gaps: str = "level",
@@ -47,7 +49,8 @@ def read_alignment(
     """Read a FASTA, A2M, A3M or Stockholm file, which may be compressed.
 
     In A2M and A3M, upper case and ``-`` are model columns, and lower case and ``.`` insertions.
-    A file under another name is read so if it has both cases and that gives all rows one length.
+    A file under another name is read so if it has both cases, and all rows then agree in their
+    model columns.
     Otherwise case is ignored, and ``.`` is a gap. Stockholm's ``#=GC RF`` line marks model columns.
 
     Parameters
@@ -58,6 +61,9 @@ def read_alignment(
         Columns in which it has a gap are left out. Its insertions count in the numbering, which
         starts as a name such as ``BLAT_ECOLX/24-286`` says. True is the first row and False none.
         By default it is the first row of a file that ends in ``.a2m`` or ``.a3m``, and else none.
+    like : Alignment, optional
+        Another part of the same family, whose columns, positions and alphabet to take in place of
+        a focus. The file may have all of its file's model columns, or just those that were kept.
     alphabet : str, optional
         The gap, then the letters. By default `RNA` or `DNA` if nine letters in ten are among
         ACGTUN, and else `PROTEIN`. In those two, T and U are the same.
@@ -84,13 +90,26 @@ def read_alignment(
         rows = _with_insertions_marked(rows, ending in _WITH_FOCUS)
         letters = _letters(names, [row.translate(_INSERTIONS) for row in rows])
         positions, own = np.arange(1, letters.shape[1] + 1), None
-        if (focus := ending in _WITH_FOCUS if focus is None else focus) is not False:
+        is_kept = np.ones(letters.shape[1], bool)
+        if like and focus is None:
+            is_kept, positions = _kept_like(like, letters.shape[1]), like.positions
+            own = np.frombuffer(like.focus.encode(), np.uint8)
+        elif (focus := ending in _WITH_FOCUS if focus is None else focus) is not False:
             number = _row_number(names, focus)
-            letters = letters[:, letters[number] != ord("-")]
-            positions, own = _positions(names[number], rows[number]), letters[number]
+            is_kept, positions = (
+                letters[number] != ord("-"),
+                _positions(names[number], rows[number]),
+            )
+            own = letters[number, is_kept]
+        letters, alphabet = (
+            letters[:, is_kept],
+            alphabet or _alphabet_of(like),
+        )
         if not letters.size:
             raise ValueError("It has no model column: no capital in a row, or in the focus.")
-        return _coded(letters, names, positions, own, alphabet or _alphabet(letters), unknown, gaps)
+        return _coded(
+            letters, names, (positions, is_kept), own, alphabet or _alphabet(letters), unknown, gaps
+        )
     except ValueError as error:
         raise ValueError(f"Cannot read {Path(path).name}. {error}") from None
 
@@ -109,7 +128,7 @@ def _records(path: Path) -> tuple[list[str], list[str], str]:
         text = file.read().decode("utf-8-sig", "replace").replace("\0", "").lstrip()
     if not text.startswith("# STOCKHOLM"):
         records = SimpleFastaParser(io.StringIO(text, newline=None))
-        kept = [record for record in records if not record[0].startswith(_ANNOTATIONS)]
+        kept = [record for record in records if not _ANNOTATION.match(record[0])]
         if not kept:
             raise ValueError("It has no line that starts with '>', nor a Stockholm header.")
         return [name for name, _ in kept], [row for _, row in kept], ending
@@ -129,7 +148,11 @@ def _with_insertions_marked(rows: list[str], is_marked: bool) -> list[str]:
     whole = "".join(rows)
     is_mixed = whole != whole.upper() and whole != whole.lower()
     is_mixed |= "." in whole and "-" in whole
-    if is_marked or (is_mixed and len({len(row.translate(_INSERTIONS)) for row in rows}) == 1):
+    if is_marked:
+        return rows
+    if is_mixed and len(set(map(len, rows))) == 1:  # then insertions fill whole columns
+        is_mixed = len({re.sub("[A-Z]", "-", row).translate(_AS_DOTS) for row in rows}) == 1
+    if is_mixed and len({len(row.translate(_INSERTIONS)) for row in rows}) == 1:
         return rows
     return [row.upper().replace(".", "-") for row in rows]
 
@@ -142,6 +165,19 @@ def _letters(names: list[str], rows: list[str]) -> Letters:
         )
     check_limit(len(rows) * len(rows[0]), MAX_CELLS, "cells")
     return np.frombuffer("".join(rows).encode("ascii", "replace"), np.uint8).reshape(len(rows), -1)
+
+
+def _alphabet_of(like: Alignment | None) -> str | None:
+    return "-" + like.alphabet.lstrip("-") if like and like.alphabet else None
+
+
+def _kept_like(like: Alignment, width: int) -> NDArray[np.bool_]:
+    if width not in (widths := dict.fromkeys([len(like.positions), len(like.is_kept)])):
+        raise ValueError(
+            f"It has {width:,} model columns, and the family {' or '.join(map(str, widths))}. "
+            "Align it as the family was, or name its focus."
+        )
+    return like.is_kept if width == len(like.is_kept) else np.ones(width, bool)
 
 
 def _row_number(names: list[str], focus: str | int) -> int:
@@ -171,7 +207,7 @@ def _alphabet(letters: Letters) -> str:
 
 
 def _coded(
-    letters: Letters, names: list[str], positions: Any, own: Letters | None, alphabet: str,
+    letters: Letters, names: list[str], columns: Any, own: Letters | None, alphabet: str,
     unknown: str, gaps: str,
 ) -> Alignment:  # fmt: skip
     table = np.full(256, _UNKNOWN, np.uint8)
@@ -199,4 +235,6 @@ def _coded(
         codes, alphabet = np.where(codes == 0, np.float32(np.nan), codes - 1), alphabet[1:]
     kept_names = tuple(name for name, kept in zip(names, is_kept, strict=True) if kept)
     tallies = int(is_unknown.sum()), int((~is_kept).sum())
-    return Alignment(codes, alphabet, positions, kept_names, own.tobytes().decode(), *tallies)
+    return Alignment(
+        codes, alphabet, columns[0], kept_names, own.tobytes().decode(), columns[1], *tallies
+    )

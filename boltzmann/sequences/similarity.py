@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boltzmann.backends.host import find_neighbours
+from boltzmann.structure.labels import is_frame
+from boltzmann.structure.levels import level_numbers, read_levels
 from boltzmann.support.arguments import Floats, numeric_array, real_number
 
 _MISSING = 255
@@ -18,7 +20,7 @@ def weights(codes: Any, identity: float = 0.8) -> Floats:
     Parameters
     ----------
     codes : array_like, shape (n_rows, n_columns)
-        Level numbers. A gap matches a gap, and NaN matches NaN.
+        Level numbers, or a frame of labels. A gap matches a gap, and NaN matches NaN.
     identity : float
         Neighbours agree in at least this share of the columns. A row is its own neighbour.
 
@@ -49,6 +51,8 @@ def clusters(codes: Any, identity: float = 0.8) -> NDArray[np.int64]:
 
 
 def _neighbours(codes: Any, identity: float) -> NDArray[np.int64]:
+    if is_frame(codes):
+        codes = level_numbers("codes", codes, read_levels(codes, None), None)
     array = numeric_array("codes", codes)
     if array.ndim != 2 or not array.size:
         raise ValueError(f"codes must have shape (n_rows, n_columns), not {array.shape}.")

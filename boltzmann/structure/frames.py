@@ -89,7 +89,9 @@ def labelled_like(table: Any, names: Names | None, values: Floats) -> Any:
     return values
 
 
-def column_order(name: str, table: Any, names: Names | None) -> list[int] | None:
+def column_order(
+    name: str, table: Any, names: Names | None, otherwise: str = _BY_POSITION
+) -> list[int] | None:
     """Find where each of `names` is among a table's columns. None leaves them as they are."""
     given = labels_of(table, -1)
     # The shape alone does not give away a square table that lies on its side.
@@ -97,7 +99,7 @@ def column_order(name: str, table: Any, names: Names | None) -> list[int] | None
     rows = labels_of(table, 0) if could_be else None
     if rows and not is_numbers(rows) and set(rows) == set(names or ()) != set(given or ()):
         raise ValueError(f"{name} has the units in its rows. Transpose it: examples go there.")
-    cure = f"Give exactly the model's columns, {_BY_POSITION}."
+    cure = f"Give exactly the model's columns, {otherwise}."
     return order_of(name, given, names, "columns", cure)
 
 

@@ -1,7 +1,8 @@
 """Read columns as categories, and refuse those of identifiers or measurements."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from boltzmann.tables.spelling import Value, unescape, value_of
 _MOST_FRACTIONS, _MOST_NUMBERS = 12, 32
 # With three values, a column may well be a binary one with a mark for gaps.
 _CLEARLY_LEVELS = 4
+_CODE = re.compile(r"0\d+|\d{16,}")
 
 
 def has_many_levels(columns: list[Column]) -> bool:
@@ -28,6 +30,7 @@ def categorical_frame(columns: list[Column], names: Any, cells: Cells, options: 
     """Make a frame of Categorical columns, with the stored levels if there are any."""
     import pandas as pd
 
+    _refuse_a_second_header(columns, cells)
     stored: Sequence[Any] = [None] * len(columns)
     if options.levels:
         stored = match_columns(options.levels, names)
@@ -53,22 +56,46 @@ def categorical_frame(columns: list[Column], names: Any, cells: Cells, options: 
     return frame
 
 
-def _key(text: str) -> Value:
-    """Reduce a cell to its level. Case is ignored, except in a lone letter other than y and n."""
-    value = value_of(text)
-    is_letter = isinstance(value, str) and len(value) == 1 and value not in "yn"
-    return text.strip() if is_letter else value
+def _refuse_a_second_header(columns: list[Column], cells: Cells) -> None:
+    is_name = np.logical_and.reduce([
+        np.array([unescape(text) == str(each.label) for text in each.texts])[each.codes]
+        for each in columns
+    ])  # fmt: skip
+    if cells.names is not None and is_name.any():
+        raise ValueError(
+            f"Its header comes again in {cells.row_word} {cells.row_numbers[is_name.argmax()]}. "
+            "Delete that, or pass header=False if both are data."
+        )
+
+
+def _keys(texts: Iterable[str]) -> dict[str, Value]:
+    """Reduce each text to its level, so that 'Agree' and 'agree' are one, and 1 and 1.0.
+
+    Case counts in a column of short or oddly cased words, as the genotypes AA, Aa and aa are. So
+    do the leading zeros and the last digits of a code.
+    """
+    values = {text: value_of(text) for text in texts}
+    words = [
+        text for text, value in values.items() if isinstance(value, str) and value not in ("y", "n")
+    ]
+    counts = Counter(map(values.__getitem__, words))
+    variants = (word for word in words if counts[values[word]] > 1)
+    has_cases = any(
+        len(word) < 3 or word not in (word.lower(), word.upper(), word.title(), word.capitalize())
+        for word in variants
+    )
+    kept = {*(words if has_cases else ()), *filter(_CODE.fullmatch, values)}
+    return {text: text if text in kept else value for text, value in values.items()}
 
 
 def _labels(column: Column) -> list[Hashable]:
     """Sort a column's levels: as numbers if all are, and else each in its first spelling."""
+    pairs = zip(column.texts, column.values, strict=True)
     spelled: dict[Any, str] = {}
-    for text, value in zip(column.texts, column.values, strict=True):
-        if value is not None:
-            spelled.setdefault(_key(text), unescape(text))
+    for text, key in _keys(unescape(text) for text, value in pairs if value is not None).items():
+        spelled.setdefault(key, text)
     keys = sorted(spelled, key=lambda key: (isinstance(key, str), key))
-    # A number with a leading zero is a code.
-    if any(isinstance(key, str) or re.match(r"0\d", spelled[key]) for key in keys):
+    if any(isinstance(key, str) for key in keys):
         return [spelled[key] for key in keys]
     return [int(key) for key in keys] if all(key.is_integer() for key in keys) else keys
 
@@ -91,15 +118,20 @@ def _kind(column: Column) -> str | None:
 
 
 def _numbers(column: Column, labels: list[Hashable], cells: Cells) -> Any:
-    number = {_key(str(label)): i for i, label in enumerate(labels)}
-    places = []
-    for i, (text, value) in enumerate(zip(column.texts, column.values, strict=True)):
-        if value is not None and _key(text) not in number:
+    """Find each cell's level. A label as it is spelled goes before all else, even before NA."""
+    exact, texts = (
+        {str(label): i for i, label in enumerate(labels)},
+        list(map(unescape, column.texts)),
+    )
+    keys, places = _keys([*exact, *texts]), []
+    number = {keys[label]: i for label, i in exact.items()}
+    for i, (text, value) in enumerate(zip(texts, column.values, strict=True)):
+        places.append(exact.get(text, -1 if value is None else number.get(keys[text])))
+        if places[-1] is None:
             place = f"{cells.row_word} {cells.row_numbers[(column.codes == i).argmax()]}"
             raise ValueError(
                 f"The column {column.label!r} has {quoted(text)} in {place}, a level that the "
                 f"coding lacks: it has {listed(labels, 12)}. Correct the value, or pass "
                 f"missing=[{quoted(text)}] to treat it as a gap."
             )
-        places.append(-1 if value is None else number[_key(text)])
     return np.array(places, np.int8)[column.codes]

@@ -1,6 +1,7 @@
 """Find the data among a file's cells: below the titles and the header, and within the margins."""
 
 import re
+from collections import Counter
 from itertools import pairwise
 from statistics import mode
 from typing import Any
@@ -108,13 +109,11 @@ class _Top:
                     "data is expected. Keep one header: delete the other row, or pass skip= with "
                     f"the number of {self.word}s above the header."
                 )
-            is_odd = not all(fits)
-            if self.options.categorical:  # a row may have a few rare levels
-                is_count = list(map(self.options.value, self.rows[first])) == [
-                    *range(max(3, self.width))
-                ]
-                is_odd = is_count or 3 * fits.count(False) > len(fits)
-            if not header and (is_odd or (not fits and self._is_lone(self.rows[first]))):
+            if self.options.categorical:
+                is_doubtful = self._is_doubtful(first, header)
+            else:
+                is_doubtful = not header and not all(fits)
+            if is_doubtful or (not header and not fits and self._is_lone(self.rows[first])):
                 raise ValueError(
                     f"The cells of {self.shown(first)} could be a header or data. Pass "
                     f"header=True or header=False or, for a title, skip={self.numbers[first]}."
@@ -124,14 +123,31 @@ class _Top:
         # Empty rows belong to the title if there is one, and otherwise to the data.
         return 0 if first == self.in_use[0] else first, None
 
-    def _expected_levels(self) -> dict[int, set[Any]]:
-        """Let each column whose values repeat expect any level of any such column."""
-        stored = self.options.levels
-        columns = [
-            i for i, values in enumerate(self.seen) if stored or len(set(values)) < len(values)
-        ]
-        levels = {self.options.value(str(label)) for labels in stored.values() for label in labels}
-        return dict.fromkeys(columns, levels or {value for i in columns for value in self.seen[i]})
+    def _expected_levels(self) -> dict[int, Any]:
+        """Let each column whose values repeat expect any value that does, or any stored level."""
+        value, stored = self.options.value, self.options.levels
+        if levels := {value(str(label)) for labels in stored.values() for label in labels}:
+            return dict.fromkeys(range(self.width), levels)
+        # Neither a header nor its copy further down may vouch for it.
+        rows = [row for row in self.rows if len(row) == self.width and len(_filled(row)) > 1]
+        others = [list(map(value, row)) for row in rows if row != rows[0]]
+        counts = Counter(
+            (i, each) for row in others for i, each in enumerate(row) if each is not None
+        )
+        repeated = [key for key, count in counts.items() if count > 1]
+        return dict.fromkeys((i for i, _ in repeated), frozenset(each for _, each in repeated))
+
+    def _is_doubtful(self, first: int, is_header: bool) -> bool:
+        """Tell whether the first row of a categorical table could as well be the other thing."""
+        if is_header:  # but in so small a table, rows of data look like names too
+            later = (self.rows[i] for i in self.in_use if i > first)
+            odd = (row for row in later if row != self.rows[first] and self._is_text(row))
+            return not self.options.levels and any(
+                len(self._fits(row)) > 1 and not any(self._fits(row)) for row in odd
+            )
+        values, fits = list(map(self.options.value, self.rows[first])), self._fits(self.rows[first])
+        counts = [list(range(start, start + max(3, self.width))) for start in (0, 1)]
+        return values in counts or 3 * fits.count(False) > len(fits)
 
     def shown(self, i: int) -> str:
         """Point to a row in a message."""

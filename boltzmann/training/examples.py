@@ -118,7 +118,9 @@ def read_examples(
         )
     numbers = np.arange(array.shape[0])
     if grey_seed is None:
-        examples = Examples(read_visible(model, name, array), len(numbers))
+        examples = Examples(
+            read_visible(model, name, table if model.levels else array), len(numbers)
+        )
     else:
         generator = Stream.of(grey_seed, Purpose.GREY_LEVELS).generator()
         rows = draw_grey(name, array, numbers, generator)

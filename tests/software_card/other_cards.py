@@ -18,8 +18,9 @@ OPTIONS = {"device": "cuda", "seed": 0}
 rng = np.random.default_rng(0)
 
 
-def use(graph, scale=0.1):
-    model = bz.BoltzmannMachine(graph).with_parameters(rng.normal(0, scale, graph.n_parameters))
+def use(graph, scale=0.1, levels=None):
+    blank = bz.BoltzmannMachine(graph, levels=levels)
+    model = blank.with_parameters(rng.normal(0, scale, len(blank.parameters)))
     rows = rng.integers(2, size=(2, graph.n_visible))
     bz.sample(model, 2, 1, start="random", tempering=bz.ParallelTempering(2, 0), **OPTIONS)
     bz.log_partition(model, method=bz.AIS(2, 1), **OPTIONS)
@@ -31,6 +32,7 @@ warnings.simplefilter("ignore", bz.ReliabilityWarning)
 for scale in (0.1, 1e4):  # float32 and float64
     use(bz.Graph.lattice(3, 3), scale)
     use(bz.Graph.semi_restricted(3, 3), scale)
+    use(bz.Graph.semi_restricted(3, 3), scale, levels=3)
 # Annealing only draws, so its own shapes never store fields.
 idle = [blocks.kernels_for(*shape)[1] for shape in {*dense.ANNEALING_SHAPES} - {*dense.SHAPES}]
 for shapes in zip(dense.SHAPES, dense.ANNEALING_SHAPES, strict=True):
