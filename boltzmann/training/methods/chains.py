@@ -198,8 +198,8 @@ class _Tethered(_Persistent):
 
     def adapt(self) -> dict[str, float]:
         measures, sampler, bits = super().adapt(), self._sampler, self.chains.bits
-        share = (measures.get("chain_overlap", 0) - STUCK) / (1 - STUCK)
-        if (n_stuck := int(share * len(bits))) > 0:
+        overlap = measures.get("chain_overlap", 0)
+        if overlap > STUCK and (n_stuck := int(overlap * len(bits))):
             fresh = sampler.chains_at_data(n_stuck, self._update + 1)
             bits[...] = sampler.backend.xp.concatenate((bits[n_stuck:], fresh.bits))
             self._last_seen = sampler.states(self.chains)
