@@ -258,6 +258,13 @@ def test_a_header_in_doubt_is_asked_about(tmp_path, text, message):
         read(tmp_path, text)
 
 
+def test_a_slip_among_numbers_is_no_level(tmp_path):
+    text = "a,b\n" + "1,x\n2,y\n3,x\n" * 9 + "#DIV/0!,y\n"
+    with pytest.raises(ValueError, match="'a' has '#DIV/0!' in line 29, among numbers"):
+        read(tmp_path, text)
+    assert read(tmp_path, text, missing=["#DIV/0!"])["a"].cat.categories.tolist() == [1, 2, 3]
+
+
 def test_codes_and_stored_labels_are_read_as_spelled(tmp_path):
     rows = [["AA", "01", "NA"], ["Aa", "1", "EU"], ["aa", "001", "eu"]] * 3
     text = "gene,code,area\n" + "".join(",".join(row) + "\n" for row in rows)

@@ -1,5 +1,7 @@
 """Variables with levels, against enumeration."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from cases import pair, with_gaps
@@ -164,6 +166,13 @@ def test_runs_depend_neither_on_threads_nor_on_where_they_are_cut(threads):
     assert_array_equal(whole.states, parts.states)
 
 
+def test_an_executor_gives_the_same_states():
+    model, options = potts(("semi", [21, 5, 2], 3))[0], {"start": "random", "seed": 0}
+    with ThreadPoolExecutor(2) as executor:
+        spread = bz.sample(model, 100, 5, executor=executor, **options)
+    assert_array_equal(spread.states, bz.sample(model, 100, 5, **options).states)
+
+
 @every_topology
 def test_annealing_covers_log_z(shape):
     models = [potts(shape, 1.5, seed) for seed in range(4)]
@@ -205,11 +214,9 @@ def test_two_levels_give_the_binary_model(shape):
     assert_allclose(4 * effective, bz.effective_couplings(binary, rows), atol=1e-12)
 
 
-@every_topology
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES.values() if max(shape[1]) < 10])
 def test_the_count_of_parameters_leaves_out_the_gauge(shape):
     model, ref = potts(shape)
-    if model.n_units > 30:
-        return
     x, (lower, higher) = ref.one_hot(ref.completions()), model.graph.edges()
     statistics = np.c_[x, x[:, lower] * x[:, higher]]
     assert model.n_parameters == np.linalg.matrix_rank(statistics - statistics[0])

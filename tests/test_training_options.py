@@ -183,3 +183,10 @@ def test_callbacks_add_records_and_stop_the_run():
     )
     assert_array_equal(fit.history["epoch"], [0, 1, 2, 3])
     assert fit.history["top"][-1] == fit.model.weights.max()
+
+
+def test_biases_can_have_their_own_rate():
+    optimizer = bz.SGD(0.5, bias_factor=4)
+    trainer = bz.Trainer(bz.FullBM(2).with_parameters([0, 0, 0]), [[0, 1]], optimizer=optimizer)
+    trainer.step([1, 2, 3])
+    assert trainer.model.parameters.tolist() == [2, 4, 1.5]

@@ -18,6 +18,9 @@ from boltzmann.tables.spelling import Value, unescape, value_of
 _MOST_FRACTIONS, _MOST_NUMBERS = 12, 32
 # With three values, a column may well be a binary one with a mark for gaps.
 _CLEARLY_LEVELS = 4
+_EMPTY = "no value"
+# In fewer rows, a word that occurs once may well be a level.
+_FEW_ROWS = 20
 _CODE = re.compile(r"0\d+|\d{16,}")
 
 
@@ -40,13 +43,15 @@ def categorical_frame(columns: list[Column], names: Any, cells: Cells, options: 
     if faults := {label: fault for label, fault in faults.items() if fault}:
         label, fault = next(iter(faults.items()))
         others = f" So do {listed(list(faults)[1:])}." * (len(faults) > 1)
-        cure = "Cut numbers at thresholds, or merge rare values"
+        cure = "Fill it" if fault == _EMPTY else "Cut numbers at thresholds, or merge rare values"
         if len(faults) < len(columns):
             cure += f", or leave out what is no category with drop=[{listed(list(faults), 30)}]"
         raise ValueError(f"The column {label!r} has {fault}.{others} {cure}.")
     arrays = []
     for column, known in zip(columns, stored, strict=True):
         labels = list(known or _labels(column))
+        if not known:
+            _refuse_a_stray_word(column, cells)
         arrays.append(pd.Categorical.from_codes(_numbers(column, labels, cells), labels))
     frame = pd.DataFrame(dict(enumerate(arrays))).set_axis(names, axis=1)
     pairs = zip(names, arrays, strict=True)
@@ -66,6 +71,21 @@ def _refuse_a_second_header(columns: list[Column], cells: Cells) -> None:
             f"Its header comes again in {cells.row_word} {cells.row_numbers[is_name.argmax()]}. "
             "Delete that, or pass header=False if both are data."
         )
+
+
+def _refuse_a_stray_word(column: Column, cells: Cells) -> None:
+    """Keep a slip, or a spreadsheet's #DIV/0!, from becoming a level among numbers."""
+    words = [value for value in column.spelled if isinstance(value, str)]
+    if len(column.spelled) - len(words) < _CLEARLY_LEVELS - 1 or len(column.codes) < _FEW_ROWS:
+        return
+    for word in words:
+        if (holds := column.holds(word)).sum() == 1 or word.startswith("#"):
+            text = quoted(column.spelled[word])
+            raise ValueError(
+                f"The column {column.label!r} has {text} in {cells.row_word} "
+                f"{cells.row_numbers[holds.argmax()]}, among numbers. Correct the value, or pass "
+                f"missing=[{text}] if it marks a gap."
+            )
 
 
 def _keys(texts: Iterable[str]) -> dict[str, Value]:
@@ -106,7 +126,7 @@ def _kind(column: Column) -> str | None:
     n, n_known = len(labels), int((~column.holds(None)).sum())
     found = f"{n:,} different values, such as {listed(labels[:3])}, which look like"
     if not n:
-        return "no value"
+        return _EMPTY
     if isinstance(labels[0], float) and n > _MOST_FRACTIONS:
         return f"{found} measurements"
     if n > _MOST_FRACTIONS and n == n_known:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from boltzmann.backends.cpu.exact.enumeration import Tallies, padded
-from boltzmann.backends.cpu.exact.state_sums import in_pieces
+from boltzmann.backends.cpu.exact.state_sums import added_up, in_pieces
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.toolkit.compiler import inline, kernel
 from boltzmann.backends.cpu.toolkit.simd import load, store
@@ -36,10 +36,7 @@ class LevelSums:
 
     def log_totals(self, biases: Floats) -> Floats:
         """Compute log Σ exp(harmony) for each row of biases."""
-        out = np.full(len(biases), -np.inf)
-        for rows, log_totals, _ in self._pieces(biases, lambda rows: None):
-            out[rows] = np.logaddexp(out[rows], log_totals)
-        return out
+        return added_up(self._pieces(biases, lambda rows: None), len(biases))
 
     def moments(
         self, biases: Floats, row_weights: Floats, with_totals: bool = False

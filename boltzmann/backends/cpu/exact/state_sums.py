@@ -39,10 +39,7 @@ class StateSums:
             out = np.empty(len(biases))
             enumeration.sum_softplus(out, biases)
             return out
-        out = np.full(len(biases), -np.inf)
-        for rows, log_totals, _ in self._pieces(biases, lambda rows: None):
-            out[rows] = np.logaddexp(out[rows], log_totals)
-        return out
+        return added_up(self._pieces(biases, lambda rows: None), len(biases))
 
     def moments(
         self, biases: Floats, row_weights: Floats, with_totals: bool = False
@@ -82,6 +79,14 @@ class StateSums:
             return rows, out, tallies
 
         return in_pieces(run, len(biases), self._n_steps, self._step_terms)
+
+
+def added_up(pieces: Iterator[Any], n_rows: int) -> Floats:
+    """Put the log totals of some pieces together, row by row."""
+    out = np.full(n_rows, -np.inf)
+    for rows, log_totals, _ in pieces:
+        out[rows] = np.logaddexp(out[rows], log_totals)
+    return out
 
 
 def in_pieces(
