@@ -25,7 +25,7 @@ def coupling_scores(
     """Score each pair of variables by the size of its block of couplings, as contact maps do.
 
     F_ij is the Frobenius norm of the block J_ij(a, b) in the zero-sum gauge, where its rows and
-    columns add up to zero. The score is F_ij - F_i· F_·j / F_··, with dots for means over the
+    columns add up to zero. The score is ``F_ij - F_i· F_·j / F_··``, with dots for means over the
     other variables: the average product correction of Dunn et al. 2008.
 
     Hidden units add W C Wᵀ to J, where C is their mean covariance given a row, by linear response.
