@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.structure.frames import one_per_row
 from boltzmann.structure.links import Indices
 from boltzmann.support.arguments import Floats
 
@@ -75,25 +74,6 @@ class Design:
         residuals = np.bincount(self.groups, self.shares * (values - self.shares @ values))
         products = residuals[1:] * residuals[:-1]
         return bool(products.sum() > -ndtri(_LEVEL) * np.sqrt(products @ products))
-
-
-def read_groups(groups: Any, table: Any, n_rows: int) -> Floats:
-    """Turn the rows' labels into numbers. A Series is aligned with the table's index."""
-    import pandas as pd
-
-    labels = pd.Series(groups) if getattr(groups, "ndim", 1) == 1 else ()
-    if np.isscalar(groups) or not len(labels):
-        raise ValueError(
-            "groups must have one label for each test row. For stretches of a time series, pass "
-            "np.arange(len(test)) // length."
-        )
-    numbers = pd.factorize(labels)[0]
-    if isinstance(groups, pd.Series):
-        numbers = pd.Series(numbers, groups.index)
-    numbers = one_per_row("groups (one label for each test row)", numbers, table, n_rows)
-    if numbers.min() < 0:
-        raise ValueError(f"groups has no label for test row {numbers.argmin()}.")
-    return numbers
 
 
 def with_copies_grouped(design: Design, patterns: Indices, chances: Floats) -> Design:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boltzmann.backends.costs import CHEAP_TERMS
-from boltzmann.evaluation.dependence import GIVEN, Design, read_groups, with_copies_grouped
+from boltzmann.evaluation.dependence import GIVEN, Design, with_copies_grouped
 from boltzmann.inference.estimate import Estimate
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.frames import one_per_row
+from boltzmann.structure.groups import read_groups
 from boltzmann.structure.rows import Rows
 from boltzmann.support.arguments import Floats, is_sparse
 from boltzmann.training.examples import Examples, read_examples
@@ -55,7 +56,7 @@ def read_test(
         raise ValueError("test needs at least two rows, so that their error can be estimated.")
     design = Design(weights[kept] / weights.sum(), np.arange(len(kept)))
     if groups is not None:
-        design = design.grouped(read_groups(groups, table, len(examples))[kept], GIVEN)
+        design = design.grouped(read_groups(groups, table, len(examples), "test row")[kept], GIVEN)
         if design.n_groups < 2:
             raise ValueError("groups needs at least two labels, so that an error can be estimated.")
     if np.bincount(design.groups, design.shares).max() > _LARGEST_SHARE:
