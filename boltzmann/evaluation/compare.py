@@ -38,6 +38,7 @@ def compare(
     *,
     validation: Any = None,
     groups: Any = None,
+    train_groups: Any = None,
     sample_weight: Any = None,
     validation_weight: Any = None,
     test_weight: Any = None,
@@ -69,6 +70,8 @@ def compare(
         A label for each test row. Rows with one label may depend on each other in any way, as
         those of a subject or of a stretch of time do. By default rows are independent, except
         for exact copies that chance does not explain. A Series is aligned with the index.
+    train_groups : array_like, shape (n_train_rows,), optional
+        The same for the train rows: the `groups` of `train`.
     sample_weight, validation_weight : array_like, shape (n_rows,), optional
         Of the train and the validation rows, as for `train`. They also weigh the scores.
     test_weight : array_like, shape (n_test_rows,), optional
@@ -110,7 +113,11 @@ def compare(
     # Each table has its own noise for grey levels, or rows with one number would be drawn alike.
     grey = setting.stream(Purpose.GREY_LEVELS)
     grey_seeds = [grey.round(i).key if grey_levels else None for i in range(3)]
-    sets = {"train": _read(first, "train", train, "sample_weight", sample_weight, grey_seeds[0])}
+    sets = {
+        "train": _read(
+            first, "train", train, "sample_weight", sample_weight, grey_seeds[0], train_groups
+        )
+    }
     if validation is not None:
         sets["validation"] = _read(
             first, "validation", validation, "validation_weight", validation_weight, grey_seeds[1]
@@ -177,11 +184,13 @@ def _alike(models: Any, train: Any, reference: Any) -> dict[Hashable, BoltzmannM
 
 def _read(
     model: BoltzmannMachine, name: str, table: Any, weights_name: str, weights: Any,
-    grey_seed: int | None,
+    grey_seed: int | None, groups: Any = None,
 ) -> Examples:  # fmt: skip
-    examples = read_examples(model, name, table, grey_seed=grey_seed)
+    examples = read_examples(model, name, table, grey_seed=grey_seed, groups=groups)
     weights = read_weights(weights_name, weights, table, len(examples))
-    return examples if weights is None else read_examples(model, name, table, weights, grey_seed)
+    if weights is None:
+        return examples
+    return read_examples(model, name, table, weights, grey_seed, groups)
 
 
 def _train_and_score(

@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from boltzmann.structure.copies import LEVEL, copies_among, in_sets_of
 from boltzmann.structure.links import Indices
 from boltzmann.support.arguments import Floats
 
 #: The reason for groups that the user chose.
 GIVEN = "as given"
-# How seldom independent rows may be taken for dependent ones, by each check.
-_LEVEL = 1e-3
-# Rows that are expected fewer times than this seldom repeat by chance.
-_RARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +70,7 @@ class Design:
 
         residuals = np.bincount(self.groups, self.shares * (values - self.shares @ values))
         products = residuals[1:] * residuals[:-1]
-        return bool(products.sum() > -ndtri(_LEVEL) * np.sqrt(products @ products))
+        return bool(products.sum() > -ndtri(LEVEL) * np.sqrt(products @ products))
 
 
 def with_copies_grouped(design: Design, patterns: Indices, chances: Floats) -> Design:
@@ -87,32 +84,22 @@ def with_copies_grouped(design: Design, patterns: Indices, chances: Floats) -> D
     if not 1 < len(counts) < n:
         return design
 
-    def in_sets_of(sizes: Any, reason: str) -> Design:
-        order, turns = np.argsort(patterns, kind="stable"), np.empty(n, np.intp)
-        turns[order] = np.arange(n) - (counts.cumsum() - counts).repeat(counts)
-        return design.grouped(patterns * n + turns // sizes, reason)
-
     factor = int(np.gcd.reduce(counts))
-    if float(factor) ** (1 - len(counts)) < _LEVEL:
-        return in_sets_of(factor, f"each row is there {factor} times, or a multiple of that")
+    if float(factor) ** (1 - len(counts)) < LEVEL:
+        reason = f"each row is there {factor} times, or a multiple of that"
+        return design.grouped(in_sets_of(factor, patterns), reason)
 
     # A sorted table has one run for each distinct row, which says nothing about copies.
     runs = np.r_[0, np.cumsum(patterns[1:] != patterns[:-1])]
     n_equal, by_chance = n - 1 - runs[-1], counts @ (counts - 1) / n
-    if runs[-1] >= len(counts) and n_equal and pdtrc(n_equal - 1, by_chance) < _LEVEL:
+    if runs[-1] >= len(counts) and n_equal and pdtrc(n_equal - 1, by_chance) < LEVEL:
         in_runs = design.grouped(runs, "equal rows follow each other more often than by chance")
     else:
         in_runs = design
 
     expected = np.zeros(len(counts))
-    expected[patterns] = np.maximum(n * chances, 1e-300)
-    is_rare = expected < _RARE
-    rare, seen = expected[is_rare], counts[is_rare]
-    # A Poisson count that is known to be above 0 has the mean λ / (1 - exp(-λ)).
-    n_repeats, by_chance = (seen - 1).sum(), (rare / -np.expm1(-rare) - 1).clip(0).sum()
-    if not n_repeats or pdtrc(n_repeats - 1, by_chance) >= _LEVEL:
+    expected[patterns] = n * chances
+    if (copies := copies_among(patterns, expected)) is None:
         return in_runs
-    # Common rows also repeat by chance, so they are taken to be copied as often as rare ones.
-    sizes = np.where(is_rare, counts, round(seen @ seen / seen.sum()))[patterns]
-    in_sets = in_sets_of(sizes, "unlikely rows repeat more often than by chance")
+    in_sets = design.grouped(copies, "unlikely rows repeat more often than by chance")
     return max(in_runs, in_sets, key=lambda each: np.square(np.bincount(each.groups)).sum())

@@ -13,7 +13,7 @@ from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.frames import one_per_row
 from boltzmann.structure.groups import read_groups
 from boltzmann.structure.rows import Rows
-from boltzmann.support.arguments import Floats, is_sparse
+from boltzmann.support.arguments import Floats
 from boltzmann.training.examples import Examples, read_examples
 
 # Where each row needs a long sum, the train and validation scores use this many rows.
@@ -89,10 +89,7 @@ def guessed_design(
         chances = np.maximum(
             chances, np.bincount(both[n:], minlength=len(both))[both[:n]] / train.n_rows
         )
-    keys = both[:n]
     if test.grey:
-        # Copies of a grey row are drawn apart, so it is the levels that must be compared.
-        keys = test.grey[0][test.grey[1]]
-        keys = np.nan_to_num(keys.toarray() if is_sparse(keys) else keys, nan=-1)
-        chances[((keys > 0) & (keys < 1)).any(axis=1)] = 0
-    return with_copies_grouped(design, np.unique(keys, axis=0, return_inverse=True)[1], chances)
+        levels = test.grey_levels()
+        chances[((levels > 0) & (levels < 1)).any(axis=1)] = 0
+    return with_copies_grouped(design, test.patterns(), chances)

@@ -10,8 +10,12 @@ from numpy.typing import NDArray
 from boltzmann.backends.host import count_set
 from boltzmann.models.arguments import read_visible
 from boltzmann.models.model import BoltzmannMachine
+from boltzmann.structure.bits import distinct_rows
+from boltzmann.structure.copies import copies_by_neighbours
 from boltzmann.structure.frames import one_per_row
+from boltzmann.structure.groups import read_groups
 from boltzmann.structure.independent import Independent
+from boltzmann.structure.links import Indices
 from boltzmann.structure.rows import Rows, as_values, check_shape
 from boltzmann.structure.states import States
 from boltzmann.structure.units import BINARY, UnitType
@@ -39,6 +43,8 @@ class Examples:
         The table of grey levels, and the row of it that each of `rows` came from.
     began_the_model : bool
         Whether a trained model that is given with them is an earlier part of the same fit.
+    groups : ndarray of int or None
+        Labels that the user gave. Rows with one label may depend on each other.
     """
 
     rows: Rows
@@ -46,6 +52,7 @@ class Examples:
     shares: Floats | None = None
     grey: tuple[Any, NDArray[np.intp]] | None = None
     began_the_model: bool = False
+    groups: Indices | None = None
 
     def __len__(self) -> int:
         return self.rows.n_rows
@@ -54,9 +61,37 @@ class Examples:
         """Pick rows by number, with their weights."""
         shares = None if self.shares is None else self.shares[picked] / self.shares[picked].sum()
         grey = self.grey and (self.grey[0], self.grey[1][picked])
-        return Examples(
-            self.rows.take(picked), self.n_effective * len(picked) / len(self), shares, grey
-        )
+        groups = None if self.groups is None else self.groups[picked]
+        n_effective = self.n_effective * len(picked) / len(self)
+        return Examples(self.rows.take(picked), n_effective, shares, grey, groups=groups)
+
+    def split(self, share: float, generator: np.random.Generator) -> tuple["Examples", "Examples"]:
+        """Draw about a share of the rows, and the rest. Groups, or else copies, stay together."""
+        labels = self.groups
+        if labels is None:
+            labels = copies_by_neighbours(self.patterns(), self.rows.on)
+        if labels is None:
+            labels = np.arange(len(self))
+        _, groups, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        order = generator.permutation(len(sizes))
+        rows = np.argsort(order.argsort()[groups], kind="stable")
+        cuts = sizes[order].cumsum()[:-1]
+        cut = cuts[np.abs(cuts - int(share * len(self))).argmin()]
+        return self.take(rows[:cut]), self.take(rows[cut:])
+
+    def patterns(self) -> Indices:
+        """Give each distinct row a number from 0."""
+        if not self.grey:
+            return self.rows.states(self.rows.n_units).distinct()[1]
+        # Copies of a grey row are drawn apart, so it is the levels that must be compared.
+        return distinct_rows(self.grey_levels().view(np.uint64))[1]
+
+    def grey_levels(self) -> Floats:
+        """Copy the rows' grey levels, with -1 for a missing cell."""
+        assert self.grey
+        levels = self.grey[0][self.grey[1]]
+        levels = levels.toarray() if is_sparse(levels) else levels
+        return np.nan_to_num(levels.astype(np.float64, order="C"), copy=False, nan=-1)
 
     def evenly(self, count: int, offset: float = 0.5) -> NDArray[np.intp]:
         """Pick `count` rows at even intervals of weight: systematic resampling."""
@@ -103,6 +138,7 @@ def read_examples(
     table: Any,
     weights: Any = None,
     grey_seed: int | None = None,
+    groups: Any = None,
 ) -> Examples:
     """Validate and pack a table. With `grey_seed`, its values are probabilities of being on."""
     if isinstance(table, Examples):
@@ -127,9 +163,14 @@ def read_examples(
         examples = Examples(rows, len(numbers), grey=(array, numbers))
     if examples.rows.has_gaps and not examples.counts[1].any():
         raise ValueError(f"Every cell of {name} is missing.")
-    if weights is None:
-        return examples
-    return _weighted(examples, one_per_row("sample_weight", weights, table, len(examples)))
+    if groups is not None:
+        labels = read_groups(groups, table, len(examples), f"row of {name}")
+        examples = replace(examples, groups=labels)
+    if weights is not None:
+        examples = _weighted(examples, one_per_row("sample_weight", weights, table, len(examples)))
+    if examples.groups is not None and not np.ptp(examples.groups):
+        raise ValueError(f"The rows of {name} need at least two groups, to hold one out.")
+    return examples
 
 
 def draw_grey(

@@ -28,6 +28,7 @@ def identity_of(
             **({"levels": list(model.levels)} if model.levels else {}),
         },
         "data": _rows(examples),
+        "groups": _plain(examples.groups),
         "validation": validation and _rows(validation),
         **{name: _plain(value) for name, value in options._asdict().items()},
         "monitor": {"every": _plain(monitor.every), "keep_models": bool(monitor.keep_models)},

@@ -38,6 +38,7 @@ def train(
     batch_size: int | None = None,
     shuffle: bool = True,
     sample_weight: Any = None,
+    groups: Any = None,
     grey_levels: bool = False,
     monitor: Monitor | None = None,
     callbacks: Sequence[Callable[[Fit], Any]] = (),
@@ -82,6 +83,10 @@ def train(
     sample_weight : array_like, shape (n_rows,), optional
         Whole numbers count as repeated rows. Of other weights only the ratios matter. A Series
         is aligned with the index of `data`.
+    groups : array_like, shape (n_rows,), optional
+        A label for each row, such as its subject or its stretch of time. The rows that are held
+        out to choose the penalty are then whole groups. By default only copies of a row stay
+        together, as a bootstrap makes them. A Series is aligned with the index of `data`.
     grey_levels : bool
         Read values from 0 to 1 as probabilities of being on, drawn afresh at each use.
     monitor : Monitor, optional
@@ -112,7 +117,7 @@ def train(
     setting = Setting.checked(file.seed if file and seed is None else seed, device, progress)
     grey_seed = setting.seed if grey_levels else None
     model = named_after(require_model(model), data)
-    examples, held_out = read_examples(model, "data", data, sample_weight, grey_seed), None
+    examples, held_out = read_examples(model, "data", data, sample_weight, grey_seed, groups), None
     if validation is not None:
         held_out = read_examples(model, "validation", validation, grey_seed=grey_seed)
     options = Options(method, optimizer, penalty, epochs, batch_size, shuffle, frozen).checked(

@@ -151,10 +151,7 @@ class Trials:
         examples, held_out = self._examples, self._validation
         if held_out is None:
             generator = self._setting.stream(Purpose.SHUFFLE).round(0).generator()
-            n_held_out = int(_HELD_OUT_SHARE * len(examples))
-            held_out, examples = map(
-                examples.take, np.split(generator.permutation(len(examples)), [n_held_out])
-            )
+            held_out, examples = examples.split(_HELD_OUT_SHARE, generator)
         # Joined hidden units can afford few rows, and their rival must be scored on the same.
         if self._model.hidden_sum.n_enumerated and len(held_out) > MOST_ANNEALED_ROWS:
             held_out = Examples(held_out.typical(MOST_ANNEALED_ROWS), MOST_ANNEALED_ROWS)
