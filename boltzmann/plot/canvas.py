@@ -2,29 +2,103 @@
 
 import io
 import math
+import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox, ScaledTranslation, blended_transform_factory
 from numpy.typing import NDArray
 
-from boltzmann.support.arguments import whole_number
+from boltzmann.plot import lettering
+from boltzmann.plot.lettering import literal
+from boltzmann.support.arguments import real_number, whole_number
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
 SIGNED = "RdBu_r"
 GAP_COLOUR = "#9DB4C8"
-_MOST_NAMES, _MOST_POSITIONS, _LONGEST_NAME = 60, 25, 28
+_MOST_POSITIONS = 25
+_FITTING_ROUNDS, _OUTWARDS = 8, np.array([[-1], [1]])
+
+
+class _Unsized(Figure):
+    """A figure that takes the size that its drawing asks for."""
 
 
 def axes_for(ax: Axes | None, size: tuple[float, float] = (6.0, 4.0)) -> Axes:
     """Return the given axes, or new ones in a figure of their own."""
-    return ax if ax is not None else plt.subplots(figsize=size, layout="constrained")[1]
+    if ax is None:
+        return plt.subplots(figsize=size, layout="constrained")[1]
+    if isinstance(ax.figure, _Unsized):
+        ax.figure.set_size_inches(size)
+    return ax
+
+
+def finished(ax: Axes, title: str = "") -> Axes:
+    """Add a title, and see that ticks stay apart and that nothing around the axes is cut off."""
+    for axis in (ax.xaxis, ax.yaxis):
+        lettering.keep_ticks_apart(axis)
+    figure, aspect = ax.figure.figure, ax.get_aspect()
+    engine = figure.get_layout_engine()
+    _set_title(ax, title)
+    if engine and aspect != "auto":
+        # An engine takes the slack round a fixed aspect for room, unless it starts from a fit.
+        ax.set_aspect("auto")
+        engine.execute(figure)
+        ax.set_aspect(aspect)
+        ax.apply_aspect()
+        _set_title(ax, title)
+    for _ in range(_FITTING_ROUNDS if ax.get_subplotspec() and not engine else 0):
+        drawn, room = ax.get_tightbbox() or ax.bbox, _room_of(ax)
+        spill = (drawn.get_points() - room.get_points()) * _OUTWARDS
+        box = ax.bbox.get_points() - np.where(spill > 0, spill + 3, 0) * _OUTWARDS
+        if (spill <= 0).all() or (box[1] - box[0] < 0.15 * np.array(room.size)).any():
+            break
+        ax.set_position(Bbox(box).transformed(ax.figure.transSubfigure.inverted()))
+        ax.set_in_layout(True)
+        _set_title(ax, title)
+    return ax
+
+
+def _set_title(ax: Axes, title: str) -> None:
+    if title:
+        letters = max(20, int(lettering.points(ax)[0] / 5))
+        lines = (textwrap.fill(line, letters) for line in title.splitlines())
+        ax.set_title("\n".join(lines), fontsize=9)
+
+
+def _room_of(ax: Any) -> Bbox:
+    """Find the part of the figure that is nearer to these axes' cell than to any other."""
+    cell = ax.get_subplotspec().get_topmost_subplotspec()
+    bottoms, tops, lefts, rights = cell.get_gridspec().get_grid_positions(ax.figure)
+    # Most labels are to the left and below, so the gaps go mostly to the cell right of and above.
+    across = np.r_[0, 0.8 * rights[:-1] + 0.2 * lefts[1:], 1]
+    down = np.r_[1, 0.4 * bottoms[:-1] + 0.6 * tops[1:], 0]
+    lines, columns = cell.rowspan, cell.colspan
+    corners = [across[columns.start], down[lines.stop]], [across[columns.stop], down[lines.start]]
+    return Bbox(corners).transformed(ax.figure.transSubfigure)
+
+
+def one_of(name: str, value: Any, choices: Sequence[str]) -> None:
+    """Refuse an option that is not among the choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def checked_limit(limit: Any) -> float | None:
+    """Check the end of a colour scale."""
+    if limit is not None and not real_number("limit", limit):
+        raise ValueError("limit must be above 0.")
+    return limit if limit is None else float(limit)
 
 
 def colour(i: int) -> str:
@@ -58,20 +132,16 @@ def curves(ax: Axes, series: Mapping[Any, tuple[Any, Any]]) -> None:
     legend(ax, [ax.plot(*xy, **line(i))[0] for i, xy in enumerate(series.values())], series)
 
 
-def png_of(draw: Callable[..., Any], size: tuple[float, float]) -> bytes:
-    """Call ``draw(ax=...)`` on a figure that pyplot never sees, and render it."""
-    figure, buffer = Figure(size, layout="constrained"), io.BytesIO()
+def png_of(draw: Callable[..., Any], size: tuple[float, float] | None = None) -> bytes:
+    """Call ``draw(ax=...)`` on a figure that pyplot never sees, and render it.
+
+    With no `size`, the figure has the one that the drawing would give to new axes.
+    """
+    figure, buffer = (Figure if size else _Unsized)(size, 120, layout="constrained"), io.BytesIO()
+    FigureCanvasAgg(figure)
     draw(ax=figure.add_subplot())
     figure.savefig(buffer, format="png", dpi=120)
     return buffer.getvalue()
-
-
-def literal(name: object) -> str:
-    """Make a user's name safe to draw: never read as mathematics, and not too long."""
-    text = " ".join(str(name).split())
-    if len(text) > _LONGEST_NAME:
-        text = f"{text[: _LONGEST_NAME // 2]}…{text[1 - _LONGEST_NAME // 2 :]}"
-    return text.replace("$", r"\$")
 
 
 def labelled(items: Any) -> Mapping[Any, Any]:
@@ -88,23 +158,29 @@ def legend(ax: Axes, artists: Iterable[Any], labels: Iterable[object]) -> None:
             handle.set(markersize=6, alpha=1)
 
 
+def legend_below(ax: Axes, artists: Sequence[Any], labels: Sequence[object], drop: int = 0) -> Any:
+    """Add a legend so many points under the axes, in as many columns as fit."""
+    texts = list(map(literal, labels))
+    fitting = lettering.points(ax)[0] / 9 / (max(map(lettering.width, texts)) + 3)
+    lowered = ax.transAxes + ScaledTranslation(0, -drop / 72, ax.figure.dpi_scale_trans)
+    return ax.legend(
+        artists, texts, loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=lowered,
+        ncols=math.ceil(len(texts) / math.ceil(len(texts) / max(1, int(fitting)))), frameon=False,
+        fontsize=9, handlelength=1.2, handletextpad=0.4, columnspacing=1.2,
+    )  # fmt: skip
+
+
 def name_ticks(ax: Axes, which: str, names: Sequence[Any] | None, label: str) -> None:
-    """Put one name per unit on the x or y axis if they fit, and otherwise unit numbers."""
+    """Put the units' names on the x or y axis, or a label and their numbers."""
     axis = ax.xaxis if which == "x" else ax.yaxis
-    are_positions = (
-        names and all(isinstance(name, int) for name in names) and list(names) == sorted(names)
-    )
-    if names is None or len(names) > (_MOST_POSITIONS if are_positions else _MOST_NAMES):
-        axis.set_major_locator(MaxNLocator("auto", integer=True))
+    if names is None or (len(names) > _MOST_POSITIONS and list(names) == [*range(len(names))]):
+        axis.set_major_locator(
+            MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+        )
+    else:
+        lettering.name_ticks(axis, names)
+    if names is None or all(isinstance(name, int) for name in names):
         axis.set_label_text(label)
-        if names and are_positions:
-            axis.set_major_formatter(
-                lambda at, _: str(names[int(at)]) if 0 <= at < len(names) else ""
-            )
-        return
-    size = min(9.0, 300 / len(names))
-    turn = 90 if which == "x" and max(len(str(name)) for name in names) > 2 else 0
-    axis.set_ticks(range(len(names)), [literal(n) for n in names], fontsize=size, rotation=turn)
 
 
 def image_shape(n_units: int, shape: Sequence[int] | None, guess: bool) -> tuple[int, int] | None:
@@ -136,7 +212,32 @@ def draw_tiles(
     return ax.imshow(sheet, cmap=colours, **style)
 
 
-def colour_bar(ax: Axes, image: Any, label: str, extend: str = "neither") -> Any:
-    """Add a colour bar as tall as the axes."""
-    bar_axes = ax.inset_axes((1.03, 0.0, 0.035, 1.0))
-    return ax.figure.colorbar(image, cax=bar_axes, label=label, extend=extend)
+def colour_bar(ax: Axes, image: Any, label: str, extend: str = "neither", height: float = 1) -> Any:
+    """Add a colour bar whose height is a share of the axes'."""
+    inches_beside = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0, ax.transAxes)  # type: ignore[arg-type]
+    beside = blended_transform_factory(inches_beside, ax.transAxes)
+    bar_axes = ax.inset_axes((0.12, (1 - height) / 2, 0.16, height), transform=beside)
+    bar = ax.figure.colorbar(image, cax=bar_axes, label=label, extend=extend)
+    bar_axes.yaxis.set_offset_position("left")
+    return bar
+
+
+def coupling_bar(
+    ax: Axes, drawn: Any, label: str, is_signed: bool, limit: float, height: float = 1,
+    palest: float = 0,
+) -> None:  # fmt: skip
+    """Colour couplings on a scale that is white at zero, or so far from white, and add its bar."""
+    depths = np.linspace(palest, 1, 128)
+    colours = ListedColormap(
+        colormaps[SIGNED](0.5 + np.r_[-depths[::-1][: 128 * is_signed], depths] / 2)
+    )
+    drawn.set(cmap=colours.with_extremes(bad=GAP_COLOUR), clim=(-limit * is_signed, limit))
+    is_beyond = (np.ma.abs(drawn.get_array()) > limit).any()
+    colour_bar(
+        ax, drawn, label, ("both" if is_signed else "max") if is_beyond else "neither", height
+    )
+
+
+def sharp(cells: NDArray[Any]) -> str:
+    """Choose an image's interpolation: crisp cells, unless some might fall between the pixels."""
+    return "nearest" if max(cells.shape) <= 300 else "antialiased"

@@ -1,30 +1,32 @@
 """Pictures of a model's couplings."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import ListedColormap
 
 from boltzmann.models import couplings
 from boltzmann.models.arguments import require_model
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.plot import canvas
+from boltzmann.plot import canvas, matrices
+from boltzmann.plot.edges import Edges, by_variable, coupling_label, is_table, of_table
 from boltzmann.support.arguments import Floats, real_number, whole_number
 
-_KINDS = ("auto", "matrix", "filters")
 _MOST_SQUARES = 64
 _CORNERS = (-1, -1), (1, -1), (1, 1), (-1, 1)
 
 
 def weights(
-    model: BoltzmannMachine,
+    model: Any,
     *,
     kind: str = "auto",
     shape: Sequence[int] | None = None,
     cluster: bool = False,
+    order: Any = None,
+    limit: float | None = None,
     percentile: float = 99.5,
     n_filters: int = 100,
     ax: Axes | None = None,
@@ -33,23 +35,28 @@ def weights(
 
     J is 2W for a `FullBM` and W for an `RBM`, so the two are on the same scale. With levels,
     a pair of variables shows the norm of its block in the zero-sum gauge, here as in `hinton` and
-    `graph`.
+    `graph`. New axes are large enough for 150 names; where they do not fit, every so many is shown.
 
     Parameters
     ----------
-    model : BoltzmannMachine
+    model : BoltzmannMachine or DataFrame
+        A frame from `bz.edge_table` is drawn as a matrix. Couplings that are not certain, as
+        `graph` defines it, are muted, and pairs that the data cannot inform are grey.
     kind : {"auto", "matrix", "filters"}
-        "matrix" is J, with a line between visible and hidden units; for an RBM, its
-        visible-hidden block. "filters" is one image per unit, of its couplings to the visible
-        units, largest norm first: the hidden units if there are any, else the visible ones.
-        "auto" is "filters" if `shape` is given, or for hidden units over 64 or more unnamed
-        visible units that form a square.
+        "matrix" is J, with lines between the layers; for an RBM, its visible-hidden block.
+        "filters" is one image per unit, of its couplings to the visible units, largest norm first:
+        the hidden units if there are any, else the visible ones. "auto" is "filters" if `shape` is
+        given, or for hidden units over 64 or more unnamed visible units that form a square.
     shape : (int, int), optional
         Height and width of the visible units as an image.
     cluster : bool
         Order the matrix so that units with similar couplings are neighbours.
+    order : Axes or sequence, optional
+        The order of the visible units: the axes of an earlier matrix, or their names.
+    limit : float, optional
+        The size of J at which the colour scale ends.
     percentile : float
-        The colour scale ends at this percentile of the non-zero sizes, if there are over 1,000.
+        With no `limit`, it ends at this percentile of the non-zero sizes, if there are over 1,000.
     n_filters : int
         The most filters to draw.
     ax : matplotlib.axes.Axes, optional
@@ -58,33 +65,54 @@ def weights(
     -------
     matplotlib.axes.Axes
     """
-    if kind not in _KINDS:
-        raise ValueError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}.")
-    label, has_levels = coupling_label(require_model(model)), bool(model.levels)
-    model = by_variable(model)
-    guess = (model.n_hidden > 0 and model.names is None and not has_levels) or kind == "filters"
+    canvas.one_of("kind", kind, ("auto", "matrix", "filters"))
+    real_number("percentile", percentile, below=np.nextafter(100, 101))
+    n_filters, limit = whole_number("n_filters", n_filters), canvas.checked_limit(limit)
+    if is_table(model):
+        if kind == "filters" or shape is not None:
+            raise ValueError("An edge table is drawn as a matrix. For filters, pass the model.")
+        return _draw_table(of_table(model), cluster, order, limit, percentile, ax)
+    label, is_signed, model = coupling_label(model), not model.levels, by_variable(model)
+    guess = (model.n_hidden > 0 and model.names is None and is_signed) or kind == "filters"
     image = canvas.image_shape(model.n_visible, shape, guess)
     if kind == "filters" and image is None:
         raise ValueError(f"Give shape=(height, width) to draw {model.n_visible} units as an image.")
-    real_number("percentile", percentile, below=np.nextafter(100, 101))
-    whole_number("n_filters", n_filters)
-    ax = canvas.axes_for(ax, (7.0, 6.0))
-    if image is not None and kind != "matrix":
-        values = _filters(model, n_filters)
+    if image is not None and kind != "matrix" and order is None:
+        ax, values = canvas.axes_for(ax, (7.0, 6.0)), _filters(model, n_filters)
         drawn = canvas.draw_tiles(ax, values, image, None, cmap=canvas.SIGNED)
     else:
-        values, rows, columns = _arranged(model, cluster)
-        drawn = ax.imshow(values, canvas.SIGNED, aspect=1 if len(rows) == len(columns) else "auto")
-        _label_matrix(ax, model, rows, columns, cluster)
+        matrix = matrices.of_model(model).arranged(cluster, order)
+        ax, values = canvas.axes_for(ax, matrix.size), matrix.values
+        drawn = matrix.draw(ax)
+    canvas.coupling_bar(ax, drawn, label, is_signed, limit or _end_of_scale(values, percentile))
+    return canvas.finished(ax)
+
+
+def _draw_table(
+    edges: Edges, cluster: bool, order: Any, limit: float | None, percentile: float, ax: Axes | None
+) -> Axes:
+    values = edges.values * edges.is_informed
+    matrix = matrices.of_visible(edges.matrix(values), edges.names).arranged(cluster, order)
+    ax, cells = canvas.axes_for(ax, matrix.size), np.ix_(matrix.rows, matrix.columns)
+    drawn = matrix.draw(ax)
+    certain = values[edges.is_certain]
+    limit = limit or _end_of_scale(certain if certain.any() else values, percentile)
+    canvas.coupling_bar(ax, drawn, edges.label, edges.is_signed, limit)
+    # A veil over the cells: none, most of white, or grey.
+    doubts = edges.matrix(2 - edges.is_informed.astype(int) - edges.is_certain)[cells]
+    veils = ListedColormap([(1, 1, 1, 0), (0.97, 0.97, 0.97, 0.85), (0.7, 0.7, 0.7, 1)])
+    if doubts.any():
+        ax.imshow(veils(doubts), aspect=ax.get_aspect(), interpolation=canvas.sharp(doubts))
+    notes = ["uncertain ones are muted"] * bool((doubts == 1).any())
+    notes += ["the data cannot inform the grey ones"] * bool((doubts == 2).any())
+    return canvas.finished(ax, "\n".join(filter(None, [edges.verdict, "; ".join(notes)])))
+
+
+def _end_of_scale(values: Floats, percentile: float) -> float:
     sizes = np.abs(values[values != 0])
-    largest = sizes.max(initial=0) or 1.0
-    limit = np.percentile(sizes, percentile) if len(sizes) > 1000 else largest
-    drawn.set_clim(0 if has_levels else -limit, limit)
-    if has_levels:
-        drawn.set_cmap("Reds")
-    beyond = "neither" if limit >= largest else "max" if has_levels else "both"
-    canvas.colour_bar(ax, drawn, label, beyond)
-    return ax
+    return float(
+        np.percentile(sizes, percentile) if len(sizes) > 1000 else sizes.max(initial=0) or 1
+    )
 
 
 def hinton(model: BoltzmannMachine, *, cluster: bool = False, ax: Axes | None = None) -> Axes:
@@ -93,7 +121,8 @@ def hinton(model: BoltzmannMachine, *, cluster: bool = False, ax: Axes | None = 
     Parameters
     ----------
     model : BoltzmannMachine
-        Of more than 64 rows or columns, the 64 with the largest norm are shown.
+        Of more than 64 rows or columns, the 64 with the largest norm are shown. The longer side of
+        an RBM's block lies along the longer side of the axes.
     cluster : bool
         As for `weights`.
     ax : matplotlib.axes.Axes, optional
@@ -102,23 +131,26 @@ def hinton(model: BoltzmannMachine, *, cluster: bool = False, ax: Axes | None = 
     -------
     matplotlib.axes.Axes
     """
-    label, model = coupling_label(require_model(model)), by_variable(model)
-    values, rows, columns = _arranged(model, cluster)
-    is_cut = max(values.shape) > _MOST_SQUARES
-    down, across = (
-        np.sort(np.argsort(-np.square(values).sum(axis))[:_MOST_SQUARES]) for axis in (1, 0)
-    )
-    values, ax = values[np.ix_(down, across)], canvas.axes_for(ax, (6.5, 6.0))
+    label = coupling_label(require_model(model))
+    whole = matrices.of_model(by_variable(model)).arranged(cluster, None)
+    matrix = whole.strongest(_MOST_SQUARES)
+    is_wide = ax is None or ax.bbox.width >= ax.bbox.height
+    if is_wide == (len(matrix.rows) > len(matrix.columns)) and len(matrix.rows) != len(
+        matrix.columns
+    ):
+        matrix = matrix.transposed()
+    values, (down, across) = matrix.values, matrix.values.shape
+    cell = float(np.clip(5.5 / max(down, across), 0.15, 0.45))
+    ax = canvas.axes_for(ax, np.maximum(cell * np.array([across, down]) + matrix.margins, (4.5, 2)))
     (y, x), largest = np.nonzero(values), np.abs(values).max() or 1.0
     halves = 0.47 * np.sqrt(np.abs(values[y, x]) / largest)
     corners = np.column_stack([x, y])[:, None] + halves[:, None, None] * _CORNERS
     faces = np.where(values[y, x] > 0, "white", "black").tolist()
     ax.add_collection(PolyCollection(list(corners), facecolors=faces, linewidths=0))
-    ax.set(xlim=(-0.5, len(across) - 0.5), ylim=(len(down) - 0.5, -0.5), aspect=1, facecolor="0.55")
-    _label_matrix(ax, model, rows[down], columns[across], cluster or is_cut)
-    which = "; strongest units only" if is_cut else ""
-    ax.set_title(f"{label}, up to {largest:.3g}; white is positive{which}", fontsize=9)
-    return ax
+    ax.set(xlim=(-0.5, across - 0.5), ylim=(down - 0.5, -0.5), aspect=1, facecolor="0.55")
+    matrix.label(ax)
+    which = "; strongest units only" if values.size < whole.values.size else ""
+    return canvas.finished(ax, f"{label}, up to {largest:.3g}; white is positive{which}")
 
 
 def weight_histogram(models: Any, *, ax: Axes | None = None) -> Axes:
@@ -144,72 +176,7 @@ def weight_histogram(models: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def coupling_label(model: BoltzmannMachine) -> str:
-    """Say which of J and W a scale shows."""
-    if model.levels:
-        return "norm of a block of J"
-    if model.graph.is_restricted:
-        return "coupling J (= W)"
-    return "coupling J (= 2W)" if model.graph.is_full else "coupling J"
-
-
-def by_variable(model: BoltzmannMachine) -> BoltzmannMachine:
-    """Make a stand-in with one unit for each variable, and blocks' norms for couplings."""
-    if not model.levels:
-        return model
-    graph, nodes = model.graph, model.graph.variables
-    norms = couplings.block_norms(
-        graph, nodes.n_units, partial(couplings.block, graph, model.parameters)
-    )
-    parameters = np.r_[np.zeros(nodes.n_units), norms[nodes.edges()]]
-    return BoltzmannMachine(nodes).with_parameters(parameters).with_names(model.names)
-
-
-def _arranged(model: BoltzmannMachine, cluster: bool) -> tuple[Floats, Any, Any]:
-    """Return the part of J worth showing, and the units of its rows and of its columns."""
-    visible, hidden = np.split(np.arange(model.n_units), [model.n_visible])
-    if model.graph.is_restricted:
-        block = model.parameters[model.n_units :].reshape(model.n_visible, model.n_hidden)
-        if cluster:
-            visible, hidden = visible[_similar_first(block)], hidden[_similar_first(block.T)]
-        return block[np.ix_(visible, hidden - model.n_visible)], visible, hidden
-    J = model.couplings
-    if cluster:
-        # A unit's own entry is raised, so that strongly coupled units look alike.
-        profiles = J + np.diag(np.abs(J).max(axis=1))
-        visible, hidden = (units[_similar_first(profiles[units])] for units in (visible, hidden))
-    units = np.concatenate([visible, hidden])
-    return J[np.ix_(units, units)], units, units
-
-
-def unit_names(model: BoltzmannMachine) -> list[object]:
-    """Name every unit: hidden ones as h0, h1, ..."""
-    labels = (model.graph.labels or ())[model.n_visible :]
-    hidden = labels or [f"h{j}" for j in range(model.n_hidden)]
-    return [*(model.names or range(model.n_visible)), *hidden]
-
-
-def _label_matrix(ax: Axes, model: BoltzmannMachine, rows: Any, columns: Any, moved: bool) -> None:
-    """Name the rows and columns of `_arranged`, and mark where the hidden units begin."""
-    names, restricted = unit_names(model), model.graph.is_restricted
-    for which, units, kind in (("y", rows, "visible "), ("x", columns, "hidden ")):
-        named = moved or (model.names is not None and not (restricted and which == "x"))
-        label = f"{kind if restricted else ''}unit{', reordered' if moved else ''}"
-        canvas.name_ticks(ax, which, [names[unit] for unit in units] if named else None, label)
-    if model.n_hidden and not restricted:
-        for line in (ax.axhline, ax.axvline):
-            line(np.count_nonzero(rows < model.n_visible) - 0.5, color="black", linewidth=0.8)
-
-
 def _filters(model: BoltzmannMachine, n_filters: int) -> Floats:
     graph = model.graph
     values = couplings.block(graph, model.parameters, graph.hidden or graph.visible, graph.visible)
     return values[np.argsort(-np.square(values).sum(axis=1), kind="stable")[:n_filters]]
-
-
-def _similar_first(profiles: Floats) -> Any:
-    from scipy.cluster.hierarchy import leaves_list, linkage
-
-    if len(profiles) < 3:
-        return np.arange(len(profiles))
-    return leaves_list(linkage(profiles, "ward", optimal_ordering=len(profiles) <= 200))
