@@ -8,13 +8,16 @@ from boltzmann.evaluation.check import Check, check
 from boltzmann.evaluation.compare import compare
 from boltzmann.evaluation.comparison import Comparison
 from boltzmann.inference.ais import AIS
+from boltzmann.inference.basins import Basins, basins
 from boltzmann.inference.changes import mutation_effects
 from boltzmann.inference.coupling_scores import coupling_scores
 from boltzmann.inference.estimate import Estimate
 from boltzmann.inference.imputation import impute
+from boltzmann.inference.information import multi_information
 from boltzmann.inference.likelihood import log_likelihood, log_partition
 from boltzmann.inference.mean_field import features, mean_field_bound
 from boltzmann.inference.pseudo import effective_couplings, pseudo_likelihood
+from boltzmann.inference.thermodynamics import thermodynamics
 from boltzmann.models.elimination import TooLargeError
 from boltzmann.models.exchange import from_dimod, from_networkx, from_sklearn, to_dimod
 from boltzmann.models.machines import RBM, FullBM, sized
@@ -51,6 +54,7 @@ __all__ = [
     "RBM",
     "SGD",
     "Adam",
+    "Basins",
     "BoltzmannMachine",
     "Check",
     "Checkpoint",
@@ -78,6 +82,7 @@ __all__ = [
     "Tempering",
     "TooLargeError",
     "Trainer",
+    "basins",
     "check",
     "compare",
     "coupling_scores",
@@ -94,6 +99,7 @@ __all__ = [
     "log_likelihood",
     "log_partition",
     "mean_field_bound",
+    "multi_information",
     "mutation_effects",
     "pseudo_likelihood",
     "read_table",
@@ -104,6 +110,7 @@ __all__ = [
     "set_num_threads",
     "sized",
     "stack_rbms",
+    "thermodynamics",
     "to_dimod",
     "train",
 ]
