@@ -1,6 +1,5 @@
 """A scikit-learn transformer for any graph. It needs scikit-learn to be installed."""
 
-import warnings
 from numbers import Real
 from typing import Any, Self
 
@@ -21,7 +20,7 @@ from boltzmann.structure.graph import Graph
 from boltzmann.structure.labels import is_frame
 from boltzmann.structure.levels import read_levels
 from boltzmann.support.arguments import Floats, is_sparse, unmasked
-from boltzmann.support.reliability import ReliabilityWarning
+from boltzmann.support.reliability import ReliabilityWarning, warn
 from boltzmann.training.examples import draw_grey, require_grey
 from boltzmann.training.methods.chains import CD
 from boltzmann.training.optimizers import SGD
@@ -173,7 +172,7 @@ class BoltzmannTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.model_ = self._current = fit.model
         to_hidden = fit.model.graph.edges()[1] >= fit.model.graph.n_visible
         if to_hidden.any() and not fit.model.parameters[fit.model.n_units :][to_hidden].any():
-            warnings.warn(
+            warn(
                 "The features are constant: the likelihood has no use for the hidden units. Pass "
                 'penalty=bz.Penalty(weight_decay=...) or graph="restricted".',
                 ReliabilityWarning,

@@ -21,7 +21,6 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import boltzmann as bz
-from boltzmann.support.progress import progress_bar
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses fork, signals or affinity")
 
@@ -227,10 +226,3 @@ def test_overlapping_fits_leave_the_blas_threads_as_they_were():
         first_is_out.set()
         second.result()
         assert threadpool_info()[0] == before[0]
-
-
-@pytest.mark.parametrize("progress", [None, True])
-def test_it_runs_with_no_standard_error(progress, monkeypatch):
-    monkeypatch.setattr(sys, "stderr", None)
-    with progress_bar(progress, "waiting") as bar:
-        assert bar.disable

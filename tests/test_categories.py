@@ -109,7 +109,7 @@ def test_bad_input_is_named(planted, survey, call, message):
 
 
 def test_what_cannot_fit_is_refused_with_its_size(monkeypatch):
-    monkeypatch.setattr("os.sysconf", lambda name: 2**12 if "SIZE" in name else 2**14)
+    monkeypatch.setattr("boltzmann.support.arguments.memory_limit", lambda: 2**26)
     with pytest.raises(MemoryError, match=r"would need 176\.\d GB"):
         bz.FullBM(10_000, levels=21)
     rows = np.zeros((30, 80))

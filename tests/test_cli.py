@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from cases import pair, planted, with_gaps
 from numpy.testing import assert_allclose, assert_array_equal
-from tqdm import tqdm
 
 import boltzmann as bz
 from boltzmann.cli.main import main
@@ -140,9 +139,12 @@ def test_short_rows_of_digits_are_read_as_the_error_advises(capsys):
 def test_a_quiet_report_shows_no_bar(capsys, monkeypatch):
     bz.save(pair(("full", 4, 0))[0], "m.bm")
     bars, options = [], "votes.csv --drop Class --on aye --off nay --quiet"
-    monkeypatch.setattr("boltzmann.support.progress.tqdm", lambda **o: bars.append(o) or tqdm(**o))
+    monkeypatch.setattr("boltzmann.support.progress.is_watched", lambda: True)
+    monkeypatch.setattr("boltzmann.support.progress.Display", lambda *a, **_: bars.append(a))
     run(capsys, f"report m.bm {options}")
-    assert {bar["disable"] for bar in bars} == {True}
+    assert not bars
+    run(capsys, f"report m.bm {options.removesuffix('--quiet')}")
+    assert bars
 
 
 def test_a_position_is_dropped_from_a_later_file_only_if_it_has_a_column_to_spare(capsys, votes):

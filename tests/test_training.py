@@ -164,7 +164,7 @@ def test_the_history_has_one_record_per_epoch(capsys):
     )
     assert_allclose(fit.history["coupling_rms"][best], np.sqrt(np.mean(fit.model.weights**2)))
     assert len(fit.history.to_frame()) == 5
-    assert "12/12" in capsys.readouterr().err
+    assert "training: 100%" in capsys.readouterr().err
 
 
 def test_a_large_model_is_tracked_by_pseudo_likelihood():

@@ -22,6 +22,7 @@ from boltzmann.structure.states import States
 from boltzmann.structure.units import UnitType
 from boltzmann.support.arguments import Floats, whole_number
 from boltzmann.support.noise import Purpose
+from boltzmann.support.progress import part, progress_bar
 from boltzmann.training.examples import Examples, read_examples
 
 _MOST_SETS = 20_000
@@ -160,11 +161,22 @@ def check(
     tables = [_read(model, "train", train, sample_weight)]
     if test is not None:
         tables.append(_read(model, "test", test, test_weight))
-    data, n = [_evenly_weighted(each, _RESAMPLED) for each in tables], model.n_visible
+    data = [_evenly_weighted(each, _RESAMPLED) for each in tables]
+    # It is the sampling that takes long.
+    with progress_bar(bool(progress) if run else progress, "checking"):
+        with part(0 if run else 0.9):
+            drawn = run or typical_run(
+                model, data[0], whole_number("n_samples", n_samples), setting
+            )
+        result = _checked(drawn, tables, data, setting)
+    warn_of_draws(() if run else drawn.problems)
+    return result
+
+
+def _checked(run: Run, tables: list[Examples], data: list[Rows], setting: Setting) -> Check:
+    """Compare a run with tables, whose rows `data` has at equal weights."""
+    model, n = run.model, run.model.n_visible
     variable = np.arange(n).repeat(model.levels or 1)
-    if run is None:
-        run = typical_run(model, data[0], whole_number("n_samples", n_samples), setting)
-        warn_of_draws(run.problems)
     sets = [visible_rows(run), *data]
 
     generator, statistics = setting.stream(Purpose.SHUFFLE).generator(), {}

@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -15,7 +14,13 @@ from boltzmann.evaluation.speed import speed_of
 from boltzmann.evaluation.splits import Scored, guessed_design, read_test, read_weights, scored_rows
 from boltzmann.inference.ais import AIS
 from boltzmann.inference.estimate import Estimate
-from boltzmann.inference.likelihood import exact_plan, log_sums, normalised, partition
+from boltzmann.inference.likelihood import (
+    exact_plan,
+    log_sums,
+    normalised,
+    partition,
+    share_for_log_z,
+)
 from boltzmann.models.arguments import named_after, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
@@ -23,8 +28,8 @@ from boltzmann.structure.graph import Graph
 from boltzmann.support.arguments import whole_number
 from boltzmann.support.jobs import run_jobs
 from boltzmann.support.noise import Purpose
-from boltzmann.support.progress import progress_bar
-from boltzmann.support.reliability import ReliabilityWarning
+from boltzmann.support.progress import part, progress_bar, whole_part
+from boltzmann.support.reliability import ReliabilityWarning, warn
 from boltzmann.training.examples import Examples, read_examples
 from boltzmann.training.train import train as train_model
 from boltzmann.training.tuning.defaults import Options
@@ -125,29 +130,31 @@ def compare(
     elif validation_weight is not None:
         raise ValueError("validation_weight needs validation rows.")
     sets["test"], design = read_test(first, test, test_weight, groups, grey_seeds[2])
-    method = None
-    if untrained := [model for model in models.values() if not model.is_trained]:
-        rows = sets["train"], sets.get("validation")
-        method = method_for_all(untrained, *rows, Options(**training), setting)
-
-    scored = scored_rows(models.values(), sets)
-    stream, names = setting.stream(Purpose.REPEATS), []
-    jobs: list[tuple[Any, ...]] = []
-    for name, model in models.items():
-        for _ in range(1 if model.is_trained else seeds):
-            own = replace(setting, seed=stream.round(len(jobs)).key >> 1)
-            jobs.append((model, sets, scored, training | {"method": method}, estimator, own))
-            names.append(name)
-    with progress_bar(progress, "comparing") as bar:
-        outcomes = run_jobs(_train_and_score, jobs, executor, bar)
-    entries: dict[Hashable, Entry] = {}
-    for name in models:
-        found = tuple(o for o, whose in zip(outcomes, names, strict=True) if whose == name)
-        # Here and one at a time, so that all models are timed on one computer with no fit running.
-        timed = speed_of(found[0].model, sets["train"], setting) if speed else None
-        entries[name] = Entry(found, timed)
+    scored, method = scored_rows(models.values(), sets), None
+    with progress_bar(progress, "comparing"):
+        if untrained := [model for model in models.values() if not model.is_trained]:
+            rows = sets["train"], sets.get("validation")
+            with part(0.1 / seeds, "choosing a method"):
+                method = method_for_all(untrained, *rows, Options(**training), setting)
+        stream, names = setting.stream(Purpose.REPEATS), []
+        jobs: list[tuple[Any, ...]] = []
+        for name, model in models.items():
+            for _ in range(1 if model.is_trained else seeds):
+                own = replace(setting, seed=stream.round(len(jobs)).key >> 1)
+                options = training | {"method": method}
+                jobs.append((name, model, sets, scored, options, estimator, own))
+                names.append(name)
+        with part(0.98 if speed else 1) as bar:
+            outcomes = run_jobs(_train_and_score, jobs, executor, bar)
+        entries: dict[Hashable, Entry] = {}
+        for name in models:
+            found = tuple(o for o, whose in zip(outcomes, names, strict=True) if whose == name)
+            # Here and one at a time, so that all are timed on one computer with no fit running.
+            with whole_part(1 / (len(models) - len(entries)), "timing the sampler"):
+                timed = speed_of(found[0].model, sets["train"], setting) if speed else None
+            entries[name] = Entry(found, timed)
     if unreliable := [str(name) for name, entry in entries.items() if entry.problems]:
-        warnings.warn(
+        warn(
             f"The scores of {', '.join(unreliable)} are unreliable, so they are not ranked. Allow "
             "longer runs with estimator=bz.AIS(max_temperatures=...).",
             ReliabilityWarning,
@@ -160,7 +167,7 @@ def compare(
         design = guessed_design(design, sets["train"].rows, sets["test"], trusted)
     result = Comparison(entries, *choice, method, setting.seed, design)
     if groups is None and (doubt := result.doubt):
-        warnings.warn(doubt, ReliabilityWarning, stacklevel=2)
+        warn(doubt, ReliabilityWarning, stacklevel=2)
     return result
 
 
@@ -194,27 +201,30 @@ def _read(
 
 
 def _train_and_score(
+    name: Hashable,
     model: BoltzmannMachine,
     sets: dict[str, Examples],
     scored: dict[str, Scored],
     options: dict[str, Any],
     estimator: Any,
     setting: Setting,
-    report: Callable[[float], None],
+    _: Callable[[float], None],
 ) -> Outcome:
     fit, seconds, started = None, math.nan, time.perf_counter()
     if not model.is_trained:
         options = options | {"seed": setting.seed, "device": setting.device, "progress": False}
-        fit = train_model(
-            model, sets["train"], validation=sets.get("validation"), checks="quiet", **options
-        )
+        with part(0.7, str(name)):
+            rows, held_out = sets["train"], sets.get("validation")
+            fit = train_model(model, rows, validation=held_out, checks="quiet", **options)
         model, seconds = fit.model, time.perf_counter() - started
-    report(0.75)
-    log_z, scores = partition(model, sets["train"].rows, estimator, setting), {}
-    for name, each in scored.items():
-        sums = log_sums(model, each.rows, setting, CHEAP_TERMS)
-        scores[name] = each.averaged(normalised(model, each.rows, sums, log_z))
-    report(0.25)
+    with part(1, f"scoring {name}"):
+        with part(share_for_log_z(model, scored["test"].rows, estimator)):
+            log_z = partition(model, sets["train"].rows, estimator, setting)
+        scores: dict[str, Estimate] = {}
+        for which, each in scored.items():
+            with part(1 / (len(scored) - len(scores))):
+                sums = log_sums(model, each.rows, setting, CHEAP_TERMS)
+            scores[which] = each.averaged(normalised(model, each.rows, sums, log_z))
     return Outcome(model, fit, seconds, scores["train"], scores.get("validation"), scores["test"])
 
 

@@ -71,12 +71,13 @@ def impute(
     if table.has_gaps:
         gappy = np.flatnonzero(~table.is_complete)
         clamps = table.take(gappy).states(model.n_units)
-        if n_draws:
-            copied = clamps.take(np.tile(np.arange(len(gappy)), copies))
-            states, problems = draw_equilibrium(model, copied, setting)
-            filled: Any = Rows.visible_in(states, n).states(n).is_on.reshape(copies, -1, n)
-        else:
-            filled, problems = _probabilities(model, clamps, setting, progress)
+        with progress_bar(progress, "imputing"):
+            if n_draws:
+                copied = clamps.take(np.tile(np.arange(len(gappy)), copies))
+                states, problems = draw_equilibrium(model, copied, setting)
+                filled: Any = Rows.visible_in(states, n).states(n).is_on.reshape(copies, -1, n)
+            else:
+                filled, problems = _probabilities(model, clamps, setting)
         warn_of_draws(problems)
         out[:, gappy] = np.where(clamps.is_free[:, :n], filled, out[:, gappy])
     if not (n_draws or likeliest):
@@ -94,7 +95,7 @@ def impute(
 
 
 def _probabilities(
-    model: BoltzmannMachine, clamps: States, setting: Setting, progress: bool | None
+    model: BoltzmannMachine, clamps: States, setting: Setting
 ) -> tuple[Floats, tuple[str, ...]]:
     """Compute or estimate the free visible units' chances, and list the checks that failed."""
     n, (clamps, which) = model.graph.n_visible, clamps.distinct()
@@ -110,16 +111,12 @@ def _probabilities(
     n_chains = chains_for(len(left), _FEWEST_CHAINS)
     precision = _SPREAD / n_chains**0.5
     runs = RowRuns(model, clamps.take(left), n_chains, precision, WORK_BUDGET, setting)
-    with progress_bar(progress, "imputing", len(left), "row") as bar:
-        for numbers, run in runs:
-            rows, states, weights = left[numbers], run.states.reshape(-1), run.weights / _LOOKS
-            stream = setting.stream(Purpose.GIBBS).round(int(rows[0]))
-            out[rows] = 0
-            for first in range(0, _LOOKS * _SWEEPS_PER_LOOK, _SWEEPS_PER_LOOK):
-                states = settle(
-                    model.on_bits, states, _SWEEPS_PER_LOOK, stream, setting.device, first
-                )
-                chances = exact.conditionals(model.on_bits, states, model.graph.visible)
-                out[rows] += np.einsum("rc,rci->ri", weights, chances.reshape(*weights.shape, n))
-            bar.update(np.count_nonzero(runs.ess) - bar.n)
+    for numbers, run in runs:
+        rows, states, weights = left[numbers], run.states.reshape(-1), run.weights / _LOOKS
+        stream = setting.stream(Purpose.GIBBS).round(int(rows[0]))
+        out[rows] = 0
+        for first in range(0, _LOOKS * _SWEEPS_PER_LOOK, _SWEEPS_PER_LOOK):
+            states = settle(model.on_bits, states, _SWEEPS_PER_LOOK, stream, setting.device, first)
+            chances = exact.conditionals(model.on_bits, states, model.graph.visible)
+            out[rows] += np.einsum("rc,rci->ri", weights, chances.reshape(*weights.shape, n))
     return out[which].clip(0, 1), runs.problems

@@ -19,6 +19,7 @@ from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.rowwise import RowRuns, chains_for
 from boltzmann.structure.rows import Rows
 from boltzmann.support.arguments import Floats
+from boltzmann.support.progress import part, progress_bar
 
 # The standard errors to aim for in the rows' sums, in nats.
 _ERROR_OF_A_ROW, _ERROR_OF_THE_MEAN = 0.1, 0.014
@@ -60,7 +61,8 @@ def log_partition(
     require_model(model)
     rows = None if data is None else read_visible(model, "data", data)
     setting = Setting.checked(seed, device, progress, executor)
-    log_z = partition(model, rows, method, setting)
+    with progress_bar(progress, "log Z"):
+        log_z = partition(model, rows, method, setting)
     if rows is not None and log_z.method != "exact":
         complete, plan = rows.complete(), model.hidden_sum
         if complete.n_rows and plan.n_terms * complete.n_rows <= costs.CHEAP_TERMS:
@@ -103,9 +105,18 @@ def log_likelihood(
     rows = read_visible(require_model(model), "data", data)
     setting = Setting.checked(seed, device, progress, executor)
     most_terms = costs.MOST_TERMS if method == "exact" else costs.CHEAP_TERMS
-    log_z = partition(model, rows, method, setting)
-    sums = log_sums(model, rows, setting, most_terms, must_be_exact=method == "exact")
+    with progress_bar(progress, "log-likelihood"):
+        with part(share_for_log_z(model, rows, method)):
+            log_z = partition(model, rows, method, setting)
+        sums = log_sums(model, rows, setting, most_terms, must_be_exact=method == "exact")
     return warned(normalised(model, rows, sums, log_z), "The log-likelihood")
+
+
+def share_for_log_z(model: BoltzmannMachine, rows: Rows, method: Any) -> float:
+    """Guess how much of a score's time goes to log Z, and not to the rows' sums."""
+    if not rows.has_gaps and not model.hidden_sum.n_enumerated:
+        return 0.98
+    return 0.05 if isinstance(method, Estimate) or exact_plan(model, method) else 0.4
 
 
 def exact_plan(model: BoltzmannMachine, method: Any, name: str = "method") -> Elimination | None:

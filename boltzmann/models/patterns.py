@@ -7,6 +7,7 @@ from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.links import Indices
 from boltzmann.structure.states import States
+from boltzmann.support.progress import advance
 
 # Annealing a row takes as long as a thousand terms for each coupling that a sweep adds.
 _ANNEALED_SHARE = 1000 / costs.CHEAP_TERMS
@@ -27,8 +28,12 @@ def cheap_groups(
 
     It stops at the first costly enumeration.
     """
+    n_left = len(clamps)
     for members, units in clamps.by_free_units():
         plan = Elimination(model.on_bits, units)
         if plan.n_enumerated and plan.n_terms > most_terms:
             return
         yield members, plan
+        # Rows that have to be annealed may be yet to come, so half of the bar is kept for them.
+        advance(len(members) / (n_left + len(clamps)))
+        n_left -= len(members)

@@ -1,6 +1,5 @@
 """Draws from a model itself, for every graph, device, temperature and clamp."""
 
-import warnings
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -19,7 +18,8 @@ from boltzmann.sampling.survey import FIRST_TEMPERATURES
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.noise import Purpose
-from boltzmann.support.reliability import ReliabilityWarning
+from boltzmann.support.progress import part, progress_bar
+from boltzmann.support.reliability import ReliabilityWarning, warn
 
 #: The work of the longest run.
 WORK_BUDGET = 10 * SECOND
@@ -46,6 +46,13 @@ def draw_equilibrium(
     rows: Rows | None = None,
 ) -> Draws:  # fmt: skip
     """Draw the free units of each state given the others. Data `rows` help to find basins."""
+    with progress_bar(setting.progress, "drawing from the model"):
+        return _draw(model, clamps, setting, beta, rows)
+
+
+def _draw(
+    model: BoltzmannMachine, clamps: States, setting: Setting, beta: float, rows: Rows | None
+) -> Draws:
     if beta != 1:
         # At the cap, all but ties are decided.
         beta = min(beta, MAX_FIELD / max(2 * model.on_bits.largest_field, 1))
@@ -68,7 +75,9 @@ def draw_equilibrium(
     for size in np.unique(sizes[counts > 0]).tolist():
         chosen, wanted = np.flatnonzero(sizes == size), np.flatnonzero(sizes[which] == size)
         reseeded = replace(setting, seed=stream.round(2**40 + size).key)
-        drawn = _annealed(model, distinct.take(chosen), int(counts[chosen].max()), rows, reseeded)
+        with part(len(wanted) / counts[sizes >= size].sum()):
+            n_draws = int(counts[chosen].max())
+            drawn = _annealed(model, distinct.take(chosen), n_draws, rows, reseeded)
         parts.append((wanted, drawn.states.take(chosen.searchsorted(which[wanted]), turns[wanted])))
         problems += drawn.problems
     states = clamps.with_rows(parts)
@@ -85,7 +94,7 @@ def warn_of_draws(problems: tuple[str, ...]) -> None:
     """Warn the caller of a public function if its draws failed a check."""
     if problems:
         doubt = "The draws may not be the model's: equilibrium was out of reach."
-        warnings.warn(" ".join([doubt, *problems]), ReliabilityWarning, stacklevel=3)
+        warn(" ".join([doubt, *problems]), ReliabilityWarning, stacklevel=3)
 
 
 def can_be_weighed(model: BoltzmannMachine, setting: Setting) -> bool:

@@ -17,13 +17,14 @@ from boltzmann.structure.links import Indices
 from boltzmann.structure.rows import evenly_spaced
 from boltzmann.structure.states import States
 from boltzmann.support.noise import Purpose, Stream
+from boltzmann.support.progress import part, whole_part
 
 _FEWEST_CHAINS, _MOST_CHAINS, _CHAINS_IN_ALL = 8, 512, 4096
 # A row has few chains to lose, so its basins are joined readily.
 _LEAST_KEPT = 0.75
 # A row whose error is so many times the aim is run again, with so many times the chains.
 _TIMES_THE_AIM, _MORE_CHAINS = 1.5, 4
-_CHECKED_ROWS, _CELLS_AT_ONCE = 100, 2**23
+_CHECKED_ROWS, _FIRST_COST, _CELLS_AT_ONCE = 100, 4, 2**23
 _FIRST_SCHEDULE, _FEWEST_IN_BUDGET, _MOST_TEMPERATURES = Schedule.linear(25), 50, 25_600
 _SETTLING_SWEEPS, _SURVEY_CHAINS = 36, 128
 #: The bias of a row's log sum, in nats, to aim for and to accept.
@@ -53,7 +54,8 @@ class RowRuns:
     ) -> None:  # fmt: skip
         self._model, self._clamps, self._setting = model, clamps, setting
         self._n_chains, self._precision, self._work_budget = n_chains, precision, work_budget
-        self._origins, self._left_out = _origins(model, work_budget, setting)
+        with whole_part(0.02, "finding modes"):
+            self._origins, self._left_out = _origins(model, work_budget, setting)
         self.errors, self.log_variances, self.ess, self.unseen = np.zeros((4, len(clamps)))
         #: How much higher reverse runs put a row's log sum, on average. It bounds the bias.
         self.gap = 0.0
@@ -64,16 +66,21 @@ class RowRuns:
         by_freedom = np.argsort(-self._clamps.n_free, kind="stable")
         checked = by_freedom[evenly_spaced(len(by_freedom), min(_CHECKED_ROWS, self._n_at_once))]
         stream = self._setting.stream(Purpose.ROWS)
-        probes = self._probes(checked, stream)
-        yield from self._with_repeats(checked, self._lengthened(probes, stream), stream)
+        # With their reverse and repeated runs, these rows take several times their share.
+        with part(_FIRST_COST / (_FIRST_COST - 1 + len(by_freedom) / len(checked))):
+            probes = self._probes(checked, stream)
+            run = self._lengthened(probes, stream)
+        yield from self._with_repeats(checked, run, stream)
 
         # An origin that led none of those rows to a basin of its own is not tried again.
         self._origins = self._origins.take(probes.is_leader.any(axis=0))
         others = by_freedom[~np.isin(by_freedom, checked)]
         for first in range(0, len(others), self._n_at_once):
             rows, own = others[first : first + self._n_at_once], stream.round(2**16 + first)
-            mixture = self._piloted(self._probes(rows, own), own)
-            yield from self._with_repeats(rows, mixture.forward(self.schedule, own), own)
+            with part(0.9 * len(rows) / (len(others) - first)):
+                mixture = self._piloted(self._probes(rows, own), own)
+                run = mixture.forward(self.schedule, own)
+            yield from self._with_repeats(rows, run, own)
 
     @property
     def problems(self) -> tuple[str, ...]:
@@ -104,7 +111,8 @@ class RowRuns:
         mixture = Mixture(self._model, probes, priorities, self._n_chains, self._setting)
         if priorities.sum() == len(priorities):
             return mixture
-        return self._improved(mixture.forward(_FIRST_SCHEDULE, stream.round(1)))
+        with part(0.1):
+            return self._improved(mixture.forward(_FIRST_SCHEDULE, stream.round(1)))
 
     def _improved(self, run: Weighing, rows: Any = slice(None), times: int = 1) -> Mixture:
         """Join and rank some rows' basins by what a run found, for so many times the chains."""
@@ -118,10 +126,12 @@ class RowRuns:
         budget = min(max(int(self._work_budget / work), _FEWEST_IN_BUDGET), _MOST_TEMPERATURES)
         mixture = self._piloted(probes, stream)
         for attempt in range(2, 2**16, 2):
-            run = mixture.forward(self.schedule, stream.round(attempt))
+            with part(0.3):
+                run = mixture.forward(self.schedule, stream.round(attempt))
             spread, steps = math.sqrt(run.log_variances.mean()), self.schedule.n_temperatures
             noise = spread / math.sqrt(min(n_chains, _FEWEST_CHAINS))
-            self.gap = _gap(run, self.schedule, stream.round(attempt + 1), noise)
+            with part(0.3):
+                self.gap = _gap(run, self.schedule, stream.round(attempt + 1), noise)
             allowed = min(_AIM + 4 * noise / math.sqrt(n_rows), _ALLOWED_GAP)
             shortfall = max(self.gap / allowed, (spread / self._precision) ** 2 / n_chains)
             if shortfall <= 1 or steps >= budget:
@@ -138,7 +148,8 @@ class RowRuns:
         runs, is_poor = [(rows, run)], run.errors > _TIMES_THE_AIM * self._precision
         if 0 < is_poor.mean() <= 1 / _MORE_CHAINS:
             mixture = self._improved(run, is_poor, _MORE_CHAINS)
-            runs.append((rows[is_poor], mixture.forward(self.schedule, stream.round(2**32))))
+            with part(0):
+                runs.append((rows[is_poor], mixture.forward(self.schedule, stream.round(2**32))))
         for rows, run in runs:
             self.errors[rows], self.ess[rows] = run.errors, run.ess
             self.log_variances[rows] = run.log_variances

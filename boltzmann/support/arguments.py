@@ -1,7 +1,6 @@
 """Checks on the plain arguments of public calls."""
 
 import math
-import os
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -9,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+from boltzmann.support.memory import memory_limit
 
-# Used where the system does not report its memory.
-_ASSUMED_MEMORY = 2**40
+Floats = NDArray[np.float64]
 
 
 def whole_number(name: str, value: Any, minimum: int = 1, maximum: int = 2**31 - 1) -> int:
@@ -91,13 +89,10 @@ def finite_array(name: str, values: ArrayLike, shape: tuple[int, ...] | None) ->
 
 
 def require_memory(what: str, n_bytes: float, cure: str) -> None:
-    """Refuse a request that cannot fit in this computer's memory."""
-    total = _ASSUMED_MEMORY
-    if hasattr(os, "sysconf"):
-        total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if n_bytes > total:
+    """Refuse a request that cannot fit in memory."""
+    if n_bytes > (total := memory_limit()):
         raise MemoryError(
-            f"{what} would need {n_bytes / 1e9:,.1f} GB, and this computer has "
+            f"{what} would need {n_bytes / 1e9:,.1f} GB, and this process may use "
             f"{total / 1e9:,.1f} GB. {cure}"
         )
 

@@ -3,11 +3,12 @@
 import os
 import secrets
 import shutil
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from boltzmann.support.reliability import warn
 
 PathLike = str | os.PathLike[str]
 
@@ -33,7 +34,7 @@ def check_ending(path: PathLike, kind: str, *, only_warn: bool = False) -> None:
     fault = f"{path} ends in {ending}, but is to hold {kind}. End its name in {usual}."
     if not only_warn:
         raise ValueError(fault)
-    warnings.warn(fault, stacklevel=3)
+    warn(fault, stacklevel=3)
 
 
 @contextmanager

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from typing import Any
 
+from boltzmann.support.progress import Task, part
+
 
 def chain_pieces(
     n_chains: int, executor: Executor | None, multiple: int, most_pieces: int
@@ -19,21 +21,24 @@ def run_jobs(
     function: Callable[..., Any],
     jobs: Iterable[tuple[Any, ...]],
     executor: Executor | None,
-    bar: Any,
+    bar: Task,
 ) -> list[Any]:
     """Return ``function(*job, report)`` for each job, in order, and move the bar by one in all.
 
-    A local job calls ``report(share of itself that is newly done)`` as it goes.
+    A local job calls ``report(share of itself that is newly done)`` as it goes, or has bars.
     """
-    jobs = list(jobs)
+    jobs, results = list(jobs), []
     if executor is None:
-        return [function(*job, lambda share: bar.update(share / len(jobs))) for job in jobs]
+        for number, job in enumerate(jobs):
+            with part(1 / (len(jobs) - number)) as own:
+                results.append(function(*job, own.update))
+        return results
     if not isinstance(executor, Executor):
         raise TypeError(
             f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}. "
             "For Dask, pass client.get_executor()."
         )
-    futures, results = [executor.submit(function, *job, _unreported) for job in jobs], []
+    futures = [executor.submit(function, *job, _unreported) for job in jobs]
     try:
         for future in futures:
             results.append(future.result())

@@ -15,10 +15,11 @@ from boltzmann.models import storage
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.support.arguments import real_number
 from boltzmann.support.files import MODEL, PathLike, check_ending, replacing
+from boltzmann.support.reliability import warn
 
 #: The layout of a run's state. Any earlier one is carried on from its model.
 FORMAT = 2
-_ARRAY = "$array"
+_ARRAY, _NEVER = "$array", -float("inf")
 
 
 class Checkpoint:
@@ -58,7 +59,8 @@ class CheckpointFile:
 
     def __init__(self, checkpoint: Checkpoint | PathLike) -> None:
         self._where = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
-        self._path, self._saved_at, self.seed = self._where.path, -float("inf"), None
+        self._path, self._saved_at, self.seed = self._where.path, _NEVER, None
+        self._is_failing = False
         self._found = storage.read(self._path) if self._path.exists() else None
         if not self._found:
             return
@@ -111,7 +113,7 @@ class CheckpointFile:
         return time.monotonic() - self._saved_at >= self._where.seconds
 
     def save(self, model: BoltzmannMachine, state: dict[str, Any], backend: Backend) -> None:
-        """Replace the file."""
+        """Replace the file. Once a run is under way, a failure is only warned of."""
         arrays: dict[str, Any] = {}
 
         def put_aside(value: Any) -> dict[str, str]:
@@ -129,7 +131,20 @@ class CheckpointFile:
             "seed": self._identity["seed"],
             "state": json.dumps(state, default=put_aside),
         }
-        storage.write(storage.Contents(model, notes, arrays), self._path)
+        try:
+            storage.write(storage.Contents(model, notes, arrays), self._path)
+            self._is_failing = False
+        except OSError as error:
+            # A wrong path is best heard of at once, while nothing is lost.
+            if self._saved_at == _NEVER and not self._found:
+                raise
+            if not self._is_failing:
+                self._is_failing = True
+                warn(
+                    f"The checkpoint {self._path} cannot be written ({error}). Training goes on, "
+                    "and tries again at each save. Keep the result with bz.save.",
+                    stacklevel=1,
+                )
         self._saved_at = time.monotonic()
 
     def _keep_a_copy(self) -> None:

@@ -11,11 +11,11 @@ from boltzmann.models import couplings
 from boltzmann.models.arguments import require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
-from boltzmann.sampling.equilibrium import draw_equilibrium, warn_of_draws
+from boltzmann.sampling.equilibrium import Draws, draw_equilibrium, warn_of_draws
 from boltzmann.structure.graph import Graph
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats, require_chains
-from boltzmann.support.progress import progress_bar
+from boltzmann.support.progress import advance, part, progress_bar
 from boltzmann.training.batches import Batches
 from boltzmann.training.coordinates import Coordinates
 from boltzmann.training.examples import read_examples
@@ -93,18 +93,17 @@ def gradient(
     dtype = model.on_bits.sampling_dtype(1.0)
     sampler = _AtEquilibrium(backend, as_given, batches, *sizes, setting.seed, dtype)
     sampler.setting = setting
-    estimator = method.estimator(sampler)
-    warn_of_draws(sampler.problems)
-    total, part = (
-        np.zeros(model.graph.n_parameters),
-        backend.xp.empty(model.graph.n_parameters, np.float32),
-    )
-    with progress_bar(progress, "gradient", batches.per_epoch, "batch") as bar:
+    total = np.zeros(model.graph.n_parameters)
+    of_batch = backend.xp.empty(model.graph.n_parameters, np.float32)
+    with progress_bar(progress, "gradient"):
+        with part(0.9 if isinstance(method, PCD) else 0):
+            estimator = method.estimator(sampler)
         for update in range(batches.per_epoch):
             sampler.draw_data(batch := batches[update], update)
-            estimator.estimate(batch, update, part)
-            total += backend.to_host(part) * np.float64(len(batch.on) / len(examples))
-            bar.update()
+            estimator.estimate(batch, update, of_batch)
+            total += backend.to_host(of_batch) * np.float64(len(batch.on) / len(examples))
+            advance(1 / (batches.per_epoch - update))
+    warn_of_draws(sampler.problems)
     return Gradient(model.graph, total, setting.seed)
 
 
@@ -118,7 +117,10 @@ class _AtEquilibrium(Sampler):
         model, rows = self.coordinates.template, self.batches.examples.rows
         require_chains(n_chains * len(betas), model.n_units)
         free = States.off(n_chains, model.n_units)
-        rungs = [draw_equilibrium(model, free, self.setting, beta, rows) for beta in betas]
-        self.problems = rungs[0].problems
-        states = States.joined(rung.states for rung in rungs)
+        draws: list[Draws] = []
+        for beta in betas:
+            with part(1 / (len(betas) - len(draws))):
+                draws.append(draw_equilibrium(model, free, self.setting, beta, rows))
+        self.problems = draws[0].problems
+        states = States.joined(each.states for each in draws)
         return self.kernels.chains(self.backend.to_device(states.bits))

@@ -28,6 +28,7 @@ _ALL_SCORING_SHARE, _FREE_SCORING_WORK = 0.2, SECOND / 2
 _MOST_NOISE = 0.3
 # With levels, a record lays out so many couplings that it costs several updates.
 _FEWEST_BETWEEN_RECORDS = 50
+_CLOSING_SHARE = 0.05
 
 
 class Scored(NamedTuple):
@@ -104,13 +105,16 @@ class Loop:
 
     def run(self, label: str, pause: Callable[[], None]) -> None:
         """Run to the end. `pause` is called between updates, when the state is whole."""
-        driver, n_updates = self.driver, self.recipe.n_updates
+        driver, n_updates, method = self.driver, self.recipe.n_updates, self.recipe.method
+
+        # Calibration and the last score are worth so many updates.
+        n_closing = _CLOSING_SHARE * n_updates * bool(self._validation or method.calibrate)
 
         def after_step(is_last: bool) -> bool:
             bar.update(driver.n_done - bar.n)
             if is_last or driver.n_done % self._record_every == 0:
                 self._record()
-            if is_last and self.recipe.method.calibrate:
+            if is_last and method.calibrate:
                 self._calibrate()
             is_due = driver.n_done and driver.n_done % self._score_every == 0
             if self._validation and (is_last or is_due):
@@ -122,7 +126,7 @@ class Loop:
             return is_last or self.is_stopped
 
         with (
-            progress_bar(self._setting.progress, label, n_updates, "update") as bar,
+            progress_bar(False, label, n_updates + n_closing) as bar,
             deferring_interrupts(),
         ):
             if isinstance(driver, Lbfgs):

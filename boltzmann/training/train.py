@@ -1,6 +1,5 @@
 """The public call that trains a model."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,7 +11,8 @@ from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.support.arguments import optional
 from boltzmann.support.files import PathLike
-from boltzmann.support.reliability import ReliabilityWarning
+from boltzmann.support.progress import part, progress_bar, whole_part
+from boltzmann.support.reliability import ReliabilityWarning, warn
 from boltzmann.training.checkpoint import Checkpoint, CheckpointFile
 from boltzmann.training.examples import read_examples
 from boltzmann.training.history import Fit, Interrupted
@@ -142,16 +142,20 @@ def train(
     )
     tuner.restore(saved)
     try:
-        loop, fit = tuner.run(monitor, callbacks), tuner.fit()
-        trained = with_basins(fit.model, loop, examples, setting) if checks else fit.model
-        save(trained)
-        problems = tuner.problems
-        problems += problems_of(trained, loop, examples, held_out, setting) if checks else ()
+        with progress_bar(progress, "training"):
+            with part(0.95 if checks else 1):
+                loop, fit = tuner.run(monitor, callbacks), tuner.fit()
+            with whole_part(1, "checking the fit"):
+                trained = with_basins(fit.model, loop, examples, setting) if checks else fit.model
+                save(trained)
+                problems = tuner.problems
+                if checks:
+                    problems += problems_of(trained, loop, examples, held_out, setting)
     except KeyboardInterrupt:
         if tuner.trials.loop is None:
             raise
         save()
         raise Interrupted(tuner.fit()) from None
     for problem in problems if checks != "quiet" else ():
-        warnings.warn(problem, ReliabilityWarning, stacklevel=2)
+        warn(problem, ReliabilityWarning, stacklevel=2)
     return replace(fit, model=trained, problems=problems)

@@ -12,6 +12,7 @@ from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Purpose
+from boltzmann.support.progress import part
 from boltzmann.training.examples import Examples
 from boltzmann.training.history import Trial
 from boltzmann.training.loop import Loop, Scored, Validation, best_of
@@ -54,6 +55,7 @@ class Trials:
         self.best: Scored | None = None
         self.loop: Loop | None = None
         self._best_trial = self._n_before_loop = 0
+        self._n_expected = 0.0
         self._saved: dict[str, Any] = {"trials": [], "loop": None}
         # By hidden units: the trunk's number, and the lowest that a branch of it can have.
         self._trunks: dict[int, tuple[int, int]] = {}
@@ -69,6 +71,13 @@ class Trials:
     def held_out(self) -> Examples:
         """The rows on which all runs are scored."""
         return self._split[1]
+
+    def expect(self, recipe: Recipe) -> float:
+        """Guess the share of all updates that trials will take, before a final run of `recipe`."""
+        # The first trial, and then six branches, and with hidden units two more fresh starts.
+        n_trials = 1 + self._chooses_penalty * (6 * _BRANCH_SHARE + 2 * bool(self._model.n_hidden))
+        self._n_expected = n_trials * _shortened(recipe).n_updates
+        return self._n_expected / (self._n_expected + recipe.n_updates)
 
     def first(self, model: BoltzmannMachine, recipe: Recipe) -> Trial:
         """Run a short trial from the start, under the prior at which a search begins."""
@@ -134,7 +143,10 @@ class Trials:
         examples = self.going_on(self._split[0])
         validation = validation or Validation(self.held_out, 1)
         loop = Loop(model, examples, recipe, self._setting, validation, _UNRECORDED)
-        self.complete(loop, f"trial {len(self.done) + 1}")
+        # A search has no fixed length, so a few more branches are always expected.
+        n_left = self._n_expected - sum(each.recipe.n_updates for each in self.done)
+        with part(recipe.n_updates / max(n_left, 2 * recipe.n_updates)):
+            self.complete(loop, f"trial {len(self.done) + 1}")
         assert loop.best and loop.latest
         stretches = loop.driver.stretches
         late = [each.get("chain_overlap", 0) for each in stretches[3 * len(stretches) // 4 :]]

@@ -9,6 +9,7 @@ from typing import Any
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.support.arguments import Floats
+from boltzmann.support.progress import part
 from boltzmann.training.examples import Examples
 from boltzmann.training.history import Fit, Trial
 from boltzmann.training.loop import Callback, Loop, Validation, best_of
@@ -50,10 +51,12 @@ class Tuner:
 
     def run(self, monitor: Monitor, callbacks: Sequence[Callback]) -> Loop:
         """Train, and return the final run."""
-        if self._plan.if_stuck and self.prefers_tempering():
-            self._plan = self._plan.if_stuck
-            self._leave_a_broken_trunk()
-        (model, recipe), is_tuned = self._chosen(), self._plan.chooses_penalty
+        has_trials = self._plan.if_stuck or self._plan.chooses_penalty
+        with part(self.trials.expect(self._plan.recipe) if has_trials else 0):
+            if self._plan.if_stuck and self.prefers_tempering():
+                self._plan = self._plan.if_stuck
+                self._leave_a_broken_trunk()
+            (model, recipe), is_tuned = self._chosen(), self._plan.chooses_penalty
         if model.graph != self._model.graph:
             callbacks = [lambda fit, call=call: call(self._whole(fit)) for call in callbacks]
         elif self._start is not None:
@@ -64,7 +67,8 @@ class Tuner:
             validation = Validation(self.trials.held_out, 2 if is_tuned else 4, is_tuned)
         examples = self.trials.going_on(self._examples)
         loop = Loop(model, examples, recipe, self._setting, validation, monitor, callbacks)
-        self.trials.complete(loop, "training")
+        with part(0.97):
+            self.trials.complete(loop, "final run" if has_trials else "")
         self._set_against_trials(loop)
         return loop
 
@@ -123,14 +127,14 @@ class Tuner:
         )
         # Hidden units must never leave a machine worse than it is without them.
         if its_recipe := self._plan.visible_only:
-            part = visible_part(model)
-            if trials.branch(part, its_recipe, prior).score > best.score - _CLEARLY:
-                its_prior, its_best = self._best_prior(part, its_recipe)
+            rival = visible_part(model)
+            if trials.branch(rival, its_recipe, prior).score > best.score - _CLEARLY:
+                its_prior, its_best = self._best_prior(rival, its_recipe)
                 its_recipe = self._under(its_prior, its_recipe)
                 if self._is_validated:
-                    trials.in_full(part, its_recipe)
+                    trials.in_full(rival, its_recipe)
                 elif its_best.score > best.score + _CLEARLY:
-                    return part, its_recipe
+                    return rival, its_recipe
         return trials.trunk_of(model) if needs_trunk else model, self._under(prior, recipe)
 
     def _best_prior(self, model: BoltzmannMachine, recipe: Recipe) -> tuple[Prior, Trial]:
