@@ -19,22 +19,25 @@ _COLD, _HOT = 1, 2
 def update_parameter(
     i: Any, parameters: Any, gradient: Any, memory: Any, step: Step, penalised: bool
 ) -> None:
-    """Take one ascent step on parameter i, as `Step` describes."""
+    """Take one ascent step on parameter i, as `Step` describes.
+
+    No branch depends on a parameter, so a CPU can take whole vectors for the arrays' items.
+    """
     velocities, squares, averages = memory
     value, rate = parameters[i], step.rate * (_ONE if penalised else step.bias_factor)
     slope = gradient[i] - (step.weight_decay if penalised else _ZERO) * value
     direction = slope
     if step.momentum > _ZERO:
         direction = step.momentum * velocities[i] + slope
-        velocities[i] = direction if abs(direction) > _TINY else _ZERO
+        velocities[i] = direction - min(max(direction, -_TINY), _TINY)
     if step.square_decay > _ZERO:
         square = step.square_decay * squares[i] + slope * slope + _TINY
         squares[i] = square
-        rate /= np.float32(math.sqrt(square * step.square_scale)) + step.epsilon
+        rate /= math.sqrt(square * step.square_scale) + step.epsilon
     value += rate * direction
     # The proximal step for L1, which leaves exact zeros.
     threshold = rate * (step.l1 if penalised else _ZERO) + _TINY
-    value = _ZERO if abs(value) <= threshold else value - math.copysign(threshold, value)
+    value -= min(max(value, _ZERO - threshold), threshold)
     parameters[i] = value
     if step.averaging > _ZERO:
         averages[i] = (_ONE - step.averaging) * averages[i] + step.averaging * value

@@ -10,7 +10,6 @@ from boltzmann.backends.cpu.toolkit.simd import (
     convert,
     load,
     lowest_one,
-    maximum,
     select,
     splat,
     total,
@@ -75,7 +74,7 @@ def summed_out_weight(
         g = load(fields, (at,), LANES) - start
         now, then = start + g * beta, start + g * next_beta
         counted = select(state >> np.uint64(at), g * (next_beta - beta), 0.0)
-        linear += select(lanes, maximum(then, 0.0) - maximum(now, 0.0) - counted, 0.0)
+        linear += select(lanes, max(then, 0.0) - max(now, 0.0) - counted, 0.0)
         above += above * select(lanes, _decay(then), 0.0)
         below += below * select(lanes, _decay(now), 0.0)
     return total(linear) + total(log_ratio32(above, below))

@@ -2,19 +2,43 @@
 
 from typing import Any
 
-import numpy as np
-
+from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.toolkit.compiler import inline
-from boltzmann.backends.cpu.toolkit.simd import prefetch
+from boltzmann.backends.cpu.toolkit.simd import as_vectors, prefetch
 from boltzmann.backends.interface import Ascent
 from boltzmann.backends.rules import update_parameter
+
+_update = inline(update_parameter)
+
+
+def _updater(lanes: int) -> Any:
+    """Make the function that moves so many parameters at once."""
+
+    @inline
+    def update(at: int, parameters: Any, ascent: Ascent, penalised: bool) -> None:
+        velocities, squares, averages = ascent.memory
+        memory = (
+            as_vectors(velocities, at, lanes),
+            as_vectors(squares, at, lanes),
+            as_vectors(averages, at, lanes),
+        )
+        values, slopes = as_vectors(parameters, at, lanes), as_vectors(ascent.gradient, at, lanes)
+        _update(0, values, slopes, memory, ascent.step, penalised)
+
+    return update
+
+
+_update_many, _update_one = map(_updater, (LANES, 1))
 
 
 @inline
 def update_range(first: int, last: int, parameters: Any, ascent: Ascent, penalised: bool) -> None:
     """Move the parameters from `first` to `last`."""
-    for i in range(np.uint64(first), np.uint64(last)):
-        update_parameter(i, parameters, ascent.gradient, ascent.memory, ascent.step, penalised)
+    while first + LANES <= last:
+        _update_many(first, parameters, ascent, penalised)
+        first += LANES
+    for at in range(first, last):
+        _update_one(at, parameters, ascent, penalised)
 
 
 @inline

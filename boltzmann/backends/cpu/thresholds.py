@@ -20,6 +20,7 @@ from boltzmann.backends.philox import LOW, philox, sweep_words
 #: Lanes in the vectors that do arithmetic: a quarter of a tile.
 LANES = 16
 _HALF = LANES // 2
+_philox, _sweep_words = inline(philox), inline(sweep_words)
 
 
 @inline
@@ -49,12 +50,12 @@ def logistic(words: Any) -> Any:
 @inline
 def _fill_words(out: Any, count: int, first: int, chain: int, sweep: int, stream: Any) -> None:
     key, purpose = stream
-    low, high = sweep_words(sweep, purpose)
+    low, high = _sweep_words(sweep, purpose)
     c2, c3 = splat(low, _HALF), splat(high, _HALF)
     for at in range(0, count, 2 * LANES):
         c0 = convert(lane_numbers(_HALF) + ((first + at) >> 2), np.uint64)
         for m in range(len(out)):
-            r0, r1, r2, r3 = philox(c0, splat(np.uint64(chain + m), _HALF), c2, c3, key)
+            r0, r1, r2, r3 = _philox(c0, splat(np.uint64(chain + m), _HALF), c2, c3, key)
             store(out, (m, at), reinterpret((r0 & LOW) | (r1 << 32), np.float32))
             store(out, (m, at + LANES), reinterpret((r2 & LOW) | (r3 << 32), np.float32))
 

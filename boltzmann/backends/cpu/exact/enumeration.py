@@ -22,7 +22,6 @@ from boltzmann.backends.cpu.toolkit.simd import (
     load,
     load_first,
     lowest_one,
-    maximum,
     product,
     reinterpret,
     select,
@@ -98,7 +97,7 @@ def _split_odds(odds: Any, fields: Any, first: int, last: int) -> float:
         decay = exp64(minus_abs(field))
         store(odds, (0, at), select(field > 0.0, decay, 1.0))
         store(odds, (1, at), select(field > 0.0, 1.0, decay))
-        linear += maximum(field, 0.0)
+        linear += max(field, 0.0)
     return total(linear)
 
 
@@ -194,7 +193,7 @@ def enumerate_states(
             if tallies is None:
                 ratio = exp64(minus_abs(exponent - peak))
                 mass = select(exponent > peak, mass * ratio + factor, mass + factor * ratio)
-                peak = maximum(peak, exponent)
+                peak = max(peak, exponent)
             else:
                 probability = factor * exp64(exponent - tallies.log_totals[row])
                 for j in range(n):
@@ -255,7 +254,7 @@ def sum_softplus(out: Any, fields: Any) -> None:
                     field = select(
                         low_ones(n - at), load_first(fields, (row, at), n - at, LANES), _NO_STATE
                     )
-                linear += maximum(field, 0.0)
+                linear += max(field, 0.0)
                 factor += factor * exp64(minus_abs(field))
             result += math.log(product(factor))
         out[row] = result + total(linear)

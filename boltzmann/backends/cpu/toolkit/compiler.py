@@ -1,31 +1,45 @@
 """How CPU kernels are compiled."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numba
-from numba.extending import intrinsic
+from numba import types
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 from boltzmann.backends.caching import cached
-
-# Kernels allocate nothing, so reference counts would be pure cost. There is no fastmath: it
-# breaks infinities, and it would let the order of a sum depend on the compiler.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+from boltzmann.backends.cpu.toolkit.pipeline import OPTIONS, KernelCompiler, lowered
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls: without the GIL, on first use, cached on disk."""
-    return cached(numba.njit(nogil=True, **_OPTIONS), function)
+    return cached(numba.njit(nogil=True, pipeline_class=KernelCompiler, **OPTIONS), function)
+
+
+def _callee(function: Callable[..., Any], is_inlined: bool) -> Any:
+    @wraps(function)
+    def result_type(*kinds: Any) -> Any:
+        return lowered(function, kinds, is_inlined).signature
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return lowered(function, signature.args, is_inlined).call(context, builder, args)
+
+    # A name of its own, since `function` may be a rule that other devices compile in their way.
+    callee = wraps(function)(lambda *arguments: function(*arguments))
+    type_callable(callee)(lambda _: result_type)
+    lower_builtin(callee, types.VarArg(types.Any))(emit)
+    return callee
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call, into its callers."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _callee(function, True)
 
 
 def routine(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call, and that is too large to copy into each."""
-    return numba.njit(forceinline=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _callee(function, False)
 
 
 def unnamed(value: Any) -> Any:

@@ -1,10 +1,11 @@
 """Explicit vectors for Numba.
 
 A `Vector` is a generic LLVM vector, which LLVM splits into whatever registers the host has.
-Arithmetic, bitwise and comparison operators work lane by lane; a scalar operand is converted
-to the vector's element type. A comparison gives a uint64 with one bit per lane.
+Operators, `min`, `max` and `math.sqrt` work lane by lane; a scalar operand is converted to the
+vector's element type. A comparison gives a uint64 with one bit per lane.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +14,15 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    register_model,
+    type_callable,
+)
+from numba.np.arrayobj import populate_array
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
@@ -24,6 +33,10 @@ class Vector(types.Type):
     def __init__(self, element: Any, lanes: int) -> None:
         self.element, self.lanes = element, lanes
         super().__init__(f"Vector({element}, {lanes})")
+
+    def unify(self, context: Any, other: Any) -> Any:
+        """Let a variable hold a scalar on one branch and a vector on another."""
+        return self if isinstance(other, types.Number) else None
 
 
 @register_model(Vector)
@@ -44,6 +57,11 @@ def _broadcast(context: Any, builder: Any, value: Any, given: Any, vector: Vecto
     scalar = context.cast(builder, value, given, vector.element)
     first_lane = ir.Constant(ir.VectorType(_I32, vector.lanes), None)
     return builder.shuffle_vector(builder.insert_element(empty, scalar, _I32(0)), empty, first_lane)
+
+
+@lower_cast(types.Number, Vector)
+def _cast(context: Any, builder: Any, given: Any, vector: Vector, value: Any) -> Any:
+    return _broadcast(context, builder, value, given, vector)
 
 
 def _address(
@@ -112,6 +130,27 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         builder.store(value, _address(context, builder, signature, args, stored), align=1)
 
     return types.void(array, index, vector), emit
+
+
+@_operation
+def as_vectors(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """View a flat array from `start` on as an array whose items are vectors."""
+    if not (array.layout == "C" and isinstance(lanes, types.IntegerLiteral)):
+        return None
+    result = types.Array(Vector(array.dtype, n := lanes.literal_value), 1, "C", aligned=False)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        given = context.make_array(array)(context, builder, args[0])
+        view, size = (
+            context.make_array(result)(context, builder),
+            _I64(n * array.dtype.bitwidth // 8),
+        )
+        data = builder.bitcast(builder.gep(given.data, [args[1]]), view.data.type)
+        length = builder.sdiv(builder.sub(given.nitems, args[1]), _I64(n))
+        populate_array(view, data, [length], [size], size, None)
+        return view._getvalue()
+
+    return result(array, types.intp, lanes), emit
 
 
 @_operation
@@ -211,14 +250,8 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-@_operation
-def maximum(_: Any, vector: Any, other: Any) -> Any:
-    """Take the larger of two floats in each lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _larger(builder, *_operands(context, builder, signature.args, args)[1])
-
-    return vector(vector, other), emit
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
 
 def _reduction(vector: Vector, combine: Callable[[Any, Any, Any], Any]) -> Any:
@@ -317,6 +350,20 @@ def _define_comparison(symbol: Any, sign: str) -> None:
     _define([symbol], emit, types.uint64)
 
 
+@type_callable(math.sqrt)
+def _type_root(_: Any) -> Any:
+    return lambda vector: vector if isinstance(vector, Vector) else None
+
+
+@lower_builtin(math.sqrt, Vector)
+def _root(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    vector, kind = signature.return_type, ir.FunctionType(args[0].type, [args[0].type])
+    name = f"llvm.sqrt.v{vector.lanes}f{vector.element.bitwidth}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+_define([max], lambda builder, _, a, b: _larger(builder, a, b))
+_define([min], lambda builder, _, a, b: _smaller(builder, a, b))
 _define_comparison(operator.gt, ">")
 _define_comparison(operator.eq, "==")
 for _names in (

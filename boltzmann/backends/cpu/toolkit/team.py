@@ -17,7 +17,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from boltzmann.backends.cpu.toolkit.compiler import inline, kernel, routine
+from boltzmann.backends.cpu.toolkit.compiler import inline, kernel
+from boltzmann.backends.cpu.toolkit.pipeline import lowered
 
 _STATUS, _CODE, _ARGUMENTS, _N_SHARES, LEAVE = range(5)
 _IDLE, _POSTED, _TAKEN, _FAILED = range(4)
@@ -107,7 +108,6 @@ def serve(board: Any, member: int) -> None:
         _pause()
 
 
-@routine
 def _lead(board: Any, code: int, arguments: int) -> None:
     for row in board:
         row[_CODE], row[_ARGUMENTS], row[_N_SHARES] = code, arguments, len(board)
@@ -128,13 +128,12 @@ def shared(function: Callable[..., None]) -> Any:
 
     Kernels call the result, which returns once every member's share is done.
     """
-    task = routine(function)
 
     # An intrinsic, since each layer of compiled functions would optimise the whole task again.
     @intrinsic
     def run(typing: Any, board: Any, arguments: Any) -> Any:
         kinds = (types.int64, types.int64, *map(types.unliteral, arguments))
-        compiled, lead = _compiled(task, kinds), _compiled(_lead, (board, *kinds[:2]))
+        task, lead = lowered(function, kinds, False), lowered(_lead, (board, *kinds[:2]), False)
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             entry = ir.Function(builder.module, _TASK, builder.module.get_unique_name("share"))
@@ -142,24 +141,17 @@ def shared(function: Callable[..., None]) -> Any:
             inner = ir.IRBuilder(entry.append_basic_block())
             values = inner.load(inner.inttoptr(entry.args[0], args[1].type.as_pointer()))
             values = [*entry.args[1:], *cgutils.unpack_tuple(inner, values)]
-            context.add_linking_libs([compiled.library, lead.library])
-            status, _ = context.call_internal_no_propagate(
-                inner, compiled.fndesc, compiled.signature, values
-            )
+            context.add_linking_libs(task.libraries)
+            status, _ = context.call_internal_no_propagate(inner, task.name, task.signature, values)
             inner.ret(inner.zext(status.is_error, _I64))
             both = entry, cgutils.alloca_once_value(builder, args[1])
             addresses = [builder.ptrtoint(each, _I64) for each in both]
-            context.call_internal(builder, lead.fndesc, lead.signature, [args[0], *addresses])
+            lead.call(context, builder, [args[0], *addresses])
 
         return types.void(board, types.BaseTuple.from_types(kinds[2:])), emit
 
     run.function = function
     return run
-
-
-def _compiled(function: Any, kinds: tuple[Any, ...]) -> Any:
-    function.compile(kinds)
-    return function.overloads[kinds]
 
 
 @inline

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boltzmann.backends.cpu.toolkit.compiler import inline
-from boltzmann.backends.cpu.toolkit.simd import convert, maximum, reinterpret, select
+from boltzmann.backends.cpu.toolkit.simd import convert, reinterpret, select
 
 _LN2 = math.log(2)
 _EXPONENT_BITS = 0xFF800000  # with the sign
@@ -28,7 +28,7 @@ def polynomial(x: Any, coefficients: Any) -> Any:
 @inline
 def exp32(x: Any) -> Any:
     """Compute exp(x) for float32 x ≤ 0. Results below 1e-35 come out as about 1e-35."""
-    x = maximum(x, -80.0)
+    x = max(x, -80.0)
     rounded = x * (1 / _LN2) + _ROUNDER_32
     fraction = polynomial(x - (rounded - _ROUNDER_32) * _LN2, _TAYLOR_32)
     exponent = reinterpret(rounded, np.uint32) << 23
@@ -38,7 +38,7 @@ def exp32(x: Any) -> Any:
 @inline
 def exp64(x: Any) -> Any:
     """Compute exp(x) for float64 x ≤ 0. Results below 1e-304 come out as about 1e-304."""
-    x = maximum(x, -700.0)
+    x = max(x, -700.0)
     rounded = x * (1 / _LN2) + _ROUNDER_64
     fraction = polynomial(x - (rounded - _ROUNDER_64) * _LN2, _TAYLOR_64)
     exponent = reinterpret(rounded, np.uint64) << 52
@@ -59,7 +59,7 @@ def log_ratio32(a: Any, b: Any) -> Any:
 @inline
 def minus_abs(x: Any) -> Any:
     """Compute -|x|."""
-    return x - 2.0 * maximum(x, 0.0)
+    return x - 2.0 * max(x, 0.0)
 
 
 @inline

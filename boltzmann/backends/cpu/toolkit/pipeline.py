@@ -1,0 +1,103 @@
+"""A shorter way through Numba's compiler, on which LLVM sees each kernel once.
+
+Numba optimises every function and turns it into machine code, and then does both again inside
+each caller. Here a callee stays plain LLVM code, and only the whole kernel goes further.
+"""
+
+import gc
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+from llvmlite import binding as llvm
+from numba.core import codegen, compiler
+from numba.core.registry import cpu_target
+
+# Kernels allocate nothing, so reference counts would be pure cost. There is no fastmath: it
+# breaks infinities, and it would let the order of a sum depend on the compiler.
+OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+# These serve closures, array expressions, reference counts and other things that no kernel has.
+_IDLE_PASSES = {
+    "with_lifting", "inline_closure_likes", "rewrite_semantic_constants", "Rewrite dynamic raises",
+    "make_function_op_code_to_jit_function", "inline_inlinables", "find_literally",
+    "literal_unroll", "LiteralPropagation", "inline_overloads", "nopython_rewrites",
+    "nopython_supported_feature_validation", "ir_legalization",
+}  # fmt: skip
+
+
+class _PlainCode(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        pass
+
+
+class _CalleeCode(_PlainCode):
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+class _KernelCode(_PlainCode):
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if function.blocks and not function.linkage:  # or Python's wrapper would get a copy
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == llvm.Linkage.linkonce_odr:
+                function.linkage = llvm.Linkage.internal
+        # The hot loops are vectors already. Level 3 and interleaving only swell the others.
+        tuning = llvm.create_pipeline_tuning_options(2)
+        tuning.loop_interleaving = False
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+class _Compiler(compiler.Compiler):
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _IDLE_PASSES]
+        pipeline.finalize()
+        return [pipeline]
+
+
+class KernelCompiler(_Compiler):
+    """The ``pipeline_class`` of a kernel."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        """Compile a kernel, with all that it calls."""
+        self.state.library = _KernelCode(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        # The collector would go through the growing code again and again, for a tenth of the time.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
+class Callee(NamedTuple):
+    """A function in LLVM code, which each kernel that calls it links in."""
+
+    name: Any
+    signature: Any
+    libraries: tuple[Any, ...]  # its own, then those of all that it calls
+
+    def call(self, context: Any, builder: Any, args: Any) -> Any:
+        """Emit a call."""
+        context.add_linking_libs(self.libraries)
+        return context.call_internal(builder, self.name, self.signature, args)
+
+
+@cache
+def lowered(function: Callable[..., Any], kinds: tuple[Any, ...], is_inlined: bool) -> Callee:
+    """Translate a function to LLVM code, for arguments of some types."""
+    options = OPTIONS | {"nopython": True, "no_cpython_wrapper": True, "forceinline": is_inlined}
+    flags = cpu_target.options.parse_as_flags(compiler.Flags(), options)
+    flags.no_compile = True
+    contexts = cpu_target.typing_context, cpu_target.target_context
+    code = _CalleeCode(contexts[1].codegen(), function.__qualname__)
+    done = compiler.compile_extra(*contexts, function, kinds, None, flags, {}, code, _Compiler)
+    return Callee(done.fndesc, done.signature, (code, *dict.fromkeys(code._linking_libraries)))
