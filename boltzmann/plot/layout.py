@@ -8,6 +8,7 @@ import numpy as np
 from boltzmann.structure.links import Indices
 from boltzmann.structure.rows import evenly_spaced
 from boltzmann.support.arguments import Floats
+from boltzmann.training.blas import one_blas_thread
 
 # A unit is placed by its strongest few edges: the many weak ones would pull all into one ball.
 _NEIGHBOURS = 4
@@ -43,9 +44,12 @@ def by_couplings(order: Indices, first: Indices, second: Indices, sizes: Floats)
     joined, ends = np.unique(np.r_[first[kept], second[kept]], return_inverse=True)
     lengths = np.clip(np.median(sizes[kept]) / sizes[kept], 1 / 3, 1.5)
     paths = sparse.csr_array((lengths, ends.reshape(2, -1).astype(np.int32)), (len(joined),) * 2)
-    inner = _scaled(paths)
-    if len(joined) <= _MOST_STRESSED:
-        inner = _relaxed(inner, _distances(paths, np.arange(len(joined))))
+    with one_blas_thread():
+        inner = _scaled(paths)
+        if len(joined) <= _MOST_STRESSED:
+            distances = _distances(paths, np.arange(len(joined)))
+            # Units must be free to pass each other before they are kept apart.
+            inner = _relaxed(_relaxed(inner, distances, 0), distances, 10)
     inner -= (inner.max(axis=0) + inner.min(axis=0)) / 2
     alone, places = order[~np.isin(order, joined)], np.empty((n, 2))
     places[joined], places[alone] = inner / np.hypot(*inner.T).max(), _RIM * ring(len(alone))
@@ -67,7 +71,7 @@ def _distances(paths: Any, sources: Indices) -> Floats:
 
     distances = dijkstra(paths, directed=False, indices=sources)
     is_joined = np.isfinite(distances)
-    return np.where(is_joined, distances, 1.5 + np.quantile(distances[is_joined], 0.8))
+    return np.where(is_joined, distances, 2 + np.quantile(distances[is_joined], 0.8))
 
 
 def _scaled(paths: Any) -> Floats:
@@ -83,7 +87,7 @@ def _scaled(paths: Any) -> Floats:
     return places + np.random.default_rng(0).normal(0, 0.05, places.shape)
 
 
-def _relaxed(start: Floats, distances: Floats) -> Floats:
+def _relaxed(start: Floats, distances: Floats, penalty: float) -> Floats:
     """Minimise the stress, with a penalty on units that leave each other no room for a name."""
     from scipy.optimize import minimize
     from scipy.spatial.distance import pdist, squareform
@@ -95,11 +99,9 @@ def _relaxed(start: Floats, distances: Floats) -> Floats:
         places = flat.reshape(-1, 2)
         apart = pdist(places) + 1e-12
         error, crowding = apart - wanted, np.minimum(apart / room - 1, 0)
-        pulls = squareform((weights * error + 10 * crowding / room) / apart)
-        slopes = pulls.sum(axis=1)[:, None] * places - np.einsum(
-            "ij,kj->ik", pulls, places.T.copy()
-        )
-        return (weights * error**2 + 10 * crowding**2).sum() / 2, slopes.ravel()
+        pulls = squareform((weights * error + penalty * crowding / room) / apart)
+        slopes = pulls.sum(axis=1)[:, None] * places - pulls @ places
+        return (weights * error**2 + penalty * crowding**2).sum() / 2, slopes.ravel()
 
-    found = minimize(stress, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 150})
+    found = minimize(stress, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 100})
     return np.asarray(found.x).reshape(-1, 2)
