@@ -5,21 +5,27 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from boltzmann.models import exact
 from boltzmann.models.arguments import read_visible
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.plot import canvas
+from boltzmann.plot.edges import unit_names
+from boltzmann.plot.snapshots import kept_models
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.gibbs import sample
 from boltzmann.sampling.origins import states_at
 from boltzmann.sampling.run import Run
-from boltzmann.support.arguments import whole_number
+from boltzmann.structure.rows import evenly_spaced
+from boltzmann.support.arguments import Floats, whole_number
 
 _CHAINS, _SWEEPS, _MOST_POINTS = 100, 1000, 80
+_MOST_SNAPSHOTS = 8
+# The slowest unit is sought among the few whose means differ most between stretches of a chain.
+_STRETCHES, _CANDIDATES = 20, 8
+_FADED = 0.05
 
 
-def energy(
-    runs: Run | dict[Any, Run] | BoltzmannMachine, data: Any = None, *, ax: Axes | None = None
-) -> Axes:
+def energy(runs: Any, data: Any = None, *, ax: Axes | None = None) -> Axes:
     """Draw energy against sweeps, on a log axis: the median, and a band from 10% to 90%.
 
     Traces from different starts that stay apart mean that the chains have not mixed. Where
@@ -27,9 +33,11 @@ def energy(
 
     Parameters
     ----------
-    runs : Run, dict of Run, or BoltzmannMachine
+    runs : Run or BoltzmannMachine, a dict or list of them, Fit or History
         Runs made with ``energies=True``; a dict's keys label them. For a model, 100 chains of
-        1,000 sweeps are run from noise, and from `data` if that is given.
+        1,000 sweeps are run from noise, and from `data` if that is given. Each of several models,
+        or of eight that a fit has kept, is run from `data`, or else from noise. Many runs get
+        colours in order, and no bands.
     data : array_like, shape (n_rows, n_visible), optional
     ax : matplotlib.axes.Axes, optional
 
@@ -37,69 +45,140 @@ def energy(
     -------
     matplotlib.axes.Axes
     """
+    given, counted = _items(runs)
     if isinstance(model := runs, BoltzmannMachine):
-        starts: dict[str, Any] = {"from noise": "random"}
-        if data is not None:
-            states = states_at(model, read_visible(model, "data", data), _CHAINS, Setting(0))
-            starts["from data"] = states.values(model.unit_type)
         # Under one seed the two sets of chains would merge, and look better mixed than they are.
-        runs = {
-            label: sample(
-                model, _CHAINS, _SWEEPS, start=start, energies=True, seed=seed, progress=False
-            )
-            for seed, (label, start) in enumerate(starts.items())
-        }
-    traces = {label: _energies(run) for label, run in canvas.labelled(runs).items()}
-    ax, medians = canvas.axes_for(ax), {}
-    for i, (label, run) in enumerate(canvas.labelled(runs).items()):
+        given = {"from noise": _traced(model, None, 0)}
+        given |= {} if data is None else {"from data": _traced(model, data, 1)}
+    medians, bands = {}, []
+    for label, each in given.items():
+        run = _traced(each, data, 0) if isinstance(each, BoltzmannMachine) else each
+        trace = _energies(run)
         ends = np.unique(np.geomspace(1, len(run.draw_sweeps), _MOST_POINTS).round().astype(int))
-        pools = np.split(traces[label], ends[:-1], axis=1)
+        pools = np.split(trace, ends[:-1], axis=1)
         low, middle, high = np.transpose([np.quantile(pool, [0.1, 0.5, 0.9]) for pool in pools])
         sweeps = [run.draw_sweeps[end - 1] for end in ends]
-        ax.fill_between(sweeps, low, high, color=canvas.colour(i), alpha=0.2, linewidth=0)
         medians[label] = sweeps, middle
-    canvas.curves(ax, medians)
-    ax.set(xscale="log", xlabel="sweep", ylabel="energy (median, 10–90%)")
-    return ax
+        bands.append((sweeps, low, high))
+    ax, has_bands = canvas.axes_for(ax), not canvas.is_progression(medians)
+    for i, band in enumerate(bands if has_bands else ()):
+        ax.fill_between(*band, color=canvas.colour(i), alpha=0.2, linewidth=0)
+    canvas.curves(ax, medians, counted)
+    canvas.log_x(ax, *ax.dataLim.intervalx)
+    ax.set(xlabel="sweep", ylabel="energy (median, 10–90%)" if has_bands else "median energy")
+    return canvas.finished(ax)
 
 
-def autocorrelation(
-    runs: Run | dict[Any, Run], *, max_lag: int | None = None, ax: Axes | None = None
-) -> Axes:
-    """Draw the energy's autocorrelation about the mean of all chains.
+def autocorrelation(runs: Any, *, max_lag: int | None = None, ax: Axes | None = None) -> Axes:
+    """Draw the autocorrelation of the energy and of the slowest unit, about all chains' mean.
 
-    Chains that are stuck apart show as a curve that levels off above zero.
+    Chains that are stuck apart show as a curve that levels off above zero. The energy can forget
+    its past many times sooner than a unit does, so record draws.
 
     Parameters
     ----------
-    runs : Run or dict of Run
-        Made with ``energies=True`` and a `burn_in`.
+    runs : Run or BoltzmannMachine, a dict or list of them, Fit or History
+        Runs made with a `burn_in` and ``draws=True``, or for the energy alone ``energies=True``.
+        For a model, or eight that a fit has kept, 100 chains of 1,000 sweeps are run from
+        equilibrium. Many runs get colours in order, and only the slower of their two curves.
     max_lag : int, optional
-        In sweeps. By default three times the lag at which it falls below 0.05, or half the run.
+        In sweeps. By default twice the lag by which all have fallen below 0.05, or half the run.
     ax : matplotlib.axes.Axes, optional
 
     Returns
     -------
     matplotlib.axes.Axes
     """
-    curves, reach = {}, 10
-    for label, run in canvas.labelled(runs).items():
-        centred = _energies(run) - _energies(run).mean()
-        n = centred.shape[1]
-        power = np.abs(np.fft.rfft(centred, 2 * n)) ** 2
-        sums = np.fft.irfft(power.mean(axis=0))[: n // 2 + 1] / np.arange(n, n - n // 2 - 1, -1)
-        lags, values = run.draw_sweeps.step * np.arange(len(sums)), sums / (sums[0] or np.nan)
-        curves[label] = lags, values
-        reach = max(reach, 3 * lags[values < 0.05].min(initial=lags[-1]))
-    reach = reach if max_lag is None else whole_number("max_lag", max_lag)
-    ax = canvas.axes_for(ax)
+    reach = 0 if max_lag is None else whole_number("max_lag", max_lag)
+    (given, counted), found, steps = _items(runs), {}, {}
+    for label, run in given.items():
+        if isinstance(run, BoltzmannMachine):
+            run = sample(run, _CHAINS, _SWEEPS, draws=True, energies=True, seed=0, progress=False)
+        found[label] = {"energy": _autocorrelation(_energies(run))} | _slowest_unit(run)
+        steps[label] = run.draw_sweeps.step
+    lasting = (steps[label] * _lasts(curve) for label in found for curve in found[label].values())
+    reach = reach or max(10, 2 * max(lasting))
+    ax, is_many = canvas.axes_for(ax), canvas.is_progression(found)
     canvas.rule(ax.axhline)
-    canvas.curves(ax, {label: (x[x <= reach], y[x <= reach]) for label, (x, y) in curves.items()})
-    ax.set(xlabel="lag (sweeps)", ylabel="autocorrelation of the energy")
-    return ax
+    drawn, texts = [], []
+    for (label, own), style in zip(found.items(), canvas.lines(found), strict=True):
+        for j, name in enumerate([max(own, key=lambda n: _time(own[n]))] if is_many else own):
+            values = own[name][: reach // steps[label] + 1]
+            if len(own) > 1 and not is_many:
+                style = canvas.line(j) | ({"color": style["color"]} if len(found) > 1 else {})
+            drawn += ax.plot(steps[label] * np.arange(len(values)), values, **style)
+            texts.append((label, *name.split(": ", 1)) if len(own) > 1 else label)
+    canvas.key(ax, drawn, found if is_many else texts, counted)
+    if not any(len(own) > 1 for own in found.values()):
+        note, what = "single units may be far slower: record them with draws=True", " of the energy"
+    else:
+        note, what = "", " of the slowest unit or the energy" * is_many
+    if not any(np.isfinite(line.get_ydata()).any() for line in drawn):
+        note = "no chain ever changed"
+    ax.set(xlabel="lag (sweeps)", ylabel=f"autocorrelation{what}")
+    ax.locator_params(axis="x", integer=True)
+    return canvas.finished(ax, note)
 
 
-def _energies(run: Any) -> Any:
-    if not isinstance(run, Run) or run.energies is None or not run.energies.size:
+def _items(runs: Any) -> tuple[dict[Any, Any], str]:
+    """Label the runs or models. Each model costs a run, so only a few of a history's are taken."""
+    given, counted = kept_models(runs)
+    items = list(given.items())
+    if counted and isinstance(items[0][1], BoltzmannMachine):
+        items = [items[i] for i in evenly_spaced(len(items), _MOST_SNAPSHOTS)]
+    return dict(items), counted
+
+
+def _traced(model: BoltzmannMachine, data: Any, seed: int) -> Run:
+    start: Any = "random"
+    if data is not None:
+        states = states_at(model, read_visible(model, "data", data), _CHAINS, Setting(0))
+        start = states.values(model.unit_type)
+    return sample(model, _CHAINS, _SWEEPS, start=start, energies=True, seed=seed, progress=False)
+
+
+def _energies(run: Any) -> Floats:
+    is_recorded = isinstance(run, Run) and (run.energies is not None or run.draw_bits is not None)
+    if not is_recorded or not run.draw_sweeps:
         raise ValueError("This plot needs a run from bz.sample(..., energies=True) with draws.")
-    return run.energies
+    if run.energies is not None:
+        return run.energies
+    bits = exact.energies(run.model.on_bits, run.kept.reshape(-1))
+    return bits.reshape(run.kept.shape)
+
+
+def _slowest_unit(run: Run) -> dict[str, Floats]:
+    """Find the autocorrelation of the slowest unit that ever changed, if draws were recorded."""
+    if run.draw_bits is None:
+        return {}
+    chains, n = [run.kept.take(chain) for chain in range(run.n_chains)], len(run.draw_sweeps)
+    length = max(1, n // _STRETCHES)
+    stretches = (chain.is_on[n % length :].reshape(n // length, length, -1) for chain in chains)
+    means = np.concatenate([each.mean(axis=1, dtype=np.float32) for each in stretches])
+    variances = means.mean(axis=0) * (1 - means.mean(axis=0))
+    moved = np.flatnonzero(variances > 0)
+    units = moved[np.argsort(-means.var(axis=0)[moved] / variances[moved])[:_CANDIDATES]]
+    if not len(units):
+        return {}
+    traces = np.array([chain.is_on[:, units] for chain in chains])
+    curves = {unit: _autocorrelation(traces[:, :, i]) for i, unit in enumerate(units)}
+    unit = max(curves, key=lambda each: _time(curves[each]))
+    node = run.model.graph.starts.searchsorted(unit, "right") - 1
+    return {f"slowest unit: {unit_names(run.model)[node]}": curves[unit]}
+
+
+def _autocorrelation(traces: Any) -> Floats:
+    """Average over chains, up to half their length. A constant has NaN."""
+    n = traces.shape[1]
+    power = np.abs(np.fft.rfft(traces - traces.mean(), 2 * n)) ** 2
+    sums = np.fft.irfft(power.mean(axis=0))[: n // 2 + 1] / np.arange(n, n - n // 2 - 1, -1)
+    return sums / (sums[0] if traces.max() > traces.min() else np.nan)
+
+
+def _lasts(curve: Floats) -> int:
+    """Count the draws until an autocorrelation has faded."""
+    return int(np.argmin(np.r_[curve >= _FADED, False]))
+
+
+def _time(curve: Floats) -> float:
+    return float(curve[: _lasts(curve)].sum())

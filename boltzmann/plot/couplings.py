@@ -1,21 +1,26 @@
 """Pictures of a model's couplings."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import ListedColormap
 
-from boltzmann.models import couplings
 from boltzmann.models.arguments import require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.plot import canvas, matrices
 from boltzmann.plot.edges import Edges, by_variable, coupling_label, is_table, of_table
+from boltzmann.plot.filters import filters
+from boltzmann.plot.snapshots import kept_models
 from boltzmann.support.arguments import Floats, real_number, whole_number
 
-_MOST_SQUARES = 64
+_MOST_SQUARES, _MOST_TILED_SQUARES = 64, 7500
+_BANDS = {"all edges": 0, "98%": 1, "80%": 10, "50%": 25}
+_GROUND = "0.55"
 _CORNERS = (-1, -1), (1, -1), (1, 1), (-1, 1)
 
 
@@ -45,10 +50,12 @@ def weights(
     kind : {"auto", "matrix", "filters"}
         "matrix" is J, with lines between the layers; for an RBM, its visible-hidden block.
         "filters" is one image per unit, of its couplings to the visible units, largest norm first:
-        the hidden units if there are any, else the visible ones. "auto" is "filters" if `shape` is
+        the hidden units if there are any, else the visible ones. Deeper layers are projected down
+        through those below, and scaled to the first one's size. "auto" is "filters" if `shape` is
         given, or for hidden units over 64 or more unnamed visible units that form a square.
     shape : (int, int), optional
-        Height and width of the visible units as an image.
+        Height and width of the visible units as an image. Up to a quarter as many units, such as
+        labels, may follow the pixels, and are drawn as a strip below them.
     cluster : bool
         Order the matrix so that units with similar couplings are neighbours.
     order : Axes or sequence, optional
@@ -73,19 +80,27 @@ def weights(
             raise ValueError("An edge table is drawn as a matrix. For filters, pass the model.")
         return _draw_table(of_table(model), cluster, order, limit, percentile, ax)
     label, is_signed, model = coupling_label(model), not model.levels, by_variable(model)
-    guess = (model.n_hidden > 0 and model.names is None and is_signed) or kind == "filters"
-    image = canvas.image_shape(model.n_visible, shape, guess)
+    wants_image = kind == "filters" or shape is not None
+    wants_image |= _may_be_image(model, is_signed) and not cluster and order is None
+    bands = filters(model, n_filters) if wants_image and kind != "matrix" else {}
+    image = canvas.image_shape(
+        model.n_visible, shape, bool(bands), next(iter(bands.values()), None)
+    )
     if kind == "filters" and image is None:
         raise ValueError(f"Give shape=(height, width) to draw {model.n_visible} units as an image.")
-    if image is not None and kind != "matrix" and order is None:
-        ax, values = canvas.axes_for(ax, (7.0, 6.0)), _filters(model, n_filters)
-        drawn = canvas.draw_tiles(ax, values, image, None, cmap=canvas.SIGNED)
+    if image and bands:
+        ax, values = canvas.axes_for(ax, (7.0, 6.0)), np.concatenate(list(bands.values()))
+        drawn = canvas.draw_tiles(ax, bands, image, None, cmap=canvas.SIGNED)
     else:
         matrix = matrices.of_model(model).arranged(cluster, order)
         ax, values = canvas.axes_for(ax, matrix.size), matrix.values
         drawn = matrix.draw(ax)
     canvas.coupling_bar(ax, drawn, label, is_signed, limit or _end_of_scale(values, percentile))
     return canvas.finished(ax)
+
+
+def _may_be_image(model: BoltzmannMachine, is_signed: bool) -> bool:
+    return model.n_hidden > 0 and model.names is None and is_signed
 
 
 def _draw_table(
@@ -115,7 +130,13 @@ def _end_of_scale(values: Floats, percentile: float) -> float:
     )
 
 
-def hinton(model: BoltzmannMachine, *, cluster: bool = False, ax: Axes | None = None) -> Axes:
+def hinton(
+    model: BoltzmannMachine,
+    *,
+    cluster: bool = False,
+    shape: Sequence[int] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw J as squares whose area is the size of J: white if positive, black if negative.
 
     Parameters
@@ -125,58 +146,92 @@ def hinton(model: BoltzmannMachine, *, cluster: bool = False, ax: Axes | None = 
         an RBM's block lies along the longer side of the axes.
     cluster : bool
         As for `weights`.
+    shape : (int, int), optional
+        As for `weights`. An RBM on images gets one small diagram for each hidden unit.
     ax : matplotlib.axes.Axes, optional
 
     Returns
     -------
     matplotlib.axes.Axes
     """
-    label = coupling_label(require_model(model))
-    whole = matrices.of_model(by_variable(model)).arranged(cluster, None)
-    matrix = whole.strongest(_MOST_SQUARES)
-    is_wide = ax is None or ax.bbox.width >= ax.bbox.height
-    if is_wide == (len(matrix.rows) > len(matrix.columns)) and len(matrix.rows) != len(
-        matrix.columns
-    ):
-        matrix = matrix.transposed()
-    values, (down, across) = matrix.values, matrix.values.shape
-    cell = float(np.clip(5.5 / max(down, across), 0.15, 0.45))
-    ax = canvas.axes_for(ax, np.maximum(cell * np.array([across, down]) + matrix.margins, (4.5, 2)))
-    (y, x), largest = np.nonzero(values), np.abs(values).max() or 1.0
+    label, is_signed = coupling_label(require_model(model)), not model.levels
+    model = by_variable(model)
+    guess = model.graph.is_restricted and _may_be_image(model, is_signed) and not cluster
+    most = max(1, _MOST_TILED_SQUARES // model.n_visible)
+    tiles = next(iter(filters(model, most).values())) if guess or shape is not None else None
+    if (image := canvas.image_shape(model.n_visible, shape, guess, tiles)) and tiles is not None:
+        values = canvas.tile_sheet(tiles, image, canvas.tile_columns(len(tiles), image))
+        is_cut = len(tiles) < (model.n_hidden or model.n_visible)
+        ax = canvas.axes_for(ax, (6.5, 0.5 + 6.5 * len(values) / values.shape[1]))
+        ax.imshow(np.isnan(values), ListedColormap([_GROUND, "white"]), interpolation="nearest")
+        ax.set_axis_off()
+    else:
+        whole = matrices.of_model(model).arranged(cluster, None)
+        matrix = whole.strongest(_MOST_SQUARES)
+        is_wide = not isinstance(ax, Axes) or ax.bbox.width >= ax.bbox.height
+        if (len(matrix.rows) - len(matrix.columns)) * (1 if is_wide else -1) > 0:
+            matrix = matrix.transposed()
+        values, is_cut = matrix.values, matrix.values.size < whole.values.size
+        cell = np.clip(5.5 / max(values.shape), 0.13, 0.45)
+        size = np.maximum(cell * np.array(values.shape[::-1]) + matrix.margins, (4.5, 2))
+        ax = canvas.axes_for(ax, size)
+        matrix.label(ax)
+    values, (down, across) = np.nan_to_num(values), values.shape
+    (y, x), largest = np.nonzero(values), np.abs(values).max()
     halves = 0.47 * np.sqrt(np.abs(values[y, x]) / largest)
     corners = np.column_stack([x, y])[:, None] + halves[:, None, None] * _CORNERS
     faces = np.where(values[y, x] > 0, "white", "black").tolist()
     ax.add_collection(PolyCollection(list(corners), facecolors=faces, linewidths=0))
-    ax.set(xlim=(-0.5, across - 0.5), ylim=(down - 0.5, -0.5), aspect=1, facecolor="0.55")
-    matrix.label(ax)
-    which = "; strongest units only" if values.size < whole.values.size else ""
-    return canvas.finished(ax, f"{label}, up to {largest:.3g}; white is positive{which}")
+    ax.set(xlim=(-0.5, across - 0.5), ylim=(down - 0.5, -0.5), aspect=1, facecolor=_GROUND)
+    notes = "; white is positive" * is_signed + "; strongest units only" * is_cut
+    return canvas.finished(ax, f"{label}, up to {largest:.3g}{notes}")
 
 
 def weight_histogram(models: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the distribution of J over the edges, on a log scale.
 
+    More than seven models are drawn as bands of percentiles, from one model to the next.
+
     Parameters
     ----------
-    models : BoltzmannMachine, or dict of them
+    models : BoltzmannMachine, dict or list of them, Fit or History
+        A fit needs ``monitor=bz.Monitor(keep_models=True)``.
     ax : matplotlib.axes.Axes, optional
 
     Returns
     -------
     matplotlib.axes.Axes
     """
-    named = {name: require_model(model) for name, model in canvas.labelled(models).items()}
+    given, counted = kept_models(models)
+    named = {name: require_model(model) for name, model in given.items()}
     series = {name: m.parameters[m.n_units :] for name, m in named.items() if m.graph.n_edges}
     if not series:
         raise ValueError("There are no edges to draw.")
     labels = {"coupling J" if each.levels else coupling_label(each) for each in named.values()}
-    label = labels.pop() if len(labels) == 1 else "coupling J"
-    ax = canvas.histograms(canvas.axes_for(ax), series, label)
-    ax.set(yscale="log", ylabel="share of edges")
-    return ax
+    ax, label = canvas.axes_for(ax), labels.pop() if len(labels) == 1 else "coupling J"
+    if len(series) > len(canvas.COLOURS):
+        _draw_percentiles(ax, series)
+        ax.set(xlabel=counted, ylabel=label)
+    else:
+        canvas.histograms(ax, series, label).set(yscale="log", ylabel="share of edges")
+    return canvas.finished(ax)
 
 
-def _filters(model: BoltzmannMachine, n_filters: int) -> Floats:
-    graph = model.graph
-    values = couplings.block(graph, model.parameters, graph.hidden or graph.visible, graph.visible)
-    return values[np.argsort(-np.square(values).sum(axis=1), kind="stable")[:n_filters]]
+def _draw_percentiles(ax: Axes, series: dict[Any, Floats]) -> None:
+    keys, tails = list(series), np.array(list(_BANDS.values()))
+    is_rising = all(isinstance(key, Real) for key in keys) and keys == sorted(keys)
+    x = np.array(keys if is_rising else range(len(keys)))
+    levels = np.transpose([np.percentile(J, [*tails, *100 - tails, 50]) for J in series.values()])
+    colours = colormaps["Blues"](np.linspace(0.15, 0.75, len(tails)))
+    bands = [
+        ax.fill_between(x, levels[i], levels[len(tails) + i], color=colour, linewidth=0)
+        for i, colour in enumerate(colours)
+    ]
+    median = ax.plot(x, levels[-1], color="black", linewidth=1)
+    ax.margins(x=0)
+    if not is_rising:
+        canvas.name_ticks(ax, "x", keys, "")
+    ax.legend(
+        [*bands, *median], [*_BANDS, "median"], loc="center left", bbox_to_anchor=(1, 0.5),
+        frameon=False, fontsize=9,
+    )  # fmt: skip

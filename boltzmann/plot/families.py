@@ -81,20 +81,14 @@ def contact_map(
                 i[~is_hit], j[~is_hit], s=1.5 * size, color=canvas.colour(1), marker="x", lw=0.8
             ),
         }
-        ax.legend(
-            series.values(),
-            series,
-            loc="upper center",
-            bbox_to_anchor=(0.5, -0.09),
-            ncols=3,
-            frameon=False,
-            markerscale=(30 / size) ** 0.5,
-        )
+        series = {name: each for name, each in series.items() if len(each.get_offsets())}
+        if series:
+            for handle in canvas.legend_below(ax, [*series.values()], [*series], 30).legend_handles:
+                handle.set_sizes([45])
         title += f": {is_hit.sum() / max(1, len(i)):.0%} are contacts"
     ends = at.min() - 1, at.max() + 1
     ax.set(xlim=ends, ylim=ends[::-1], aspect=1, xlabel="position", ylabel="position")
-    ax.set_title(title, fontsize=10)
-    return ax
+    return canvas.finished(ax, title)
 
 
 def logos(
@@ -147,9 +141,8 @@ def logos(
     ax.hlines(-np.arange(len(chosen)), -0.5, len(categories) - 0.5, "grey", linewidth=0.5)
     ax.set(xlim=(-0.5, len(categories) - 0.5), ylim=(0.5 - len(chosen), 0.5))
     ax.set_yticks(-np.arange(len(chosen)), [f"h{unit}" for unit in chosen])
-    ax.set_title(f"weights; the tallest stack is {height:.2g}", fontsize=9)
     canvas.name_ticks(ax, "x", model.names, "variable")
-    return ax
+    return canvas.finished(ax, f"weights; the tallest stack is {height:.2g}")
 
 
 def _glyph(label: object) -> Path:

@@ -49,7 +49,12 @@ def points(ax: Axes) -> Floats:
     return np.array(ax.bbox.size) * 72 / ax.figure.dpi
 
 
-def name_ticks(axis: Any, names: Sequence[Any]) -> None:
+def inches_for(n_names: int) -> float:
+    """Measure the room that a column of names needs: none if they are too many to show."""
+    return 1.1 * n_names * SMALLEST * LINE / 72 * (n_names <= MOST_NAMES)
+
+
+def name_ticks(axis: Any, names: Sequence[Any], smallest: float = SMALLEST) -> None:
     """Name the positions 0, 1, ... of an axis: all if they fit, and else every so many."""
     texts = [literal(name) for name in names]
     is_upright = axis.axis_name == "y" or max(map(len, texts)) <= 2
@@ -58,22 +63,22 @@ def name_ticks(axis: Any, names: Sequence[Any]) -> None:
     if len(texts) > 40 and room > LINE:
         is_upright, room = False, LINE
     axis.set_tick_params(labelsize=LARGEST, labelrotation=0 if is_upright else 90, length=2, pad=2)
-    axis.set_major_locator(_Names(len(texts), room))
+    axis.set_major_locator(_Names(len(texts), room, smallest))
     axis.set_major_formatter(lambda at, _: texts[round(at)] if -0.5 < at < len(texts) - 0.5 else "")
 
 
 class _Names(Locator):
     """Shrinks the names until they fit, and at the smallest size leaves some out."""
 
-    def __init__(self, n: int, room: float) -> None:
-        self._n, self._room, self._size = n, room, LARGEST
+    def __init__(self, n: int, room: float, smallest: float) -> None:
+        self._n, self._room, self._smallest, self._size = n, room, smallest, LARGEST
 
     def __call__(self) -> Any:
         axis: Any = self.axis
         low, high = sorted(axis.get_view_interval())
         fitting = max(points(axis.axes)[int(axis.axis_name == "y")], 1) / (high - low) / self._room
         size = axis.majorTicks[0].label1.get_fontsize()
-        wanted = float(np.clip(math.floor(4 * fitting) / 4, SMALLEST, LARGEST))
+        wanted = float(np.clip(math.floor(4 * fitting) / 4, self._smallest, LARGEST))
         if size == self._size != wanted:  # a size that the user has set stays
             size = self._size = wanted
             axis.set_tick_params(labelsize=size)

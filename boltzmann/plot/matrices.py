@@ -15,6 +15,8 @@ from boltzmann.structure.links import Indices
 from boltzmann.support.arguments import Floats
 from boltzmann.support.wording import listed
 
+# So many units can be told apart as 0, 1, ... and h0, h1, ... with no larger figure.
+_FEW = 40
 # The names of the visible units in each drawing, in their order there.
 _order_in: WeakKeyDictionary[Axes, list[Any]] = WeakKeyDictionary()
 
@@ -94,9 +96,8 @@ class Matrix:
     @property
     def size(self) -> Any:
         """The inches of a figure with a colour bar, in which all names fit if they are not many."""
-        counts = np.array([len(self._names_of(units) or ()) for units in (self.columns, self.rows)])
-        needed = 1.05 * counts * lettering.SMALLEST * lettering.LINE / 72
-        sides = np.maximum(5.0, needed * (counts <= lettering.MOST_NAMES))
+        counts = (len(self._names_of(units) or ()) for units in (self.columns, self.rows))
+        sides = np.maximum(5.0, list(map(lettering.inches_for, counts)))
         return sides * (1.07, 1) + self.margins + (0.8, 0)
 
     def draw(self, ax: Axes) -> Any:
@@ -128,8 +129,10 @@ class Matrix:
 
     def _names_of(self, units: Indices) -> list[Any] | None:
         """List the units' names, or None if those only count them."""
-        names, count = [self.names[unit] for unit in units], range(len(units))
-        return None if names in (list(count), [f"h{j}" for j in count]) else names
+        names, hidden = [self.names[unit] for unit in units], np.count_nonzero(self.layers[units])
+        count = [*range(len(units) - hidden), *(f"h{j}" for j in range(hidden))]
+        is_mixed = 0 < hidden < len(units) <= _FEW
+        return None if names == count and not is_mixed else names
 
 
 def of_model(model: BoltzmannMachine) -> Matrix:

@@ -111,7 +111,7 @@ def graph(
 def _size(widths: Floats, n_in_line: int) -> tuple[float, float]:
     """Choose a figure's inches so that names of these widths find room."""
     if n_in_line:
-        return 8.0, max(6.0, 1.0 + 1.1 * n_in_line * lettering.SMALLEST * lettering.LINE / 72)
+        return 8.0, max(6.0, 1.0 + lettering.inches_for(n_in_line))
     side = max(6.0, 0.42 * float(np.sqrt((widths + 1.5).sum())))
     return side + 1.5, side
 

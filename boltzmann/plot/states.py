@@ -11,7 +11,7 @@ from boltzmann.inference.imputation import impute
 from boltzmann.inference.mean_field import features
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.plot import canvas
+from boltzmann.plot import canvas, lettering
 from boltzmann.sampling.run import Run
 from boltzmann.structure.categorical import Categorical
 from boltzmann.structure.frames import as_array, column_names
@@ -22,7 +22,6 @@ from boltzmann.structure.rows import Rows, evenly_spaced
 from boltzmann.support.arguments import whole_number
 
 _ON_IN_BLACK: dict[str, Any] = {"cmap": "gray_r", "vmin": 0, "vmax": 1}
-_MOST_TICKS = 24
 
 
 def samples(
@@ -37,6 +36,7 @@ def samples(
         Categorical columns, gets a colour for each level.
     shape : (int, int), optional
         Height and width of an image. 64 or more unnamed units that form a square need none.
+        A few units, such as labels, may follow the pixels, and are drawn as a strip below them.
     n_rows : int
         The most rows to draw, from the first.
     ax : matplotlib.axes.Axes, optional
@@ -51,17 +51,15 @@ def samples(
         table = (
             rows.visible if isinstance(rows, Run) else level_numbers("rows", rows, variables, None)
         )
-        return _draw_levels(canvas.axes_for(ax, (6.5, 6.0)), {"": table[:n_rows]}, variables, names)
+        return _draw_levels(ax, {"": table[:n_rows]}, variables, names)
     levels = _grey_levels(rows, n_rows)
-    image = canvas.image_shape(levels.shape[1], shape, guess=names is None)
-    ax = canvas.axes_for(ax, (6.0, 6.0))
+    image = canvas.image_shape(levels.shape[1], shape, names is None, levels)
+    ax = canvas.axes_for(ax, (6.0, 6.0) if image else _table_size(names))
     if image is not None:
         canvas.draw_tiles(ax, levels, image, None, **_ON_IN_BLACK)
     else:
-        ax.imshow(levels, aspect="auto", interpolation="nearest", **_ON_IN_BLACK)
-        canvas.name_ticks(ax, "x", names, "visible unit")
-        canvas.name_ticks(ax, "y", None, "sample")
-    return ax
+        _bands_as_table(ax, {"": levels}, names)
+    return canvas.finished(ax)
 
 
 def inpainting(
@@ -106,7 +104,7 @@ def inpainting(
         )
         bands |= {"with gaps": gappy, "likeliest": impute(model, gappy, likeliest=True, seed=0)}
         bands["one draw"] = impute(model, gappy, n_draws=1, seed=0)[0]
-        return _draw_levels(canvas.axes_for(ax, (6.5, 6.0)), bands, variables, model.names)
+        return _draw_levels(ax, bands, variables, model.names)
     gappy = np.atleast_2d(as_array("rows", rows, model.names))[picked]
     bands = {}
     if original is not None:
@@ -116,17 +114,18 @@ def inpainting(
     bands["with gaps"] = known = _grey_levels(gappy, n_rows)
     bands["probability"] = np.where(np.isnan(gappy), impute(model, gappy, seed=0), known)
     bands["one draw"] = _grey_levels(impute(model, gappy, n_draws=1, seed=0)[0], n_rows)
-    image = canvas.image_shape(n, shape, guess=model.names is None) or (1, n)
+    image = canvas.image_shape(n, shape, model.names is None, bands["one draw"]) or (1, n)
     if image[0] == 1:
-        return _bands_as_table(canvas.axes_for(ax, (6.5, 6.0)), bands, model.names)
-    ax, stacked = canvas.axes_for(ax, (8.0, 3.8)), np.concatenate(list(bands.values()))
-    drawn = canvas.draw_tiles(ax, stacked, image, len(gappy), **_ON_IN_BLACK)
-    height = drawn.get_array().shape[0] / len(bands)
-    ax.set_axis_on()
-    ax.set(xticks=[], frame_on=False)
-    ax.set_yticks(height * (np.arange(len(bands)) + 0.5), list(bands))
-    ax.tick_params(length=0)
-    return ax
+        _bands_as_table(ax := canvas.axes_for(ax, _table_size(model.names)), bands, model.names)
+    else:
+        ax = canvas.axes_for(ax, (8.0, 3.8))
+        canvas.draw_tiles(ax, bands, image, len(gappy), **_ON_IN_BLACK)
+    return canvas.finished(ax)
+
+
+def _table_size(names: Any) -> tuple[float, float]:
+    """Choose a figure's inches so that the columns' names fit, if they are not too many."""
+    return max(6.5, 2 + lettering.inches_for(len(names or ()))), 6.0
 
 
 def _variables_of(rows: Any) -> Categorical | None:
@@ -136,23 +135,21 @@ def _variables_of(rows: Any) -> Categorical | None:
     return read_levels(rows, None) if has_levels else None
 
 
-def _draw_levels(ax: Axes, bands: dict[str, Any], variables: Categorical, names: Any) -> Axes:
+def _draw_levels(
+    ax: Axes | None, bands: dict[str, Any], variables: Categorical, names: Any
+) -> Axes:
+    ax = canvas.axes_for(ax, _table_size(names))
     n, labels = max(variables.levels), labels_of_levels(variables)
     colours = colormaps["viridis" if n < 12 else "turbo"].resampled(n).with_extremes(bad="white")
     _bands_as_table(ax, bands, names, {"cmap": colours, "vmin": -0.5, "vmax": n - 0.5})
     is_shared = len(set(labels)) == 1
     bar = canvas.colour_bar(ax, ax.images[-1], "level" if is_shared else "number of the level")
-    step = -(-n // _MOST_TICKS)
-    texts = list(map(canvas.literal, labels[0] if is_shared else range(n)))
-    bar.set_ticks(range(0, n, step), labels=texts[::step], fontsize=8)
+    lettering.name_ticks(bar.ax.yaxis, labels[0] if is_shared else range(n))
     ax.set_xlabel(ax.get_xlabel() and "variable")
-    if len(bands) == 1:
-        ax.yaxis.set_major_formatter("{x:.0f}")
-        canvas.name_ticks(ax, "y", None, "sample")
-    return ax
+    return canvas.finished(ax)
 
 
-def _bands_as_table(ax: Axes, bands: dict[str, Any], names: Any, style: Any = None) -> Axes:
+def _bands_as_table(ax: Axes, bands: dict[str, Any], names: Any, style: Any = None) -> None:
     style = style or _ON_IN_BLACK | {
         "cmap": colormaps["gray_r"].with_extremes(bad=canvas.colour(5))
     }
@@ -161,9 +158,11 @@ def _bands_as_table(ax: Axes, bands: dict[str, Any], names: Any, style: Any = No
     ax.imshow(table, aspect="auto", interpolation="nearest", **style)
     for band in range(1, len(bands)):
         ax.axhline(band * height - 0.5, color=canvas.colour(1), linewidth=2)
-    ax.set_yticks(height * (np.arange(len(bands)) + 0.5) - 0.5, list(bands))
+    if len(bands) > 1:
+        ax.set_yticks(height * (np.arange(len(bands)) + 0.5) - 0.5, list(bands))
+    else:
+        canvas.name_ticks(ax, "y", None, "sample")
     canvas.name_ticks(ax, "x", names, "visible unit")
-    return ax
 
 
 def hidden_activity(
@@ -204,7 +203,7 @@ def hidden_activity(
     canvas.name_ticks(ax, "x", None, "hidden unit, by rank of mean activity")
     canvas.name_ticks(ax, "y", None, "row")
     canvas.colour_bar(ax, drawn, "p(on | row)")
-    return ax
+    return canvas.finished(ax)
 
 
 def _grey_levels(rows: Any, n_rows: int) -> Any:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from boltzmann.evaluation.check import Check
 from boltzmann.evaluation.comparison import BASELINE, Comparison
@@ -40,14 +39,20 @@ def check(result: Check, statistic: str = "pairs", *, ax: Axes | None = None) ->
         raise ValueError(f"statistic must be one of {list(result.statistics)}, not {statistic!r}.")
     values, ax = result[statistic], canvas.axes_for(ax, (5.0, 4.5))
     series = {"model": values.model, "train": values.train, "test": values.test}
-    present = {name: each for name, each in series.items() if each is not None}
+    given = {name: each for name, each in series.items() if each is not None}
+    present = {name: each for name, each in given.items() if np.isfinite(each).any()}
+    absent = " or ".join(name for name in given if name not in present)
     if statistic not in _LABELS:
-        seen = {name: (values.index[each > 0], each[each > 0]) for name, each in present.items()}
+        seen = {name: (values.index[each > 0], each[each > 0]) for name, each in given.items()}
         canvas.curves(ax, seen)
         ax.set(xlabel=_COUNTED[statistic], ylabel="share of rows", yscale="log")
         ax.locator_params(axis="x", integer=True)
-        return ax
+        return canvas.finished(ax, absent and f"no {absent} row is complete, so none is counted")
 
+    note = absent and f"no {absent} row has these units together"
+    if len(present) < 2:
+        ax.set_axis_off()
+        return canvas.finished(ax, note if len(values.model) else f"there are no {statistic}")
     truth_name, truth = present.popitem()
     is_crowded, dots = len(truth) > _MOST_VECTOR_POINTS, []
     # The model's dots go on top.
@@ -60,7 +65,7 @@ def check(result: Check, statistic: str = "pairs", *, ax: Axes | None = None) ->
     ax.locator_params(nbins=5)
     ax.set(xlabel=f"{_LABELS[statistic]} in the {truth_name} rows", ylabel=_LABELS[statistic])
     canvas.legend(ax, reversed(dots), present)
-    return ax
+    return canvas.finished(ax, note)
 
 
 def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
@@ -101,7 +106,7 @@ def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
         f"test log-likelihood minus that of {canvas.literal(result.reference)}\n"
         "(nats per row, with 95% intervals)"
     )
-    return ax
+    return canvas.finished(ax)
 
 
 def sizes(result: Comparison, *, ax: Axes | None = None) -> Axes:
@@ -140,11 +145,5 @@ def sizes(result: Comparison, *, ax: Axes | None = None) -> Axes:
     ax.legend(series.values(), series, framealpha=0.7, edgecolor="none", fontsize=9)
     ax.set(xlabel="parameters", ylabel=label)
     counts = [model.n_parameters for model in result.models.values()]
-    if max(counts) >= 5 * min(counts):  # a narrower logarithmic axis may have no tick
-        ax.set_xscale("log")
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        ax.xaxis.set_minor_formatter(NullFormatter())
-    else:
-        ax.locator_params(axis="x", integer=True)
-    ax.xaxis.set_major_formatter("{x:,.0f}")
-    return ax
+    canvas.log_x(ax, min(counts), max(counts))
+    return canvas.finished(ax)
