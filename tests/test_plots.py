@@ -70,6 +70,9 @@ FIGURES = {
     "check": lambda: [bz.check(traced(), TRAIN, TEST)],
     "comparison": lambda: [compared()],
     "sizes": lambda: [compared()],
+    "thermodynamics": lambda: [{"$a^$": bz.thermodynamics(MODEL, [0.5, 1, 2])}],
+    "basins": lambda: [bz.basins(MODEL, TRAIN, seed=0)],
+    "projection": lambda: [traced(), TRAIN],
     "contact_map": lambda: [REF.J],
     "logos": lambda: [bz.RBM(2, 1, levels=[["$a^$", "b"]] * 2).with_parameters(np.arange(9))],
 }

@@ -2,7 +2,6 @@
 
 import io
 import math
-import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -17,21 +16,19 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
-from matplotlib.transforms import Bbox, ScaledTranslation, blended_transform_factory
+from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
 from boltzmann.plot import lettering
 from boltzmann.plot.lettering import literal
-from boltzmann.support.arguments import real_number, whole_number
+from boltzmann.plot.scales import colour_bar
+from boltzmann.plot.tiles import draw_tiles as draw_tiles
+from boltzmann.plot.tiles import image_shape as image_shape
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
-SIGNED = "RdBu_r"
-GAP_COLOUR = "#9DB4C8"
 _MOST_POSITIONS = 25
-_MOST_UNITS_PER_PIXEL = 1.25
-_FITTING_ROUNDS, _OUTWARDS = 8, np.array([[-1], [1]])
 
 
 class _Unsized(Figure):
@@ -49,62 +46,10 @@ def axes_for(ax: Axes | None, size: tuple[float, float] = (6.0, 4.0)) -> Axes:
     return ax
 
 
-def finished(ax: Axes, title: str = "") -> Axes:
-    """Add a title, and see that ticks stay apart and that nothing around the axes is cut off."""
-    for axis in (ax.xaxis, ax.yaxis):
-        lettering.keep_ticks_apart(axis)
-    figure, aspect = ax.figure.figure, ax.get_aspect()
-    engine = figure.get_layout_engine()
-    _set_title(ax, title)
-    if engine and aspect != "auto":
-        # An engine takes the slack round a fixed aspect for room, unless it starts from a fit.
-        ax.set_aspect("auto")
-        engine.execute(figure)
-        ax.set_aspect(aspect)
-        ax.apply_aspect()
-        _set_title(ax, title)
-    for _ in range(_FITTING_ROUNDS if ax.get_subplotspec() and not engine else 0):
-        drawn, room = ax.get_tightbbox() or ax.bbox, _room_of(ax)
-        spill = (drawn.get_points() - room.get_points()) * _OUTWARDS
-        box = ax.bbox.get_points() - np.where(spill > 0, spill + 3, 0) * _OUTWARDS
-        if (spill <= 0).all() or (box[1] - box[0] < 0.15 * np.array(room.size)).any():
-            break
-        ax.set_position(Bbox(box).transformed(ax.figure.transSubfigure.inverted()))
-        ax.set_in_layout(True)
-        _set_title(ax, title)
-    return ax
-
-
-def _set_title(ax: Axes, title: str) -> None:
-    if title:
-        letters = max(20, int(lettering.points(ax)[0] / 5))
-        lines = (textwrap.fill(line, letters) for line in title.splitlines())
-        ax.set_title("\n".join(lines), fontsize=9)
-
-
-def _room_of(ax: Any) -> Bbox:
-    """Find the part of the figure that is nearer to these axes' cell than to any other."""
-    cell = ax.get_subplotspec().get_topmost_subplotspec()
-    bottoms, tops, lefts, rights = cell.get_gridspec().get_grid_positions(ax.figure)
-    # Most labels are to the left and below, so the gaps go mostly to the cell right of and above.
-    across = np.r_[0, 0.8 * rights[:-1] + 0.2 * lefts[1:], 1]
-    down = np.r_[1, 0.4 * bottoms[:-1] + 0.6 * tops[1:], 0]
-    lines, columns = cell.rowspan, cell.colspan
-    corners = [across[columns.start], down[lines.stop]], [across[columns.stop], down[lines.start]]
-    return Bbox(corners).transformed(ax.figure.transSubfigure)
-
-
 def one_of(name: str, value: Any, choices: Sequence[str]) -> None:
     """Refuse an option that is not among the choices."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
-def checked_limit(limit: Any) -> float | None:
-    """Check the end of a colour scale."""
-    if limit is not None and not real_number("limit", limit):
-        raise ValueError("limit must be above 0.")
-    return limit if limit is None else float(limit)
 
 
 def colour(i: int) -> str:
@@ -249,119 +194,3 @@ def name_ticks(ax: Axes, which: str, names: Sequence[Any] | None, label: str) ->
         lettering.name_ticks(axis, names)
     if names is None or all(isinstance(name, int) for name in names):
         axis.set_label_text(label)
-
-
-def image_shape(
-    n_units: int, shape: Sequence[int] | None, guess: bool, rows: Any = None
-) -> tuple[int, int] | None:
-    """Check an image shape. A few units, such as labels, may follow the pixels.
-
-    With `guess`, a large square number of units is taken as a square. So are the first of a few
-    more, if `rows` look like images there.
-    """
-    if shape is None:
-        side = math.isqrt(n_units)
-        if not guess or side < 8:
-            return None
-        if side**2 == n_units:
-            return side, side
-        sides = [each for each in range(8, side + 1) if n_units <= _MOST_UNITS_PER_PIXEL * each**2]
-        return next(((s, s) for s in sides if rows is not None and _are_images(rows, s)), None)
-    sides = [whole_number("A side of shape", side) for side in np.ravel(shape)]
-    if len(sides) != 2 or not 1 <= n_units / math.prod(sides) <= _MOST_UNITS_PER_PIXEL:
-        raise ValueError(
-            f"shape must be (height, width) with {n_units} pixels, or a few less if labels follow "
-            f"them, not {shape}."
-        )
-    return sides[0], sides[1]
-
-
-def _are_images(rows: NDArray[Any], side: int) -> bool:
-    """Tell whether cells are much more like those one line on than those a little off."""
-    cells = np.nan_to_num(rows[:, : side**2] - np.nanmean(rows))
-    cells = cells - cells.mean(axis=0)
-    at = [np.mean(cells[:, lag:] * cells[:, :-lag]) for lag in range(side - 3, side + 4)]
-    return bool(np.argmax(at) == 3 and at[3] - max(at[0], at[-1]) > 0.15 * cells.var())
-
-
-def tile_sheet(
-    rows: NDArray[Any], shape: tuple[int, int], columns: int, zoom: int = 1
-) -> NDArray[Any]:
-    """Arrange rows as images with NaN between them, and any units beyond the pixels below each."""
-    height, width = shape
-    images = rows[:, : height * width].reshape(-1, *shape).repeat(zoom, axis=1).repeat(zoom, axis=2)
-    if n_more := rows.shape[1] - height * width:
-        across = min(n_more, width * zoom)
-        cell = width * zoom // across
-        more = np.pad(rows[:, -n_more:], ((0, 0), (0, -n_more % across)), constant_values=np.nan)
-        strips = more.reshape(len(rows), -1, across).repeat(cell, axis=1)
-        strips = strips[:, :, np.arange(width * zoom) * across // (width * zoom)]
-        images = np.concatenate([images, np.full_like(images[:, :1], np.nan), strips], axis=1)
-    gap = 2 if n_more else 1  # wider than the one above the strip
-    after = ((0, -len(rows) % columns), (0, gap), (0, gap))
-    grid = np.pad(images, after, constant_values=np.nan)
-    sheet = grid.reshape(-1, columns, *grid.shape[1:]).swapaxes(1, 2)
-    return np.pad(sheet.reshape(-1, columns * grid.shape[2]), (1, 0), constant_values=np.nan)
-
-
-def tile_columns(n_tiles: int, shape: tuple[int, int]) -> int:
-    """Choose the number of columns that makes a sheet about square."""
-    return min(n_tiles, math.ceil(math.sqrt(n_tiles * shape[0] / shape[1])))
-
-
-def draw_tiles(
-    ax: Axes, rows: Any, shape: tuple[int, int], columns: int | None, **style: Any
-) -> Any:
-    """Draw rows as a grid of images on one colour scale, and return the Matplotlib image.
-
-    A dict of rows is drawn as named bands, one below the other.
-    """
-    bands = rows if isinstance(rows, dict) else {"": rows}
-    columns = columns or tile_columns(sum(map(len, bands.values())), shape)
-    # Small images are enlarged, so that the gap between them is thinner than a pixel.
-    zoom = -(-24 // max(shape))
-    sheets = [tile_sheet(np.asarray(band, float), shape, columns, zoom) for band in bands.values()]
-    colours = plt.get_cmap(style.pop("cmap")).with_extremes(bad=GAP_COLOUR)
-    image = ax.imshow(np.concatenate(sheets), cmap=colours, **style)
-    if len(bands) == 1:
-        ax.set_axis_off()
-        return image
-    heights = np.array(list(map(len, sheets)))
-    for end in heights.cumsum()[:-1]:
-        ax.axhline(end - 0.5, color="black", linewidth=1.5)
-    ax.set(xticks=[], frame_on=False)
-    ax.set_yticks(heights.cumsum() - heights / 2, list(bands))
-    ax.tick_params(length=0)
-    return image
-
-
-def colour_bar(ax: Axes, image: Any, label: str, extend: str = "neither", height: float = 1) -> Any:
-    """Add a colour bar whose height is a share of the axes'."""
-    inches_beside = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0, ax.transAxes)  # type: ignore[arg-type]
-    beside = blended_transform_factory(inches_beside, ax.transAxes)
-    bar_axes = ax.inset_axes((0.12, (1 - height) / 2, 0.16, height), transform=beside)
-    bar = ax.figure.colorbar(image, cax=bar_axes, label=label, extend=extend)
-    bar_axes.yaxis.set_offset_position("left")
-    lettering.keep_ticks_apart(bar_axes.yaxis)
-    return bar
-
-
-def coupling_bar(
-    ax: Axes, drawn: Any, label: str, is_signed: bool, limit: float, height: float = 1,
-    palest: float = 0,
-) -> None:  # fmt: skip
-    """Colour couplings on a scale that is white at zero, or so far from white, and add its bar."""
-    depths = np.linspace(palest, 1, 128)
-    colours = ListedColormap(
-        colormaps[SIGNED](0.5 + np.r_[-depths[::-1][: 128 * is_signed], depths] / 2)
-    )
-    drawn.set(cmap=colours.with_extremes(bad=GAP_COLOUR), clim=(-limit * is_signed, limit))
-    is_beyond = (np.ma.abs(drawn.get_array()) > limit).any()
-    colour_bar(
-        ax, drawn, label, ("both" if is_signed else "max") if is_beyond else "neither", height
-    )
-
-
-def sharp(cells: NDArray[Any]) -> str:
-    """Choose an image's interpolation: crisp cells, unless some might fall between the pixels."""
-    return "nearest" if min(cells.shape) <= 300 else "antialiased"

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from boltzmann.models import exact
 from boltzmann.models.arguments import read_visible
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.plot import canvas
+from boltzmann.plot import canvas, framing
 from boltzmann.plot.edges import unit_names
 from boltzmann.plot.snapshots import kept_models
 from boltzmann.sampling.engine import Setting
@@ -54,7 +54,8 @@ def energy(runs: Any, data: Any = None, *, ax: Axes | None = None) -> Axes:
     for label, each in given.items():
         run = _traced(each, data, 0) if isinstance(each, BoltzmannMachine) else each
         trace = _energies(run)
-        ends = np.unique(np.geomspace(1, len(run.draw_sweeps), _MOST_POINTS).round().astype(int))
+        marks = np.geomspace(max(1, run.draw_sweeps[0]), run.draw_sweeps[-1], _MOST_POINTS).round()
+        ends = np.unique(np.searchsorted(run.draw_sweeps, marks, "right"))
         pools = np.split(trace, ends[:-1], axis=1)
         low, middle, high = np.transpose([np.quantile(pool, [0.1, 0.5, 0.9]) for pool in pools])
         sweeps = [run.draw_sweeps[end - 1] for end in ends]
@@ -66,7 +67,7 @@ def energy(runs: Any, data: Any = None, *, ax: Axes | None = None) -> Axes:
     canvas.curves(ax, medians, counted)
     canvas.log_x(ax, *ax.dataLim.intervalx)
     ax.set(xlabel="sweep", ylabel="energy (median, 10–90%)" if has_bands else "median energy")
-    return canvas.finished(ax)
+    return framing.finished(ax)
 
 
 def autocorrelation(runs: Any, *, max_lag: int | None = None, ax: Axes | None = None) -> Axes:
@@ -94,7 +95,7 @@ def autocorrelation(runs: Any, *, max_lag: int | None = None, ax: Axes | None = 
     for label, run in given.items():
         if isinstance(run, BoltzmannMachine):
             run = sample(run, _CHAINS, _SWEEPS, draws=True, energies=True, seed=0, progress=False)
-        found[label] = {"energy": _autocorrelation(_energies(run))} | _slowest_unit(run)
+        found[label] = {("energy",): _autocorrelation(_energies(run))} | _slowest_unit(run)
         steps[label] = run.draw_sweeps.step
     lasting = (steps[label] * _lasts(curve) for label in found for curve in found[label].values())
     reach = reach or max(10, 2 * max(lasting))
@@ -107,7 +108,7 @@ def autocorrelation(runs: Any, *, max_lag: int | None = None, ax: Axes | None = 
             if len(own) > 1 and not is_many:
                 style = canvas.line(j) | ({"color": style["color"]} if len(found) > 1 else {})
             drawn += ax.plot(steps[label] * np.arange(len(values)), values, **style)
-            texts.append((label, *name.split(": ", 1)) if len(own) > 1 else label)
+            texts.append((label, *name) if len(own) > 1 else label)
     canvas.key(ax, drawn, found if is_many else texts, counted)
     if not any(len(own) > 1 for own in found.values()):
         note, what = "single units may be far slower: record them with draws=True", " of the energy"
@@ -117,7 +118,7 @@ def autocorrelation(runs: Any, *, max_lag: int | None = None, ax: Axes | None = 
         note = "no chain ever changed"
     ax.set(xlabel="lag (sweeps)", ylabel=f"autocorrelation{what}")
     ax.locator_params(axis="x", integer=True)
-    return canvas.finished(ax, note)
+    return framing.finished(ax, note)
 
 
 def _items(runs: Any) -> tuple[dict[Any, Any], str]:
@@ -143,11 +144,10 @@ def _energies(run: Any) -> Floats:
         raise ValueError("This plot needs a run from bz.sample(..., energies=True) with draws.")
     if run.energies is not None:
         return run.energies
-    bits = exact.energies(run.model.on_bits, run.kept.reshape(-1))
-    return bits.reshape(run.kept.shape)
+    return exact.energies(run.model.on_bits, run.kept.reshape(-1)).reshape(run.kept.shape)
 
 
-def _slowest_unit(run: Run) -> dict[str, Floats]:
+def _slowest_unit(run: Run) -> dict[tuple[Any, ...], Floats]:
     """Find the autocorrelation of the slowest unit that ever changed, if draws were recorded."""
     if run.draw_bits is None:
         return {}
@@ -164,7 +164,7 @@ def _slowest_unit(run: Run) -> dict[str, Floats]:
     curves = {unit: _autocorrelation(traces[:, :, i]) for i, unit in enumerate(units)}
     unit = max(curves, key=lambda each: _time(curves[each]))
     node = run.model.graph.starts.searchsorted(unit, "right") - 1
-    return {f"slowest unit: {unit_names(run.model)[node]}": curves[unit]}
+    return {("slowest unit", unit_names(run.model)[node]): curves[unit]}
 
 
 def _autocorrelation(traces: Any) -> Floats:

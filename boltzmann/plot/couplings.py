@@ -12,7 +12,7 @@ from matplotlib.colors import ListedColormap
 
 from boltzmann.models.arguments import require_model
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.plot import canvas, matrices
+from boltzmann.plot import canvas, framing, matrices, scales, tiles
 from boltzmann.plot.edges import Edges, by_variable, coupling_label, is_table, of_table
 from boltzmann.plot.filters import filters
 from boltzmann.plot.snapshots import kept_models
@@ -74,29 +74,27 @@ def weights(
     """
     canvas.one_of("kind", kind, ("auto", "matrix", "filters"))
     real_number("percentile", percentile, below=np.nextafter(100, 101))
-    n_filters, limit = whole_number("n_filters", n_filters), canvas.checked_limit(limit)
+    n_filters, limit = whole_number("n_filters", n_filters), scales.checked_limit(limit)
     if is_table(model):
         if kind == "filters" or shape is not None:
             raise ValueError("An edge table is drawn as a matrix. For filters, pass the model.")
         return _draw_table(of_table(model), cluster, order, limit, percentile, ax)
     label, is_signed, model = coupling_label(model), not model.levels, by_variable(model)
     wants_image = kind == "filters" or shape is not None
-    wants_image |= _may_be_image(model, is_signed) and not cluster and order is None
+    wants_image |= _may_be_image(model, is_signed) and order is None
     bands = filters(model, n_filters) if wants_image and kind != "matrix" else {}
-    image = canvas.image_shape(
-        model.n_visible, shape, bool(bands), next(iter(bands.values()), None)
-    )
+    image = tiles.image_shape(model.n_visible, shape, bool(bands), next(iter(bands.values()), None))
     if kind == "filters" and image is None:
         raise ValueError(f"Give shape=(height, width) to draw {model.n_visible} units as an image.")
     if image and bands:
         ax, values = canvas.axes_for(ax, (7.0, 6.0)), np.concatenate(list(bands.values()))
-        drawn = canvas.draw_tiles(ax, bands, image, None, cmap=canvas.SIGNED)
+        drawn = tiles.draw_tiles(ax, bands, image, None, cmap=scales.SIGNED)
     else:
         matrix = matrices.of_model(model).arranged(cluster, order)
         ax, values = canvas.axes_for(ax, matrix.size), matrix.values
         drawn = matrix.draw(ax)
-    canvas.coupling_bar(ax, drawn, label, is_signed, limit or _end_of_scale(values, percentile))
-    return canvas.finished(ax)
+    scales.coupling_bar(ax, drawn, label, is_signed, limit or _end_of_scale(values, percentile))
+    return framing.finished(ax)
 
 
 def _may_be_image(model: BoltzmannMachine, is_signed: bool) -> bool:
@@ -112,15 +110,15 @@ def _draw_table(
     drawn = matrix.draw(ax)
     certain = values[edges.is_certain]
     limit = limit or _end_of_scale(certain if certain.any() else values, percentile)
-    canvas.coupling_bar(ax, drawn, edges.label, edges.is_signed, limit)
+    scales.coupling_bar(ax, drawn, edges.label, edges.is_signed, limit)
     # A veil over the cells: none, most of white, or grey.
     doubts = edges.matrix(2 - edges.is_informed.astype(int) - edges.is_certain)[cells]
     veils = ListedColormap([(1, 1, 1, 0), (0.97, 0.97, 0.97, 0.85), (0.7, 0.7, 0.7, 1)])
     if doubts.any():
-        ax.imshow(veils(doubts), aspect=ax.get_aspect(), interpolation=canvas.sharp(doubts))
+        ax.imshow(veils(doubts), aspect=ax.get_aspect(), interpolation=scales.sharp(doubts))
     notes = ["uncertain ones are muted"] * bool((doubts == 1).any())
     notes += ["the data cannot inform the grey ones"] * bool((doubts == 2).any())
-    return canvas.finished(ax, "\n".join(filter(None, [edges.verdict, "; ".join(notes)])))
+    return framing.finished(ax, "\n".join(filter(None, [edges.verdict, "; ".join(notes)])))
 
 
 def _end_of_scale(values: Floats, percentile: float) -> float:
@@ -158,10 +156,12 @@ def hinton(
     model = by_variable(model)
     guess = model.graph.is_restricted and _may_be_image(model, is_signed) and not cluster
     most = max(1, _MOST_TILED_SQUARES // model.n_visible)
-    tiles = next(iter(filters(model, most).values())) if guess or shape is not None else None
-    if (image := canvas.image_shape(model.n_visible, shape, guess, tiles)) and tiles is not None:
-        values = canvas.tile_sheet(tiles, image, canvas.tile_columns(len(tiles), image))
-        is_cut = len(tiles) < (model.n_hidden or model.n_visible)
+    strongest = next(iter(filters(model, most).values())) if guess or shape is not None else None
+    if (
+        image := tiles.image_shape(model.n_visible, shape, guess, strongest)
+    ) and strongest is not None:
+        values = tiles.tile_sheet(strongest, image, tiles.tile_columns(len(strongest), image))
+        is_cut = len(strongest) < (model.n_hidden or model.n_visible)
         ax = canvas.axes_for(ax, (6.5, 0.5 + 6.5 * len(values) / values.shape[1]))
         ax.imshow(np.isnan(values), ListedColormap([_GROUND, "white"]), interpolation="nearest")
         ax.set_axis_off()
@@ -184,7 +184,7 @@ def hinton(
     ax.add_collection(PolyCollection(list(corners), facecolors=faces, linewidths=0))
     ax.set(xlim=(-0.5, across - 0.5), ylim=(down - 0.5, -0.5), aspect=1, facecolor=_GROUND)
     notes = "; white is positive" * is_signed + "; strongest units only" * is_cut
-    return canvas.finished(ax, f"{label}, up to {largest:.3g}{notes}")
+    return framing.finished(ax, f"{label}, up to {largest:.3g}{notes}")
 
 
 def weight_histogram(models: Any, *, ax: Axes | None = None) -> Axes:
@@ -214,7 +214,7 @@ def weight_histogram(models: Any, *, ax: Axes | None = None) -> Axes:
         ax.set(xlabel=counted, ylabel=label)
     else:
         canvas.histograms(ax, series, label).set(yscale="log", ylabel="share of edges")
-    return canvas.finished(ax)
+    return framing.finished(ax)
 
 
 def _draw_percentiles(ax: Axes, series: dict[Any, Floats]) -> None:

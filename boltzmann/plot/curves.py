@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from boltzmann.plot import canvas
+from boltzmann.plot import canvas, framing
 from boltzmann.plot.lettering import literal
 from boltzmann.training.history import History
 from boltzmann.training.spectrum import SINGULAR_VALUE
@@ -80,7 +80,7 @@ def training(
     _label_clock(ax, list(histories.values()), against)
     ax.set_ylabel(_FAMILIES.get(metric, literal(metric.replace("_", " "))))
     is_blank = not any(np.size(line.get_xdata()) for line in lines)
-    return canvas.finished(ax, "no value was recorded" * is_blank)
+    return framing.finished(ax, "no value was recorded" * is_blank)
 
 
 def singular_values(history: Any, *, against: str = "epoch", ax: Axes | None = None) -> Axes:
@@ -108,7 +108,7 @@ def singular_values(history: Any, *, against: str = "epoch", ax: Axes | None = N
         ax.plot(history[against], history[name], color=shade, linewidth=1.2)
     _label_clock(ax, [history], against)
     ax.set(ylabel=f"the {len(names)} largest singular values of J", ylim=(0, None))
-    return canvas.finished(ax)
+    return framing.finished(ax)
 
 
 def _label_clock(ax: Axes, histories: list[History], against: str) -> None:

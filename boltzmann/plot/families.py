@@ -14,7 +14,7 @@ from matplotlib.transforms import Affine2D
 from boltzmann.models import couplings
 from boltzmann.models.arguments import require_model
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.plot import canvas
+from boltzmann.plot import canvas, framing, scales
 from boltzmann.sequences.alignment import PROTEIN
 from boltzmann.support.arguments import finite_array, numeric_array, whole_number
 
@@ -70,7 +70,7 @@ def contact_map(
         drawn = dots(
             i[::-1], j[::-1], s=2 * size, c=np.tile(scores[i, j][::-1], 2), cmap="copper_r", lw=0
         )
-        canvas.colour_bar(ax, drawn, "score")
+        scales.colour_bar(ax, drawn, "score")
     else:
         known = finite_array("contacts", contacts, (n, n)) > 0
         is_hit = (known | known.T)[i, j]
@@ -88,7 +88,7 @@ def contact_map(
         title += f": {is_hit.sum() / max(1, len(i)):.0%} are contacts"
     ends = at.min() - 1, at.max() + 1
     ax.set(xlim=ends, ylim=ends[::-1], aspect=1, xlabel="position", ylabel="position")
-    return canvas.finished(ax, title)
+    return framing.finished(ax, title)
 
 
 def logos(
@@ -142,7 +142,7 @@ def logos(
     ax.set(xlim=(-0.5, len(categories) - 0.5), ylim=(0.5 - len(chosen), 0.5))
     ax.set_yticks(-np.arange(len(chosen)), [f"h{unit}" for unit in chosen])
     canvas.name_ticks(ax, "x", model.names, "variable")
-    return canvas.finished(ax, f"weights; the tallest stack is {height:.2g}")
+    return framing.finished(ax, f"weights; the tallest stack is {height:.2g}")
 
 
 def _glyph(label: object) -> Path:

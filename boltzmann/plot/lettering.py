@@ -13,7 +13,7 @@ from matplotlib.cbook import is_math_text
 from matplotlib.font_manager import FontProperties
 from matplotlib.patheffects import withStroke
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import Locator
+from matplotlib.ticker import FixedFormatter, Locator
 
 from boltzmann.support.arguments import Floats
 
@@ -88,7 +88,8 @@ class _Names(Locator):
 
 def keep_ticks_apart(axis: Axis) -> None:
     """Leave out ticks whose labels would touch. Matplotlib takes every label to be short."""
-    if not isinstance(ticks := axis.get_major_locator(), _Names | _Apart):
+    ticks, words = axis.get_major_locator(), axis.get_major_formatter()
+    if not isinstance(ticks, _Names | _Apart) and not isinstance(words, FixedFormatter):
         axis.set_major_locator(_Apart(ticks))
 
 

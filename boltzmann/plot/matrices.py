@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.plot import canvas, lettering
+from boltzmann.plot import canvas, lettering, scales
 from boltzmann.plot.edges import unit_names
 from boltzmann.structure.links import Indices
 from boltzmann.support.arguments import Floats
@@ -103,7 +103,7 @@ class Matrix:
     def draw(self, ax: Axes) -> Any:
         """Draw the cells and label them, and return the image."""
         aspect: Any = 1 if len(self.rows) == len(self.columns) else "auto"
-        image = ax.imshow(self.values, aspect=aspect, interpolation=canvas.sharp(self.values))
+        image = ax.imshow(self.values, aspect=aspect, interpolation=scales.sharp(self.values))
         self.label(ax)
         return image
 
@@ -114,18 +114,9 @@ class Matrix:
             canvas.name_ticks(ax, which, self._names_of(units), f"{kind}unit")
         units = self.columns if self.layers[self.rows[0]] else self.rows
         _order_in[ax] = [self.names[unit] for unit in units if not self.layers[unit]]
-        layers, counts = np.unique(self.layers[self.rows], return_counts=True)
-        if len(layers) > 1:
-            ends = np.cumsum(counts) - 0.5
-            for end in ends[:-1]:
-                ax.axhline(end, color="black", linewidth=0.8)
-                ax.axvline(end, color="black", linewidth=0.8)
-            top = ax.secondary_xaxis("top")
-            top.set_ticks(
-                ends - counts / 2, [layer_name(i, layers[-1]) for i in layers], fontsize=9
-            )
-            top.tick_params(length=0)
-            lettering.keep_ticks_apart(top.xaxis)
+        for last in np.flatnonzero(np.diff(self.layers[self.rows])):
+            ax.axhline(last + 0.5, color="black", linewidth=0.8)
+        mark_layers(ax, self.layers[self.columns])
 
     def _names_of(self, units: Indices) -> list[Any] | None:
         """List the units' names, or None if those only count them."""
@@ -149,6 +140,19 @@ def of_visible(values: Floats, names: list[Any]) -> Matrix:
     """Take a symmetric matrix among visible units."""
     units = np.arange(len(names))
     return Matrix(values, units, units, names, np.zeros_like(units))
+
+
+def mark_layers(ax: Axes, layers: Indices) -> None:
+    """Name the layers of the columns above them, and draw lines between them."""
+    layers, counts = np.unique(layers, return_counts=True)
+    ends = np.cumsum(counts) - 0.5
+    for end in ends[:-1]:
+        ax.axvline(end, color="black", linewidth=0.8)
+    if len(layers) > 1:
+        top = ax.secondary_xaxis("top")
+        top.set_ticks(ends - counts / 2, [layer_name(i, layers[-1]) for i in layers], fontsize=9)
+        top.tick_params(length=0)
+        lettering.keep_ticks_apart(top.xaxis)
 
 
 def layer_name(layer: int, deepest: int) -> str:

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.plot import canvas, layout, lettering
+from boltzmann.plot import canvas, framing, layout, lettering, scales
 from boltzmann.plot.edges import Edges, is_layered, is_table, of_model, of_table
 from boltzmann.structure.graph import Graph
 from boltzmann.structure.labels import is_a, is_count
@@ -66,7 +66,7 @@ def graph(
     matplotlib.axes.Axes
     """
     canvas.one_of("uncertain", uncertain, ("fade", "hide", "show"))
-    n_edges, limit = whole_number("n_edges", n_edges), canvas.checked_limit(limit)
+    n_edges, limit = whole_number("n_edges", n_edges), scales.checked_limit(limit)
     model = BoltzmannMachine(model) if isinstance(model, Graph) else model
     edges = of_table(model) if is_table(model) else of_model(model)
     is_bare = not is_table(model) and not model.is_trained and not edges.values.any()
@@ -105,7 +105,7 @@ def graph(
     beside = (widths.max(initial=0) * (9 if in_columns else 4) + 12) / lettering.points(ax)[0]
     ax.margins(min(beside / max(1 - 2 * beside, 0.3), 1), 0.02 if in_columns else 0.06)
     ax.set_axis_off()
-    return canvas.finished(ax, "\n".join(filter(None, [edges.verdict, "; ".join(notes)])))
+    return framing.finished(ax, "\n".join(filter(None, [edges.verdict, "; ".join(notes)])))
 
 
 def _size(widths: Floats, n_in_line: int) -> tuple[float, float]:
@@ -147,7 +147,8 @@ def _draw_couplings(
         )
         style = {"array": edges.values[shown], "linewidths": widths, "linestyles": dashes(shown)}
         lines = _add_lines(ax, edges, places, shown, **style)
-        canvas.coupling_bar(ax, lines, edges.label, edges.is_signed, end, 0.6, palest=0.25)
+        palest = 0.25 if edges.test else 0.05  # a certain edge must outshine the grey ones
+        scales.coupling_bar(ax, lines, edges.label, edges.is_signed, end, 0.6, palest)
         if len(shown) < (n := np.count_nonzero(is_coloured)):
             notes.append(f"the strongest {len(shown):,} of {n:,} edges")
     elif not edges.test:

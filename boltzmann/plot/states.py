@@ -11,7 +11,8 @@ from boltzmann.inference.imputation import impute
 from boltzmann.inference.mean_field import features
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.plot import canvas, lettering
+from boltzmann.plot import canvas, framing, lettering, scales, tiles
+from boltzmann.plot.matrices import mark_layers
 from boltzmann.sampling.run import Run
 from boltzmann.structure.categorical import Categorical
 from boltzmann.structure.frames import as_array, column_names
@@ -53,13 +54,13 @@ def samples(
         )
         return _draw_levels(ax, {"": table[:n_rows]}, variables, names)
     levels = _grey_levels(rows, n_rows)
-    image = canvas.image_shape(levels.shape[1], shape, names is None, levels)
+    image = tiles.image_shape(levels.shape[1], shape, names is None, levels)
     ax = canvas.axes_for(ax, (6.0, 6.0) if image else _table_size(names))
     if image is not None:
-        canvas.draw_tiles(ax, levels, image, None, **_ON_IN_BLACK)
+        tiles.draw_tiles(ax, levels, image, None, **_ON_IN_BLACK)
     else:
         _bands_as_table(ax, {"": levels}, names)
-    return canvas.finished(ax)
+    return framing.finished(ax)
 
 
 def inpainting(
@@ -114,13 +115,13 @@ def inpainting(
     bands["with gaps"] = known = _grey_levels(gappy, n_rows)
     bands["probability"] = np.where(np.isnan(gappy), impute(model, gappy, seed=0), known)
     bands["one draw"] = _grey_levels(impute(model, gappy, n_draws=1, seed=0)[0], n_rows)
-    image = canvas.image_shape(n, shape, model.names is None, bands["one draw"]) or (1, n)
+    image = tiles.image_shape(n, shape, model.names is None, bands["one draw"]) or (1, n)
     if image[0] == 1:
         _bands_as_table(ax := canvas.axes_for(ax, _table_size(model.names)), bands, model.names)
     else:
         ax = canvas.axes_for(ax, (8.0, 3.8))
-        canvas.draw_tiles(ax, bands, image, len(gappy), **_ON_IN_BLACK)
-    return canvas.finished(ax)
+        tiles.draw_tiles(ax, bands, image, len(gappy), **_ON_IN_BLACK)
+    return framing.finished(ax)
 
 
 def _table_size(names: Any) -> tuple[float, float]:
@@ -143,10 +144,10 @@ def _draw_levels(
     colours = colormaps["viridis" if n < 12 else "turbo"].resampled(n).with_extremes(bad="white")
     _bands_as_table(ax, bands, names, {"cmap": colours, "vmin": -0.5, "vmax": n - 0.5})
     is_shared = len(set(labels)) == 1
-    bar = canvas.colour_bar(ax, ax.images[-1], "level" if is_shared else "number of the level")
+    bar = scales.colour_bar(ax, ax.images[-1], "level" if is_shared else "number of the level")
     lettering.name_ticks(bar.ax.yaxis, labels[0] if is_shared else range(n))
     ax.set_xlabel(ax.get_xlabel() and "variable")
-    return canvas.finished(ax)
+    return framing.finished(ax)
 
 
 def _bands_as_table(ax: Axes, bands: dict[str, Any], names: Any, style: Any = None) -> None:
@@ -175,7 +176,7 @@ def hidden_activity(
 ) -> Axes:
     """Draw p(h_j on | row) for rows of the data, with the most active units first.
 
-    A unit that is always on or always off shows as a plain stripe.
+    A unit that is always on or always off shows as a plain stripe. Layers are sorted apart.
 
     Parameters
     ----------
@@ -196,14 +197,17 @@ def hidden_activity(
     else:
         levels = rows.reshape(-1, n)[evenly_spaced(rows.size // n, most)]
     activity = features(model.to_binary(), levels, layer=layer)
-    ax, order = canvas.axes_for(ax, (6.5, 4.5)), np.argsort(-activity.mean(axis=0))
+    sizes = [len(each) for each in model.graph.layers[1:]] if layer is None else [activity.shape[1]]
+    layers = np.repeat(np.arange(len(sizes)) + 1, sizes)
+    ax, order = canvas.axes_for(ax, (6.5, 4.5)), np.lexsort((-activity.mean(axis=0), layers))
+    mark_layers(ax, layers)
     drawn = ax.imshow(
         activity[:, order], cmap="cividis", vmin=0, vmax=1, aspect="auto", interpolation="nearest"
     )
     canvas.name_ticks(ax, "x", None, "hidden unit, by rank of mean activity")
     canvas.name_ticks(ax, "y", None, "row")
-    canvas.colour_bar(ax, drawn, "p(on | row)")
-    return canvas.finished(ax)
+    scales.colour_bar(ax, drawn, "p(on | row)")
+    return framing.finished(ax)
 
 
 def _grey_levels(rows: Any, n_rows: int) -> Any:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from boltzmann.evaluation.check import Check
 from boltzmann.evaluation.comparison import BASELINE, Comparison
-from boltzmann.plot import canvas
+from boltzmann.plot import canvas, framing
 
 _LABELS = {"means": "mean", "pairs": "covariance", "triplets": "third central moment"}
 _COUNTED = {
@@ -47,12 +47,12 @@ def check(result: Check, statistic: str = "pairs", *, ax: Axes | None = None) ->
         canvas.curves(ax, seen)
         ax.set(xlabel=_COUNTED[statistic], ylabel="share of rows", yscale="log")
         ax.locator_params(axis="x", integer=True)
-        return canvas.finished(ax, absent and f"no {absent} row is complete, so none is counted")
+        return framing.finished(ax, absent and f"no {absent} row is complete, so none is counted")
 
     note = absent and f"no {absent} row has these units together"
     if len(present) < 2:
         ax.set_axis_off()
-        return canvas.finished(ax, note if len(values.model) else f"there are no {statistic}")
+        return framing.finished(ax, note if len(values.model) else f"there are no {statistic}")
     truth_name, truth = present.popitem()
     is_crowded, dots = len(truth) > _MOST_VECTOR_POINTS, []
     # The model's dots go on top.
@@ -65,7 +65,7 @@ def check(result: Check, statistic: str = "pairs", *, ax: Axes | None = None) ->
     ax.locator_params(nbins=5)
     ax.set(xlabel=f"{_LABELS[statistic]} in the {truth_name} rows", ylabel=_LABELS[statistic])
     canvas.legend(ax, reversed(dots), present)
-    return canvas.finished(ax, note)
+    return framing.finished(ax, note)
 
 
 def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
@@ -106,7 +106,7 @@ def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
         f"test log-likelihood minus that of {canvas.literal(result.reference)}\n"
         "(nats per row, with 95% intervals)"
     )
-    return canvas.finished(ax)
+    return framing.finished(ax)
 
 
 def sizes(result: Comparison, *, ax: Axes | None = None) -> Axes:
@@ -146,4 +146,4 @@ def sizes(result: Comparison, *, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="parameters", ylabel=label)
     counts = [model.n_parameters for model in result.models.values()]
     canvas.log_x(ax, min(counts), max(counts))
-    return canvas.finished(ax)
+    return framing.finished(ax)
