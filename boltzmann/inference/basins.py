@@ -12,7 +12,6 @@ from boltzmann.inference.valleys import divide
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting, settle
-from boltzmann.sampling.equilibrium import WORK_BUDGET
 from boltzmann.sampling.start import completed
 from boltzmann.structure.frames import one_per_row
 from boltzmann.structure.independent import Independent
@@ -23,7 +22,7 @@ from boltzmann.support.arguments import Floats, whole_number
 from boltzmann.support.noise import Purpose
 from boltzmann.support.reliability import ReliabilityWarning
 
-_CHAINS, _LOOKS, _SWEEPS_PER_LOOK = 1024, 8, 20
+_LOOKS, _SWEEPS_PER_LOOK = 8, 20
 # How many draws, and how many rows of the data, are divided into basins.
 _MOST_DRAWS, _MOST_ROWS = 4000, 2000
 
@@ -161,7 +160,7 @@ def basins(
     weights, most = _row_weights(sample_weight, data, rows), whole_number("max_basins", max_basins)
     setting, n = Setting.checked(seed, device, progress, executor), model.graph.n_visible
     chains, quiet = (
-        drawn(model, rows, _CHAINS, WORK_BUDGET, setting),
+        drawn(model, rows, 1, setting),
         replace(setting, progress=False),
     )
     run = chains.swept(model, _LOOKS * _SWEEPS_PER_LOOK, quiet, draws=True, thin=_SWEEPS_PER_LOOK)[

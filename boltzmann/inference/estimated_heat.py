@@ -75,6 +75,11 @@ class Scan:
             self._anchor(middle := (hot + cold) // 2)
             intervals += [(hot, middle), (middle, cold)]
             report(1)
+        # An anchor can be found wanting after a path has relied on it.
+        for hot, cold in pairwise(sorted(self._anchors)):
+            problems = self._found[hot].problems or self._found[cold].problems
+            for place in range(hot + 1, cold):
+                self._found[place] = self._found[place]._replace(problems=problems)
         return [self._found[place] for place in range(len(self._betas))]
 
     def _anchor(self, place: int) -> None:
@@ -86,7 +91,7 @@ class Scan:
     def _bridge(self, start: int, end: int) -> bool:
         """Anneal from one anchor to another, and keep what lies between if the path holds."""
         chains, target, found = self._anchors[start], self._found[end], {}
-        if chains.problems:
+        if self._found[start].problems:
             return False
         least_ess, way = _LEAST_KEPT * chains.ess, 1 if end > start else -1
         for here, there in pairwise(range(start, end + way, way)):
@@ -101,7 +106,6 @@ class Scan:
                 "was missed."
             )
             self._found[end] = target._replace(problems=(*target.problems, problem))
-            self._anchors[end] = replace(self._anchors[end], problems=self._found[end].problems)
         if target.problems or (np.abs(gaps) > _MOST_ERRORS * allowed).any():
             return False
         self._found |= found

@@ -12,7 +12,7 @@ from boltzmann.backends.costs import CHEAP_TERMS, QUICK_TERMS
 from boltzmann.inference.estimate import Estimate
 from boltzmann.inference.exact_heat import SUMS_PER_BETA, exact_heat
 from boltzmann.inference.likelihood import log_sums
-from boltzmann.inference.population import drawn
+from boltzmann.inference.population import drawn, read_effort
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
@@ -26,13 +26,14 @@ from boltzmann.support.reliability import ReliabilityWarning
 
 #: The most visible states that are listed one by one.
 MOST_LISTED = 2**20
-_CHAINS, _LOOKS, _SWEEPS_PER_LOOK = 1024, 32, 5
+_LOOKS, _SWEEPS_PER_LOOK = 32, 5
 
 
 def multi_information(
     model: BoltzmannMachine,
     data: Any = None,
     *,
+    effort: float = 1.0,
     seed: int | None = None,
     device: str = "cpu",
     progress: bool | None = None,
@@ -48,6 +49,8 @@ def multi_information(
     model : BoltzmannMachine
     data : array_like, shape (n_rows, n_visible), optional
         Rows that guide the search for the model's basins. The result is the model's, not theirs.
+    effort : float
+        Multiplies the chains of an estimate, and so its time. Four times as many halve the error.
     seed, device, progress, executor
         As for `log_partition`.
 
@@ -56,11 +59,12 @@ def multi_information(
     Estimate
     """
     require_model(model)
+    effort = read_effort(effort)
     rows = None if data is None else read_visible(model, "data", data)
     setting = Setting.checked(seed, device, progress, executor)
     if (value := _exactly(model)) is not None:
         return Estimate(max(float(value), 0.0), "exact")
-    estimate = _estimated(model, rows, setting)
+    estimate = _estimated(model, rows, effort, setting)
     if estimate.problems:
         text = " ".join(["The multi-information is unreliable.", *estimate.problems])
         warnings.warn(text, ReliabilityWarning, stacklevel=2)
@@ -94,8 +98,10 @@ def _exactly(model: BoltzmannMachine) -> Any:
     return entropy(chances.clip(0, 1)).sum() + np.exp(logs) @ logs
 
 
-def _estimated(model: BoltzmannMachine, rows: Rows | None, setting: Setting) -> Estimate:
-    chains, n = drawn(model, rows, _CHAINS, WORK_BUDGET, setting), model.graph.n_visible
+def _estimated(
+    model: BoltzmannMachine, rows: Rows | None, effort: float, setting: Setting
+) -> Estimate:
+    chains, n = drawn(model, rows, effort, setting), model.graph.n_visible
     quiet, n_chains = replace(setting, progress=False), len(chains.states)
     run = chains.swept(model, _LOOKS * _SWEEPS_PER_LOOK, quiet, draws=True, thin=_SWEEPS_PER_LOOK)[
         1

@@ -17,18 +17,20 @@ from boltzmann.sampling.annealing import log_sum_exp
 from boltzmann.sampling.checked import MOST_TEMPERATURES, Effort, weigh_and_check
 from boltzmann.sampling.direct import draw_exactly
 from boltzmann.sampling.engine import Setting
+from boltzmann.sampling.equilibrium import WORK_BUDGET
 from boltzmann.sampling.gibbs import sample
 from boltzmann.sampling.origins import origins_of
 from boltzmann.sampling.run import Run
 from boltzmann.sampling.survey import FIRST_TEMPERATURES
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
-from boltzmann.support.arguments import Floats, require_chains
+from boltzmann.support.arguments import Floats, real_number, require_chains
 from boltzmann.support.noise import Purpose
 
 # The standard error of log Z to aim for, times the root of the number of chains.
 _SPREAD = 0.5
-_EXACT_DRAWS = 4096
+# How many chains `drawn` anneals, and how many it draws where that is exact.
+_CHAINS, _EXACT_DRAWS = 1024, 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,13 +96,21 @@ def annealed(
     return Population(run.states.reshape(-1), log_weights, result.stderr, result.problems)
 
 
+def read_effort(effort: Any) -> float:
+    """Check the factor on a call's chains. Fewer would fail the checks for lack of numbers."""
+    return real_number("effort", effort, at_least=0.25, below=1e4)
+
+
 def drawn(
-    model: BoltzmannMachine, rows: Rows | None, n_chains: int, work: float, setting: Setting
+    model: BoltzmannMachine, rows: Rows | None, effort: float, setting: Setting
 ) -> Population:
     """Draw exactly if that is cheap, and else as `annealed` does."""
     plan = Elimination.of_all(model.on_bits)
     if plan.n_terms > QUICK_TERMS:
-        return annealed(model, rows, n_chains, work, setting)
-    off, stream = States.off(_EXACT_DRAWS, model.n_units), setting.stream(Purpose.EQUILIBRIUM)
+        return annealed(model, rows, round(effort * _CHAINS), effort * WORK_BUDGET, setting)
+    off, stream = (
+        States.off(round(effort * _EXACT_DRAWS), model.n_units),
+        setting.stream(Purpose.EQUILIBRIUM),
+    )
     states = draw_exactly(plan, off, stream, setting.device).freeing(range(model.n_units))
     return Population(states, np.full(len(off), plan.log_total() - math.log(len(off))))

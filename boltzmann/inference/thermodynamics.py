@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 from boltzmann.backends.costs import CHEAP_TERMS
 from boltzmann.inference.estimated_heat import Heat, Scan
 from boltzmann.inference.exact_heat import SUMS_PER_BETA, exact_heat
+from boltzmann.inference.population import read_effort
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
-from boltzmann.support.arguments import Floats, finite_array, real_number
+from boltzmann.support.arguments import Floats, finite_array
 from boltzmann.support.progress import progress_bar
 from boltzmann.support.reliability import ReliabilityWarning
 
@@ -72,7 +73,7 @@ def thermodynamics(
     import pandas as pd
 
     require_model(model)
-    asked, effort = _read_betas(betas), real_number("effort", effort, at_least=0.25, below=1e4)
+    asked, effort = _read_betas(betas), read_effort(effort)
     rows = None if data is None else read_visible(model, "data", data)
     setting = Setting.checked(seed, device, progress, executor)
     distinct, which = np.unique(asked, return_inverse=True)
