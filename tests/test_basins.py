@@ -57,7 +57,7 @@ def test_shares_take_gaps_and_weights_and_skip_empty_rows():
 
 
 def test_a_basin_with_data_and_no_probability_is_found():
-    model = Clusters(shares=(1, 1e-7, 1e-7)).model()
+    model = Clusters(shares=(1, 1e-13, 1e-13)).model()
     result = bz.basins(model, ROWS, seed=0)
     assert_allclose(result.probabilities, [1, 0, 0], atol=1e-9)
     assert_allclose(np.sort(result.data_shares), np.sort(np.bincount(TRUE_LABELS)) / len(ROWS))
@@ -166,7 +166,7 @@ def test_far_noise_does_not_squeeze_the_free_energies():
     ax = bz.plot.free_energies(model, np.eye(100))
     assert legend_of(ax) == ["train", "samples"]
     assert ax.get_xlim()[1] < 50
-    assert_allclose(float(ax.texts[0].get_text().split()[3]), 250, atol=4)
+    assert_allclose(float(ax.get_title().split()[-3]), 250, atol=4)
     assert legend_of(bz.plot.free_energies(pair(("rbm", 4, 3))[0])) == ["samples", "noise"]
 
 
@@ -184,7 +184,8 @@ def test_thermodynamics_are_drawn_against_temperature():
     assert_allclose(ax.lines[0].get_xydata(), np.c_[[0.5, 1, 2], frame.entropy[[0, 3, 2]]])
     assert_allclose(ax.collections[1].get_paths()[0].vertices[:, 1].max(), frame.entropy[2] + 0.98)
     assert_allclose(ax.lines[2].get_xydata(), [[0.5, frame.entropy[0]]])
-    assert legend_of(ax)[1:] == ["b", "unreliable"]
+    assert legend_of(ax)[1:] == ["b"]
+    assert "failed a check" in ax.get_title()
     with pytest.raises(ValueError, match="quantity"):
         bz.plot.thermodynamics(frame, "pressure")
     with pytest.raises(TypeError, match=r"bz\.thermodynamics"):

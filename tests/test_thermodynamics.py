@@ -87,6 +87,7 @@ def test_estimates_follow_the_seed_and_are_exact_at_infinite_temperature():
     assert first[ERRORS].to_numpy().any(axis=1).tolist() == [True, False]
 
 
+@pytest.mark.slow
 def test_failed_checks_are_marked_and_warned_of(monkeypatch):
     monkeypatch.setattr(estimated_heat, "_ANCHOR_WORK", 1)
     J = np.triu(np.random.default_rng(0).normal(0, 1, (150, 150)), 1)

@@ -1,8 +1,7 @@
 """A model's basins as a scientist sees them: a few distinct kinds of visible state."""
 
-import warnings
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,11 +19,14 @@ from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats, whole_number
 from boltzmann.support.noise import Purpose
-from boltzmann.support.reliability import ReliabilityWarning
+from boltzmann.support.progress import part, progress_bar, whole_part
+from boltzmann.support.reliability import ReliabilityWarning, warn
 
 _LOOKS, _SWEEPS_PER_LOOK = 8, 20
 # How many draws, and how many rows of the data, are divided into basins.
 _MOST_DRAWS, _MOST_ROWS = 4000, 2000
+# Models with more visible units get fewer of both, down to a tenth, to save memory.
+_WIDE = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,24 +161,22 @@ def basins(
     rows = None if data is None else read_visible(model, "data", data)
     weights, most = _row_weights(sample_weight, data, rows), whole_number("max_basins", max_basins)
     setting, n = Setting.checked(seed, device, progress, executor), model.graph.n_visible
-    chains, quiet = (
-        drawn(model, rows, 1, setting),
-        replace(setting, progress=False),
-    )
-    run = chains.swept(model, _LOOKS * _SWEEPS_PER_LOOK, quiet, draws=True, thin=_SWEEPS_PER_LOOK)[
-        1
-    ]
-
-    # Copies of a chain take different looks, and stay in one half.
-    picked = _in_proportion(chains.weights, _MOST_DRAWS)
-    draws = run.kept.take(picked, np.arange(len(picked)) % _LOOKS)
-    pool, sources = [draws], [picked]
-    if rows is not None:
-        sources.append(_in_proportion(weights, min(_MOST_ROWS, int(np.count_nonzero(weights)))))
-        pool.append(_fallen(model, rows.take(sources[-1]), quiet))
-    rule = _rule_for(model, States.joined(pool), np.concatenate(sources), most, quiet)
-
-    labels = rule(Rows.visible_in(run.kept, n)).reshape(run.kept.shape)
+    with progress_bar(progress, "basins"):
+        with whole_part(0.7):
+            chains = drawn(model, rows, 1, setting)
+        with part(0.4):
+            looks = chains.looks(model, _LOOKS, _SWEEPS_PER_LOOK, setting)
+        # Copies of a chain take different looks, and stay in one half.
+        share = min(max(_WIDE / n, 0.1), 1)
+        picked = _in_proportion(chains.weights, round(share * _MOST_DRAWS))
+        draws = looks.take(picked, np.arange(len(picked)) % _LOOKS)
+        pool, sources = [draws], [picked]
+        if rows is not None:
+            count = min(round(share * _MOST_ROWS), int(np.count_nonzero(weights)))
+            sources.append(_in_proportion(weights, count))
+            pool.append(_fallen(model, rows.take(sources[-1]), setting))
+        rule = _rule_for(model, States.joined(pool), np.concatenate(sources), most, setting)
+        labels = rule(Rows.visible_in(looks, n)).reshape(looks.shape)
     visits = (labels[..., None] == np.arange(len(rule.log_sizes))).mean(axis=1)
     probabilities, stderr, _ = chains.jackknife(visits, lambda _, means: means)
     # What happens to one chain in n may not have shown.
@@ -186,7 +186,7 @@ def basins(
     shares, errors = (None, None) if rows is None else _shares(rule(rows), weights, len(order))
     if chains.problems:
         text = " ".join(["The basins' probabilities are unreliable.", *chains.problems])
-        warnings.warn(text, ReliabilityWarning, stacklevel=2)
+        warn(text, ReliabilityWarning, stacklevel=2)
     return Basins(
         model, probabilities[order], stderr[order], shares, errors, chains.problems, setting.seed,
         Rows.visible_in(draws, n), rule,

@@ -20,6 +20,7 @@ from boltzmann.sampling.engine import Setting
 from boltzmann.structure.rows import Rows
 from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Purpose
+from boltzmann.support.progress import part
 
 _CHAINS = 256
 # The work of an anchor's longest run, of a path through all temperatures, and of one measurement.
@@ -47,7 +48,7 @@ class Scan:
         setting: Setting,
     ) -> None:  # fmt: skip
         self._model, self._rows, self._betas, self._effort = model, rows, betas, effort
-        self._setting, self._rounds = replace(setting, progress=False), count()
+        self._setting, self._rounds = setting, count()
         self._anchors: dict[int, Population] = {}
         self._found: dict[int, Heat] = {}
         sweep = setting.pace.work(model.on_bits.swept_graph, _CHAINS)
@@ -69,7 +70,9 @@ class Scan:
             hot, cold = intervals.pop()
             if cold - hot < 2:
                 continue
-            if self._bridge(cold, hot) or self._bridge(hot, cold):
+            with part(0):
+                is_bridged = self._bridge(cold, hot) or self._bridge(hot, cold)
+            if is_bridged:
                 report(cold - hot - 1)
                 continue
             self._anchor(middle := (hot + cold) // 2)
@@ -85,8 +88,10 @@ class Scan:
     def _anchor(self, place: int) -> None:
         model = self._scaled(self._betas[place])
         n_chains, work = round(self._effort * _CHAINS), self._effort * _ANCHOR_WORK
-        chains = annealed(model, self._rows, n_chains, work, self._fresh())
-        self._anchors[place], self._found[place] = self._measured(chains, place)
+        # How many runs there will be is unknown, so the bar counts finished temperatures alone.
+        with part(0):
+            chains = annealed(model, self._rows, n_chains, work, self._fresh())
+            self._anchors[place], self._found[place] = self._measured(chains, place)
 
     def _bridge(self, start: int, end: int) -> bool:
         """Anneal from one anchor to another, and keep what lies between if the path holds."""

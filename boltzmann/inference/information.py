@@ -1,9 +1,7 @@
 """The multi-information of a model's visible units."""
 
 import math
-import warnings
 from concurrent.futures import Executor
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +20,8 @@ from boltzmann.sampling.equilibrium import WORK_BUDGET
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
-from boltzmann.support.reliability import ReliabilityWarning
+from boltzmann.support.progress import part, progress_bar, whole_part
+from boltzmann.support.reliability import ReliabilityWarning, warn
 
 #: The most visible states that are listed one by one.
 MOST_LISTED = 2**20
@@ -62,12 +61,13 @@ def multi_information(
     effort = read_effort(effort)
     rows = None if data is None else read_visible(model, "data", data)
     setting = Setting.checked(seed, device, progress, executor)
-    if (value := _exactly(model)) is not None:
-        return Estimate(max(float(value), 0.0), "exact")
-    estimate = _estimated(model, rows, effort, setting)
+    with progress_bar(progress, "multi-information"):
+        if (value := _exactly(model)) is not None:
+            return Estimate(max(float(value), 0.0), "exact")
+        estimate = _estimated(model, rows, effort, setting)
     if estimate.problems:
         text = " ".join(["The multi-information is unreliable.", *estimate.problems])
-        warnings.warn(text, ReliabilityWarning, stacklevel=2)
+        warn(text, ReliabilityWarning, stacklevel=2)
     return estimate
 
 
@@ -101,14 +101,14 @@ def _exactly(model: BoltzmannMachine) -> Any:
 def _estimated(
     model: BoltzmannMachine, rows: Rows | None, effort: float, setting: Setting
 ) -> Estimate:
-    chains, n = drawn(model, rows, effort, setting), model.graph.n_visible
-    quiet, n_chains = replace(setting, progress=False), len(chains.states)
-    run = chains.swept(model, _LOOKS * _SWEEPS_PER_LOOK, quiet, draws=True, thin=_SWEEPS_PER_LOOK)[
-        1
-    ]
+    with whole_part(0.5):
+        chains = drawn(model, rows, effort, setting)
+    with part(0.3):
+        draws = chains.looks(model, _LOOKS, _SWEEPS_PER_LOOK, setting)
+    n, n_chains = model.graph.n_visible, len(draws)
     # Where the hidden units' sum is dear, fewer draws get one.
     n_looks = int(np.clip(QUICK_TERMS / (n_chains * model.hidden_sum.n_terms), 1, _LOOKS))
-    draws = run.kept.take(slice(None), slice(-n_looks, None))
+    draws = draws.take(slice(None), slice(-n_looks, None))
     sums = log_sums(model, Rows.visible_in(draws, n), setting, CHEAP_TERMS, work_budget=WORK_BUDGET)
     logs = np.reshape(np.asarray(sums.per_row), draws.shape).mean(axis=1)
 

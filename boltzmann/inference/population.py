@@ -66,6 +66,10 @@ class Population:
         run = sample(model, n_sweeps=n_sweeps, start=start, **recording, **setting.keywords)
         return replace(self, states=self.states.with_bits(run.bits)), run
 
+    def looks(self, model: BoltzmannMachine, count: int, thin: int, setting: Setting) -> States:
+        """Record each chain after every `thin` sweeps. The shape is (chain, look)."""
+        return self.swept(model, count * thin, setting, draws=True, thin=thin)[1].kept
+
     def jackknife(
         self, values: Floats, statistic: Callable[[Floats, Floats], Floats]
     ) -> tuple[Floats, Floats, Floats]:

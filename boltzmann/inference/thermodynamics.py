@@ -1,6 +1,5 @@
 """A model's log Z, energy, entropy and heat capacity against temperature."""
 
-import warnings
 from concurrent.futures import Executor
 from typing import Any
 
@@ -17,7 +16,7 @@ from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.support.arguments import Floats, finite_array
 from boltzmann.support.progress import progress_bar
-from boltzmann.support.reliability import ReliabilityWarning
+from boltzmann.support.reliability import ReliabilityWarning, warn
 
 #: The quantities, in the order of a frame's columns.
 QUANTITIES = ("log_z", "energy", "entropy", "heat_capacity")
@@ -117,7 +116,7 @@ def _is_summed(model: BoltzmannMachine, method: Any, n_sums: int) -> bool:
 
 def _warn(betas: Floats, found: list[Heat]) -> None:
     if failed := [place for place, heat in enumerate(found) if heat.problems]:
-        warnings.warn(
+        warn(
             f"The thermodynamics are unreliable at {len(failed)} of {len(betas)} temperatures, "
             f"which the column `reliable` marks. At β = {betas[failed[0]]:.3g}: "
             f"{' '.join(found[failed[0]].problems)} Pass data=, or raise effort=.",

@@ -22,9 +22,11 @@ _HIGHEST_VALLEY, _LEAST_ERRORS = 0.6, 3.5
 # The density is smoothed over this share of one variable's largest step, so that a lone unit's
 # two values make no valley, and over this share of the spread on each side.
 _SHARE_OF_A_STEP, _SHARE_OF_THE_SPREAD = 0.65, 0.3
+# Wider windows gather the few states of a small group that lies far away.
+_WINDOWS = np.array([1, 2, 5])
 # Sides that differ by less, in squared distance over the total variance, are variants of one state.
 _LEAST_CONTRAST = 0.1
-_COMPONENTS, _CLUSTERS, _FEWEST_STATES, _BINS = 10, (2, 3, 5, 9), 8, 256
+_COMPONENTS, _CLUSTERS, _FEWEST_STATES, _BINS = 10, (2, 3, 5, 9), 8, 128
 
 
 class _Cut(NamedTuple):
@@ -35,12 +37,10 @@ class _Cut(NamedTuple):
 
 def principal_axes(centred: Points, n_axes: int) -> Points:
     """Find the directions of most variance, as columns whose largest entries are positive."""
-    from scipy.linalg import qr
-
     # Subspace iteration, in a space that is wide enough to converge in a few steps.
     basis = np.random.default_rng(0).standard_normal((centred.shape[1], n_axes + 10), np.float32)
     for _ in range(6):
-        basis = qr(centred.T @ (centred @ basis), mode="economic")[0]
+        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
     scores = centred @ basis
     axes = basis @ np.linalg.eigh(scores.T @ scores)[1][:, ::-1][:, :n_axes]
     return axes * np.sign(axes[np.abs(axes).argmax(axis=0), range(axes.shape[1])])
@@ -121,9 +121,11 @@ def _valley(places: Floats, width: float) -> float | None:
     """Find the clearest valley in the density of some places, if there is one."""
     counts, edges = np.histogram(places, _BINS)
     centres = (edges[1:] + edges[:-1]) / 2
-    near = np.exp(-0.5 * np.square((centres[:, None] - centres) / width)) @ counts
-    peaks = np.minimum(np.maximum.accumulate(near), np.maximum.accumulate(near[::-1])[::-1])
+    distances = (centres[:, None] - centres) / (width * _WINDOWS[:, None, None])
+    near = np.einsum("wij,j->wi", np.exp(-0.5 * np.square(distances)), counts)
+    from_left, from_right = (np.maximum.accumulate(each, axis=1) for each in (near, near[:, ::-1]))
+    peaks = np.minimum(from_left, from_right[:, ::-1])
     # A count under a Gaussian window has a variance of its mean over √2.
     errors = (peaks - near) / np.sqrt((peaks + near) / np.sqrt(2) + 1)
-    is_valley = (near <= _HIGHEST_VALLEY * peaks) & (errors >= _LEAST_ERRORS)
-    return float(centres[np.where(is_valley, errors, 0).argmax()]) if is_valley.any() else None
+    errors = np.where(near <= _HIGHEST_VALLEY * peaks, errors, 0).max(axis=0)
+    return float(centres[errors.argmax()]) if errors.max() >= _LEAST_ERRORS else None

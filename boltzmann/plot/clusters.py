@@ -11,12 +11,16 @@ from boltzmann.inference.valleys import Points, principal_axes
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.plot import canvas
+from boltzmann.plot.framing import finished
+from boltzmann.plot.lettering import literal
+from boltzmann.plot.tiles import draw_tiles, image_shape
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.equilibrium import warn_of_draws
 from boltzmann.sampling.run import Run
 from boltzmann.sampling.typical import typical_run, visible_rows
 from boltzmann.structure.rows import Rows
 from boltzmann.support.arguments import Floats, optional
+from boltzmann.training.blas import one_blas_thread
 
 _MOST_ROWS, _SAMPLES = 3000, 1000
 _FILLING_ROUNDS = 4
@@ -24,7 +28,7 @@ _FILLING_ROUNDS = 4
 _JITTER = 0.03
 # The share of the axes' width that the bars take, beside the typical states.
 _BARS = 0.36
-_MOST_UPRIGHT, _MOST_LABELLED = 12, 60
+_MOST_LABELLED = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,7 @@ class Components:
     total: float
 
     @classmethod
+    @one_blas_thread()
     def of(cls, rows: Rows) -> "Components":
         """Fit them, with gaps filled by the components themselves."""
         levels = rows.levels()
@@ -131,7 +136,7 @@ def projection(
         (dots[name],) = ax.plot(*points, color=basin_colour(k), markersize=2.5, alpha=0.8, **style)
     ax.set(xlabel=components.label(0), ylabel=components.label(1))
     canvas.legend(ax, dots.values(), dots)
-    return ax
+    return finished(ax)
 
 
 def basin_colour(k: int) -> str:
@@ -150,7 +155,8 @@ def basins(result: Basins, *, shape: tuple[int, int] | None = None, ax: Axes | N
     result : Basins
         From `boltzmann.basins`.
     shape : (int, int), optional
-        Show states as images of this height and width.
+        Show states as images of this height and width. By default 64 or more unnamed units are
+        taken for an image if their number is a square.
     ax : matplotlib.axes.Axes, optional
 
     Returns
@@ -161,7 +167,9 @@ def basins(result: Basins, *, shape: tuple[int, int] | None = None, ax: Axes | N
         raise TypeError(
             f"result must come from bz.basins(model), not be a {type(result).__name__}."
         )
-    shape = canvas.image_shape(result.model.n_visible, shape, guess=False)
+    shape = image_shape(
+        result.model.n_visible, shape, not (result.model.levels or result.model.names)
+    )
     ax, heights = canvas.axes_for(ax, (8.0, 2.2 + 0.45 * len(result))), np.arange(len(result))
     series = {
         "model": (result.probabilities, result.stderr, list(map(basin_colour, heights.tolist())))
@@ -180,7 +188,7 @@ def basins(result: Basins, *, shape: tuple[int, int] | None = None, ax: Axes | N
     title = "probability, and data (grey)" if len(series) > 1 else "probability"
     ax.set_title(title + ("" if result.reliable else "\nUNRELIABLE"), loc="left", fontsize=10)
     _draw_states(ax.inset_axes((_BARS + 0.02, 0, 0.98 - _BARS, 1)), result, shape)
-    return ax
+    return finished(ax)
 
 
 def _percent(share: float) -> str:
@@ -196,7 +204,7 @@ def _draw_states(ax: Axes, result: Basins, shape: tuple[int, int] | None) -> Non
         style = {"cmap": "Blues", "vmin": -1, "vmax": 1.6 * max(model.levels)}
     ax.set_title(title, loc="left", fontsize=10)
     if shape:
-        canvas.draw_tiles(ax, values, shape, 1, **style)
+        draw_tiles(ax, values, shape, 1, **style)
         ax.set_anchor("W")
         return
     ax.imshow(values, aspect="auto", interpolation="nearest", **style)
@@ -204,10 +212,8 @@ def _draw_states(ax: Axes, result: Basins, shape: tuple[int, int] | None) -> Non
         ax.axhline(k - 0.5, color="white", linewidth=4)
     ax.set_yticks([])
     canvas.name_ticks(ax, "x", model.names, "variable" if model.levels else "visible unit")
-    if model.names and model.n_visible > _MOST_UPRIGHT:
-        ax.tick_params(axis="x", labelrotation=90)
     if model.levels and model.n_visible <= _MOST_LABELLED:
         size = min(9, 300 / model.n_visible)
         for (k, i), label in np.ndenumerate(states.astype(object).to_numpy()):
-            text = canvas.literal(label)
+            text = literal(label)
             ax.text(i, k, text, ha="center", va="center", size=size, rotation=90 * (len(text) > 1))

@@ -12,6 +12,7 @@ from boltzmann.inference.likelihood import log_sums
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.plot import canvas
+from boltzmann.plot.framing import finished
 from boltzmann.sampling.engine import Setting
 from boltzmann.sampling.equilibrium import draw_equilibrium, warn_of_draws
 from boltzmann.sampling.run import Run
@@ -49,7 +50,7 @@ def free_energies(
     samples : Run, optional
         By default 500 draws from the model.
     noise : bool
-        Whether to show rows of fair coins. If they lie far away, a note at the edge says where.
+        Whether to show rows of fair coins. If they lie far away, the title says where.
     ax : matplotlib.axes.Axes, optional
 
     Returns
@@ -68,7 +69,7 @@ def free_energies(
         if (rows := rows.take(~is_empty(rows)).spread(_MOST_ROWS)).n_rows:
             label = name if rows.is_complete.all() else f"{name}, gaps drawn"
             values[label] = _free_energies(model, _filled(model, rows, setting), setting)
-    ax = canvas.axes_for(ax)
+    ax, note = canvas.axes_for(ax), ""
     if noise:
         coins = States.random(_SAMPLES, n, model.unit_type, setting.stream(Purpose.START))
         of_noise = _free_energies(model, Rows.visible_in(coins, n), setting)
@@ -76,9 +77,8 @@ def free_energies(
         if np.ptp(np.r_[others, of_noise]) <= _MOST_STRETCH * np.ptp(others):
             values["noise"] = of_noise
         else:
-            note = f"noise, not drawn: {of_noise.mean():,.1f} ± {of_noise.std():,.1f}"
-            ax.annotate(note, (1, 1), (0, 3), "axes fraction", "offset points", ha="right", size=9)
-    return canvas.histograms(ax, values, "free energy F(v)")
+            note = f"noise lies off the axis, at {of_noise.mean():,.1f} ± {of_noise.std():,.1f}"
+    return finished(canvas.histograms(ax, values, "free energy F(v)"), note)
 
 
 def _filled(model: BoltzmannMachine, rows: Rows, setting: Setting) -> Rows:
@@ -125,4 +125,4 @@ def ais_weights(estimate: Estimate, *, ax: Axes | None = None) -> Axes:
     ax.set_yticks(range(len(names)), names, fontsize=8)
     ax.set(xlabel=f"log Z by chain; the line is {log_z:.2f}", ylim=(len(names) - 0.5, -0.5))
     ax.ticklabel_format(axis="x", useOffset=False)
-    return ax
+    return finished(ax)

@@ -13,6 +13,7 @@ from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.plot import canvas
 from boltzmann.plot.clusters import Components, basin_colour, known_rows
+from boltzmann.plot.framing import finished
 from boltzmann.structure.rows import Rows
 from boltzmann.support.arguments import Floats
 
@@ -90,7 +91,7 @@ def _every_state(model: BoltzmannMachine, data: Rows | None, ax: Axes | None) ->
         seen = np.unique(np.ravel_multi_index(tuple(codes.T), sides))
         (drawn["in the data"],) = ax.plot(places[seen], values[seen], "+", color=canvas.colour(2))
     canvas.legend(ax, drawn.values(), drawn)
-    return ax
+    return finished(ax)
 
 
 def _profiles(model: BoltzmannMachine, data: Rows | None, ax: Axes | None) -> Axes:
@@ -118,7 +119,7 @@ def _profiles(model: BoltzmannMachine, data: Rows | None, ax: Axes | None) -> Ax
         (drawn[name],) = ax.plot(at, height, "o", color=basin_colour(k))
     ax.set(xlabel=components.label(0), ylabel="free energy: -log density (nats)")
     canvas.legend(ax, drawn.values(), drawn)
-    return ax
+    return finished(ax)
 
 
 def _profile(places: Floats, grid: Floats, width: float) -> Floats:

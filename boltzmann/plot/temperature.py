@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from boltzmann.plot import canvas
+from boltzmann.plot.framing import finished
 
 _LABELS = {
     "log_z": "log Z",
@@ -35,29 +35,25 @@ def thermodynamics(frames: Any, quantity: str = "heat_capacity", *, ax: Axes | N
     -------
     matplotlib.axes.Axes
     """
-    if not isinstance(quantity, str) or quantity not in _LABELS:
-        raise ValueError(f"quantity must be one of {', '.join(_LABELS)}, not {quantity!r}.")
+    canvas.one_of("quantity", quantity, list(_LABELS))
     tables = {
         name: _by_temperature(each, quantity) for name, each in canvas.labelled(frames).items()
     }
-    if not tables:
-        raise ValueError("frames is empty. Pass the result of bz.thermodynamics(model).")
-    ax, lines, crosses = canvas.axes_for(ax), [], []
-    for i, table in enumerate(tables.values()):
+    ax, lines, are_failed = canvas.axes_for(ax), [], False
+    for table, style in zip(tables.values(), canvas.lines(tables), strict=True):
         x, y, half = 1 / table["beta"], table[quantity], 1.96 * table[f"{quantity}_stderr"]
-        lines += ax.plot(x, y, marker=".", markersize=4, **canvas.line(i))
-        ax.fill_between(x, y - half, y + half, color=canvas.colour(i), alpha=0.25, linewidth=0)
+        lines += ax.plot(x, y, marker=".", markersize=4, **style)
+        ax.fill_between(x, y - half, y + half, color=style["color"], alpha=0.25, linewidth=0)
         if (failed := ~table["reliable"]).any():
-            crosses = ax.plot(x[failed], y[failed], "x", color="black", markersize=6)
+            ax.plot(x[failed], y[failed], "x", color="black", markersize=6)
+            are_failed = True
     ax.axvline(1, color="grey", linewidth=0.8, zorder=0)
-    if np.ptp(np.log(np.concatenate([each["beta"] for each in tables.values()]))) > np.log(_WIDE):
-        ax.set_xscale("log")
-        ax.xaxis.set_major_locator(LogLocator(2))
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.xaxis.set_minor_formatter(NullFormatter())
+    betas = np.concatenate([[1], *(each["beta"] for each in tables.values())])
+    if betas.max() >= _WIDE * betas.min():
+        canvas.log_x(ax, 1 / betas.max(), 1 / betas.min())
     ax.set(xlabel="temperature T; the model itself is at 1", ylabel=_LABELS[quantity])
-    canvas.legend(ax, lines + crosses, [*tables, *["unreliable"] * len(crosses)])
-    return ax
+    canvas.key(ax, lines, tables)
+    return finished(ax, "crosses mark estimates that failed a check" * are_failed)
 
 
 def _by_temperature(frame: Any, quantity: str) -> Any:
