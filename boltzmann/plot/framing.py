@@ -17,7 +17,7 @@ def finished(ax: Axes, title: str = "") -> Axes:
     for axis in (ax.xaxis, ax.yaxis):
         lettering.keep_ticks_apart(axis)
     figure, aspect = ax.figure.figure, ax.get_aspect()
-    engine = figure.get_layout_engine()
+    engine = lettering.engine_of(ax)
     _set_title(ax, title)
     if engine and aspect != "auto":
         # An engine takes the slack round a fixed aspect for room, unless it starts from a fit.

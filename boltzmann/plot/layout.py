@@ -14,6 +14,8 @@ from boltzmann.training.blas import one_blas_thread
 _NEIGHBOURS = 4
 # Stress takes all pairs of units. More units than this keep the start, which takes only the pivots.
 _MOST_STRESSED, _PIVOTS = 1000, 30
+# More units take many seconds to place, and are mere specks.
+_MOST_PLACED = 100_000
 _RIM = 1.3
 
 
@@ -38,7 +40,8 @@ def by_couplings(order: Indices, first: Indices, second: Indices, sizes: Floats)
     from scipy import sparse
 
     n = len(order)
-    if len(sizes) in (0, n * (n - 1) // 2) and len(np.unique(sizes)) <= 1:
+    is_featureless = len(sizes) in (0, n * (n - 1) // 2) and len(np.unique(sizes)) <= 1
+    if is_featureless or n > _MOST_PLACED:
         return ring(n)[np.argsort(order)]
     kept = _among_strongest(n, first, second, sizes)
     joined, ends = np.unique(np.r_[first[kept], second[kept]], return_inverse=True)
@@ -56,6 +59,15 @@ def by_couplings(order: Indices, first: Indices, second: Indices, sizes: Floats)
     return places
 
 
+def clear_sides(places: Floats, first: Indices, second: Indices, sizes: Floats) -> Floats:
+    """Point away from each unit's strong edges, or if it has none from the middle."""
+    along = places[first] - places[second]
+    along *= (sizes**2 / np.where(along.any(axis=1), np.hypot(*along.T), 1))[:, None]
+    n, outwards = len(places), places - (places.min(axis=0) + places.max(axis=0)) / 2
+    away = np.transpose([np.bincount(first, x, n) - np.bincount(second, x, n) for x in along.T])
+    return np.where(away.any(axis=1, keepdims=True), away, outwards)
+
+
 def _among_strongest(n: int, first: Indices, second: Indices, sizes: Floats) -> Any:
     """Flag the edges that are among the strongest of either end, ties included."""
     units, both = np.r_[first, second], np.tile(sizes, 2)
@@ -71,7 +83,7 @@ def _distances(paths: Any, sources: Indices) -> Floats:
 
     distances = dijkstra(paths, directed=False, indices=sources)
     is_joined = np.isfinite(distances)
-    return np.where(is_joined, distances, 2 + np.quantile(distances[is_joined], 0.8))
+    return np.where(is_joined, distances, 3 + np.quantile(distances[is_joined], 0.8))
 
 
 def _scaled(paths: Any) -> Floats:
@@ -93,7 +105,7 @@ def _relaxed(start: Floats, distances: Floats, penalty: float) -> Floats:
     from scipy.spatial.distance import pdist, squareform
 
     wanted = squareform(distances, checks=False)
-    weights, room = wanted**-2.0, 1.5 * wanted.mean() / np.sqrt(len(start))
+    weights, room = wanted**-2.0, 1.5 * wanted.mean() / np.sqrt(len(start) + 15)
 
     def stress(flat: Floats) -> tuple[float, Floats]:
         places = flat.reshape(-1, 2)

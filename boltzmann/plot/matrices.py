@@ -149,10 +149,10 @@ def mark_layers(ax: Axes, layers: Indices) -> None:
     for end in ends[:-1]:
         ax.axvline(end, color="black", linewidth=0.8)
     if len(layers) > 1:
-        top = ax.secondary_xaxis("top")
+        top = ax.secondary_xaxis("top", (np.asarray, np.asarray))  # the default cannot be pickled
         top.set_ticks(ends - counts / 2, [layer_name(i, layers[-1]) for i in layers], fontsize=9)
         top.tick_params(length=0)
-        lettering.keep_ticks_apart(top.xaxis)
+        lettering.keep_ticks_apart(top.xaxis, even_fixed=True)
 
 
 def layer_name(layer: int, deepest: int) -> str:
@@ -182,7 +182,8 @@ def _read_order(order: Any, names: list[Any]) -> list[int]:
 
 def _similar_first(profiles: Floats) -> Any:
     from scipy.cluster.hierarchy import leaves_list, linkage
+    from scipy.spatial.distance import pdist
 
     if len(profiles) < 3:
         return np.arange(len(profiles))
-    return leaves_list(linkage(profiles, "ward", optimal_ordering=len(profiles) <= 200))
+    return leaves_list(linkage(pdist(profiles), "ward", optimal_ordering=len(profiles) <= 200))

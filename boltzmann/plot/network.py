@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.plot import canvas, framing, layout, lettering, scales
 from boltzmann.plot.edges import Edges, is_layered, is_table, of_model, of_table
+from boltzmann.plot.point_names import PointNames
 from boltzmann.structure.graph import Graph
 from boltzmann.structure.labels import is_a, is_count
 from boltzmann.structure.links import Indices
@@ -84,11 +85,16 @@ def graph(
     n = len(places)
     ends = np.r_[edges.first[real], edges.second[real]]
     strongest_first = np.argsort(-np.bincount(ends, np.tile(sizes[real], 2), n), kind="stable")
-    n_named = n if n <= lettering.MOST_NAMES else 0 if is_bare else min(_HUBS, len(ends))
+    n_in_line = int(np.unique(places[:, 0], return_counts=True)[1].max()) if in_columns else n
+    is_small = n_in_line <= lettering.MOST_NAMES
+    n_named = n if is_small else 0 if is_bare else min(_HUBS, len(np.unique(ends)))
     names = {int(unit): edges.names[unit] for unit in strongest_first[:n_named]}
     widths = np.array([lettering.width(lettering.literal(name)) for name in names.values()])
-    n_in_line = int(np.unique(places[:, 0], return_counts=True)[1].max()) if in_columns else 0
-    ax = canvas.axes_for(ax, _size(widths, n_in_line if n_named == n else 0))
+    side = max(6.0, 0.42 * np.sqrt((widths + 1.5).sum())) if is_small else 9.0
+    size = (
+        (8.0, max(6.0, 1 + lettering.inches_for(n_in_line))) if in_columns else (side + 1.5, side)
+    )
+    ax = canvas.axes_for(ax, size)
     _places_in[ax] = dict(zip(edges.names, places, strict=True)), in_columns
 
     if is_bare:
@@ -98,22 +104,18 @@ def graph(
     else:
         notes = _draw_couplings(ax, edges, places, uncertain, n_edges, limit)
     room = lettering.points(ax).min()
-    diameter = float(np.clip(0.8 * room / n_in_line if in_columns else room / 5 / n**0.5, 1, 10))
-    _draw_units(ax, places, edges.n_visible, labels, members, diameter)
-    sides = np.where(places[:, 0] > places[:, 0].min(), 1, -1) if in_columns else None
-    ax.add_artist(lettering.PointNames(ax, places, names, diameter / 2, sides))
+    counts = np.array([edges.n_visible, max(1, n - edges.n_visible)])
+    diameters = np.clip(0.8 * room / counts if in_columns else [room / 5 / n**0.5] * 2, 1, 10)
+    _draw_units(ax, places, edges.n_visible, labels, members, diameters)
+    radii = diameters[(np.arange(n) >= edges.n_visible).astype(int)] / 2
+    away = layout.clear_sides(places, edges.first[real], edges.second[real], sizes[real])
+    if in_columns:
+        away = np.where(places[:, :1] > places[:, 0].min(), 1.0, -1.0) * (1, 0)
+    ax.add_artist(PointNames(ax, places, names, radii, away, in_columns))
     beside = (widths.max(initial=0) * (9 if in_columns else 4) + 12) / lettering.points(ax)[0]
     ax.margins(min(beside / max(1 - 2 * beside, 0.3), 1), 0.02 if in_columns else 0.06)
     ax.set_axis_off()
     return framing.finished(ax, "\n".join(filter(None, [edges.verdict, "; ".join(notes)])))
-
-
-def _size(widths: Floats, n_in_line: int) -> tuple[float, float]:
-    """Choose a figure's inches so that names of these widths find room."""
-    if n_in_line:
-        return 8.0, max(6.0, 1.0 + lettering.inches_for(n_in_line))
-    side = max(6.0, 0.42 * float(np.sqrt((widths + 1.5).sum())))
-    return side + 1.5, side
 
 
 def _strongest(sizes: Floats, among: Any, most: int) -> Indices:
@@ -142,12 +144,13 @@ def _draw_couplings(
         # A few outliers would leave all other edges thin and pale.
         usual = max(np.quantile(sizes[shown], 0.95), 4 * np.median(sizes[shown]))
         end = limit or min(sizes[shown].max(), usual)
-        widths = (
-            0.3 + 3.2 * np.minimum(sizes[shown] / end, 1) ** 1.3 * min(1, 30 / len(shown)) ** 0.25
-        )
+        # In a dense network weak edges must recede, and in a sparse one each must be seen.
+        crowding = min(len(shown) / 250, 1)
+        shares = np.minimum(sizes[shown] / end, 1) ** 1.3
+        widths = 0.9 - 0.6 * crowding + (2.6 - crowding) * shares
         style = {"array": edges.values[shown], "linewidths": widths, "linestyles": dashes(shown)}
         lines = _add_lines(ax, edges, places, shown, **style)
-        palest = 0.25 if edges.test else 0.05  # a certain edge must outshine the grey ones
+        palest = max(0.35 - 0.3 * crowding, 0.2 * bool(edges.test))  # above the grey edges
         scales.coupling_bar(ax, lines, edges.label, edges.is_signed, end, 0.6, palest)
         if len(shown) < (n := np.count_nonzero(is_coloured)):
             notes.append(f"the strongest {len(shown):,} of {n:,} edges")
@@ -170,18 +173,19 @@ def _draw_couplings(
 
 
 def _draw_units(
-    ax: Axes, places: Floats, n_visible: int, labels: list[Any], members: Indices, diameter: float
+    ax: Axes, places: Floats, n_visible: int, labels: list[Any], members: Indices, diameters: Floats
 ) -> None:
     is_hidden, keys = np.arange(len(places)) >= n_visible, []
     for i in range(len(labels) + 1):
         turn, is_left = i // len(canvas.COLOURS), i == len(labels)
         face = ("0.75" if labels else "0.15") if is_left else canvas.colour(i)
         style: dict[str, Any] = {"linestyle": "", "markeredgecolor": "0.15", "zorder": 3}
-        style |= {"markersize": diameter, "markeredgewidth": diameter / 14, "color": face}
+        style |= {"markersize": diameters[0], "markeredgewidth": diameters[0] / 14, "color": face}
         marker = "o" if is_left else _MARKERS[turn]
         ax.plot(*places[(members == i) & ~is_hidden].T, marker=marker, **style)
         keys.append(Line2D([], [], marker=marker, **style))
         keys[-1].set_markersize(7)
+        style |= {"markersize": diameters[1], "markeredgewidth": diameters[1] / 14}
         style |= {"color": "white"} if is_left else {}
         ax.plot(*places[(members == i) & is_hidden].T, marker="s", **style)
     if labels:

@@ -42,10 +42,14 @@ def image_shape(
 
 def _are_images(rows: NDArray[Any], side: int) -> bool:
     """Tell whether cells are much more like those one line on than those a little off."""
-    cells = np.nan_to_num(rows[:, : side**2] - np.nanmean(rows))
-    cells = cells - cells.mean(axis=0)
+    cells = np.nan_to_num(rows[:, : side**2])
+    cells -= cells.mean(axis=0)
+    # The bar rises with the noise in so few cells.
     at = [np.mean(cells[:, lag:] * cells[:, :-lag]) for lag in range(side - 3, side + 4)]
-    return bool(np.argmax(at) == 3 and at[3] - max(at[0], at[-1]) > 0.15 * cells.var())
+    return bool(
+        np.argmax(at) == 3
+        and at[3] - max(at[0], at[-1]) > (0.1 + 4 / cells.size**0.5) * cells.var()
+    )
 
 
 def tile_sheet(

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from boltzmann.evaluation.check import Check
 from boltzmann.evaluation.comparison import BASELINE, Comparison
-from boltzmann.plot import canvas, framing
+from boltzmann.plot import canvas, framing, lettering
 
 _LABELS = {"means": "mean", "pairs": "covariance", "triplets": "third central moment"}
 _COUNTED = {
@@ -100,7 +100,7 @@ def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
         ax.errorbar(
             value, row, xerr=high - value, fmt="o", color=colour, markerfacecolor=face, capsize=3
         )
-    ax.set_yticks(range(len(names)), map(canvas.literal, names))
+    lettering.name_ticks(ax.yaxis, names)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.set_xlabel(
         f"test log-likelihood minus that of {canvas.literal(result.reference)}\n"
