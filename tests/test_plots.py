@@ -133,8 +133,8 @@ def test_nothing_touches_the_border_of_a_png(size):
 def test_named_figures_can_still_be_pickled_and_relabelled():
     for ax in bz.plot.graph(LONG), bz.plot.weights(LONG):
         copy = pickle.loads(pickle.dumps(ax))
-    copy.set_yticklabels("abcdef")
-    assert [text.get_text() for text in copy.get_yticklabels()] == list("abcdef")
+    copy.set_yticklabels("abcdefgh")
+    assert [text.get_text() for text in copy.get_yticklabels()] == list("abcdefgh")
 
 
 def test_long_numbers_on_ticks_stay_apart():
