@@ -117,6 +117,12 @@ def test_long_names_and_the_colour_bar_stay_inside(kind):
     assert not faults(bz.plot.weights(LONG, ax=new_axes(kind)).figure)
 
 
+def test_tight_layout_afterwards_cuts_nothing_off():
+    figure = bz.plot.weights(LONG, ax=new_axes("plain")).figure
+    figure.tight_layout()
+    assert not faults(figure)
+
+
 def test_a_colour_bar_stays_off_the_next_axes():
     figure, axes = plt.subplots(1, 2, figsize=(9, 4))
     left, right = (bz.plot.weights(LONG, ax=ax).get_tightbbox() for ax in axes)

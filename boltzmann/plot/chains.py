@@ -20,8 +20,8 @@ from boltzmann.support.arguments import Floats, whole_number
 
 _CHAINS, _SWEEPS, _MOST_POINTS = 100, 1000, 80
 _MOST_SNAPSHOTS = 8
-# The slowest unit is sought among the few whose means differ most between stretches of a chain.
-_STRETCHES, _CANDIDATES = 20, 8
+# The slowest unit is sought among those whose means differ most between stretches of a chain.
+_STRETCHES, _FEWEST_CANDIDATES, _CELLS = 20, 8, 2**22
 _FADED = 0.05
 
 
@@ -157,7 +157,8 @@ def _slowest_unit(run: Run) -> dict[tuple[Any, ...], Floats]:
     means = np.concatenate([each.mean(axis=1, dtype=np.float32) for each in stretches])
     variances = means.mean(axis=0) * (1 - means.mean(axis=0))
     moved = np.flatnonzero(variances > 0)
-    units = moved[np.argsort(-means.var(axis=0)[moved] / variances[moved])[:_CANDIDATES]]
+    most = max(_FEWEST_CANDIDATES, _CELLS // (len(chains) * n))
+    units = moved[np.argsort(-means.var(axis=0)[moved] / variances[moved])[:most]]
     if not len(units):
         return {}
     traces = np.array([chain.is_on[:, units] for chain in chains])

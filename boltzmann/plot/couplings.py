@@ -160,7 +160,9 @@ def hinton(
     if (
         image := tiles.image_shape(model.n_visible, shape, guess, strongest)
     ) and strongest is not None:
-        values = tiles.tile_sheet(strongest, image, tiles.tile_columns(len(strongest), image))
+        values = tiles.tile_sheet(
+            strongest, image, tiles.tile_columns(len(strongest), image), stretch=False
+        )
         is_cut = len(strongest) < (model.n_hidden or model.n_visible)
         ax = canvas.axes_for(ax, (6.5, 0.5 + 6.5 * len(values) / values.shape[1]))
         ax.imshow(np.isnan(values), ListedColormap([_GROUND, "white"]), interpolation="nearest")

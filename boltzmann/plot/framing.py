@@ -4,6 +4,7 @@ import textwrap
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
@@ -26,16 +27,38 @@ def finished(ax: Axes, title: str = "") -> Axes:
         ax.set_aspect(aspect)
         ax.apply_aspect()
         _set_title(ax, title)
-    for _ in range(_FITTING_ROUNDS if ax.get_subplotspec() and not engine else 0):
+    if not engine and ax.get_subplotspec() and (_shrink_to_fit(ax, title) or aspect != "auto"):
+        ax.figure.add_artist(_Refit(ax))
+    return ax
+
+
+def _shrink_to_fit(ax: Axes, title: str = "") -> bool:
+    """Shrink axes that no engine lays out until all is inside their room. Tell whether they did."""
+    for n_done in range(_FITTING_ROUNDS):
         drawn, room = ax.get_tightbbox() or ax.bbox, _room_of(ax)
         spill = (drawn.get_points() - room.get_points()) * _OUTWARDS
         box = ax.bbox.get_points() - np.where(spill > 0, spill + 3, 0) * _OUTWARDS
         if (spill <= 0).all() or (box[1] - box[0] < 0.15 * np.array(room.size)).any():
-            break
+            return n_done > 0
         ax.set_position(Bbox(box).transformed(ax.figure.transSubfigure.inverted()))
         ax.set_in_layout(True)
         _set_title(ax, title)
-    return ax
+    return True
+
+
+class _Refit(Artist):
+    """Shrinks axes again after ``tight_layout``, which misjudges shrunk or fixed aspects."""
+
+    def __init__(self, ax: Axes) -> None:
+        super().__init__()
+        self._ax: Any = ax
+        self.set(zorder=-np.inf, in_layout=False)
+
+    def draw(self, renderer: Any) -> None:
+        if (ax := self._ax).figure and not lettering.engine_of(ax):
+            cell = ax.get_subplotspec().get_position(ax.figure)
+            if np.allclose(ax.get_position(original=True), cell):
+                _shrink_to_fit(ax)
 
 
 def _set_title(ax: Axes, title: str) -> None:

@@ -53,13 +53,13 @@ def _are_images(rows: NDArray[Any], side: int) -> bool:
 
 
 def tile_sheet(
-    rows: NDArray[Any], shape: tuple[int, int], columns: int, zoom: int = 1
+    rows: NDArray[Any], shape: tuple[int, int], columns: int, zoom: int = 1, stretch: bool = True
 ) -> NDArray[Any]:
     """Arrange rows as images with NaN between them, and any units beyond the pixels below each."""
     height, width = shape
     images = rows[:, : height * width].reshape(-1, *shape).repeat(zoom, axis=1).repeat(zoom, axis=2)
     if n_more := rows.shape[1] - height * width:
-        across = min(n_more, width * zoom)
+        across = min(n_more, width * zoom) if stretch else width * zoom
         cell = width * zoom // across
         more = np.pad(rows[:, -n_more:], ((0, 0), (0, -n_more % across)), constant_values=np.nan)
         strips = more.reshape(len(rows), -1, across).repeat(cell, axis=1)
