@@ -1,6 +1,6 @@
 """One number for each pair of categorical variables: how strongly they are coupled."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,17 @@ def coupling_scores(
     is_kept = np.concatenate([_kept(labels, leave_out) for labels in model.categories or ()])
     if leave_out is not None and is_kept.all():
         raise ValueError(f"leave_out is {leave_out!r}, but no variable has that level.")
+    norms = couplings.block_norms(graph, n, linear_response(model, data), is_kept)
+    if corrected and norms.any():
+        sums = norms.sum(axis=0)
+        norms -= np.outer(sums, sums) * (n / (n - 1) / sums.sum())
+        np.fill_diagonal(norms, 0)
+    return norms
+
+
+def linear_response(model: BoltzmannMachine, data: Any) -> Callable[[range, range], Floats]:
+    """Make the function that gives a part of J + W C Wᵀ, for two ranges of visible units."""
+    graph = model.graph
     to_hidden = couplings.block(graph, model.parameters, graph.visible, graph.hidden)
     response = to_hidden @ _hidden_covariance(model, data) if model.n_hidden else to_hidden
 
@@ -61,12 +72,7 @@ def coupling_scores(
         through_hidden = response[as_slice(rows)] @ to_hidden[as_slice(columns)].T
         return couplings.block(graph, model.parameters, rows, columns) + through_hidden
 
-    norms = couplings.block_norms(graph, n, part_of, is_kept)
-    if corrected and norms.any():
-        sums = norms.sum(axis=0)
-        norms -= np.outer(sums, sums) * (n / (n - 1) / sums.sum())
-        np.fill_diagonal(norms, 0)
-    return norms
+    return part_of
 
 
 def _kept(labels: tuple[Hashable, ...], leave_out: Any) -> Any:

@@ -58,6 +58,17 @@ def pseudo_likelihoods(model: BoltzmannMachine, states: States) -> Floats:
     return -out
 
 
+def level_gains(model: BoltzmannMachine, states: States) -> Floats:
+    """Compute F(v) - F(v with each level in place). A binary unit has two levels: off, then on."""
+    gains = np.empty((len(states), model.graph.n_visible))
+    if model.levels:
+        for_level_gains(model, states, gains.__setitem__)
+        return gains
+    _for_flip_gains(model, states, gains.__setitem__)
+    is_on = states.is_on[:, : model.n_visible]
+    return np.stack([gains * is_on, gains * ~is_on], axis=-1).reshape(len(states), -1)
+
+
 def effective_couplings(
     model: BoltzmannMachine, data: Any, *, progress: bool | None = None
 ) -> Floats:

@@ -1,0 +1,1 @@
+"""Which couplings are real: their errors, and a sparse network that keeps only those."""
