@@ -133,6 +133,7 @@ def test_the_bars_are_the_probabilities_and_the_shares(found):
     assert_allclose(ax.child_axes[0].images[0].get_array(), found.means)
 
 
+@pytest.mark.slow
 def test_the_projection_is_on_the_datas_components_with_or_without_gaps(found):
     centred = ROWS - ROWS.mean(axis=0)
     expected = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
@@ -147,6 +148,7 @@ def test_the_projection_is_on_the_datas_components_with_or_without_gaps(found):
     assert legend_of(ax) == ["data", *(f"samples in basin {k}" for k in range(3))]
 
 
+@pytest.mark.slow
 def test_a_large_landscape_has_the_basins_at_their_depths():
     model = Clusters((0.9, 0.1), (0.1, 0.1), n=60).model()
     ax = bz.plot.landscape(model)

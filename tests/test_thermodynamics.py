@@ -63,6 +63,22 @@ def test_a_model_with_no_parameters_has_only_entropy():
     assert_allclose(frame[QUANTITIES], [[5 * np.log(2), 0, 5 * np.log(2), 0]] * len(frame))
 
 
+def test_the_cold_limit_is_the_ground_states():
+    model = closed_forms.ferromagnet(8, periodic=True)
+    frame = bz.thermodynamics(model, [50, 1e6])
+    assert_allclose(frame[QUANTITIES[1:]], [[-8, np.log(2), 0]] * 2, atol=1e-6)
+    with pytest.raises(ValueError, match="at most"):
+        bz.thermodynamics(model, 1e300)
+
+
+def test_errors_allow_for_excitations_too_rare_to_show():
+    n, beta = 100, 17.0
+    model = bz.FullBM.from_couplings(np.zeros((n, n)), -np.ones(n))
+    (row,) = bz.thermodynamics(model, beta, method="AIS", seed=0).itertuples()
+    assert row.heat_capacity == 0
+    assert n * beta**2 * np.exp(-beta) < 2 * row.heat_capacity_stderr < 0.02
+
+
 def test_estimates_cross_a_first_order_transition():
     betas = np.r_[NEAR_ONE[::-1], 1.0]
     model, truth = closed_forms.two_phases(60, betas)

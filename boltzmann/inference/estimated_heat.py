@@ -143,7 +143,12 @@ class Scan:
         moments = np.c_[deviations.mean(axis=1), np.square(deviations).mean(axis=1)]
         values, errors, _ = chains.jackknife(moments, heat)
         rounding = _ROUNDING * abs(constant - centre) * np.array([beta, 1, beta, beta])
-        errors = np.maximum(errors, [chains.stderr, 0, chains.stderr, 0]) + rounding
+        # An excitation that is too rare to have shown has about this β ΔE.
+        n_seen = deviations.size
+        rare = min(np.log(n_seen * self._model.n_units), beta * self._model.on_bits.largest_field)
+        unseen = np.array([0, rare / beta, rare, rare**2]) / n_seen
+        errors = np.maximum(errors, [chains.stderr, 0, chains.stderr, 0])
+        errors = np.hypot(errors, unseen) + rounding
         return chains, Heat(values, errors, chains.problems)
 
     def _scaled(self, beta: float) -> BoltzmannMachine:

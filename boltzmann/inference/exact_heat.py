@@ -17,6 +17,8 @@ SUMS_PER_BETA = len(_OFFSETS)
 _CHANGE = 0.1
 # Below this share of β, a step's differences are lost in rounding.
 _LEAST_STEP = 1e-4
+# What rounding alone can leave in a second difference, relative to log Z.
+_ROUNDING = 2e-15
 
 
 def exact_heat(model: BoltzmannMachine, beta: float) -> Floats:
@@ -33,7 +35,8 @@ def exact_heat(model: BoltzmannMachine, beta: float) -> Floats:
         for each in beta + step * _OFFSETS
     ])  # fmt: skip
     log_sum, rises, constant = log_sums[2], log_sums - log_sums[2], model.on_bits.constant
-    harmony, variance = _SLOPE @ rises / step, max(_CURVATURE @ rises / step**2, 0)
+    harmony, bend = _SLOPE @ rises / step, _CURVATURE @ rises
+    variance = bend / step**2 if bend > _ROUNDING * log_sum else 0
     entropy = max(log_sum - beta * harmony, 0)
     return np.array([log_sum - beta * constant, constant - harmony, entropy, beta**2 * variance])
 

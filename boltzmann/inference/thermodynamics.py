@@ -24,6 +24,8 @@ QUANTITIES = ("log_z", "energy", "entropy", "heat_capacity")
 _BETAS = 1 / np.r_[4, 3, 2.5, 2, 1.8, 1.6, np.arange(30, 15, -1) / 20, 0.7, 0.6, 0.5]
 # Estimates take about as long as this.
 _MOST_TERMS = 4 * CHEAP_TERMS
+# The entropy is a difference of terms of size β E, and must keep some digits.
+_MOST_FIELD = 1e9
 
 
 def thermodynamics(
@@ -72,7 +74,7 @@ def thermodynamics(
     import pandas as pd
 
     require_model(model)
-    asked, effort = _read_betas(betas), read_effort(effort)
+    asked, effort = _read_betas(betas, model), read_effort(effort)
     rows = None if data is None else read_visible(model, "data", data)
     setting = Setting.checked(seed, device, progress, executor)
     distinct, which = np.unique(asked, return_inverse=True)
@@ -94,7 +96,7 @@ def thermodynamics(
     )
 
 
-def _read_betas(betas: ArrayLike | None) -> Floats:
+def _read_betas(betas: ArrayLike | None, model: BoltzmannMachine) -> Floats:
     asked = np.atleast_1d(finite_array("betas", _BETAS if betas is None else betas, None))
     if asked.ndim > 1 or not asked.size:
         raise ValueError(
@@ -102,6 +104,11 @@ def _read_betas(betas: ArrayLike | None) -> Floats:
         )
     if asked.min() < 0:
         raise ValueError(f"betas are 1 / temperature and must be at least 0, not {asked.min():g}.")
+    if asked.max() * model.on_bits.largest_field > _MOST_FIELD:
+        raise ValueError(
+            f"betas must be at most {_MOST_FIELD / model.on_bits.largest_field:.3g} here, "
+            f"not {asked.max():g}. Beyond that, rounding hides the entropy."
+        )
     return asked
 
 

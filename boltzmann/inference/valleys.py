@@ -5,6 +5,7 @@ where that has a barrier. Directions come from one half of the states and are ju
 since with many units some direction parts any sample.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,15 +76,11 @@ def _best_cut(
     if min(is_judge.sum(), (~is_judge).sum()) < 2 * _FEWEST_STATES:
         return None
     centred = points - points[~is_judge].mean(axis=0)
-    own, cuts = centred[~is_judge], []
-    for side in _candidates(own, generator):
-        if min(side.sum(), (~side).sum()) < _FEWEST_STATES:
-            continue
-        direction = _contrast(own, side)
+    cuts = []
+    for direction, side in _candidates(centred[~is_judge], generator):
         places = (centred @ direction).astype(np.float64)
-        within = places[~is_judge] - np.where(
-            side, *(places[~is_judge][s].mean() for s in (side, ~side))
-        )
+        own = places[~is_judge]
+        within = own - np.where(side, own[side].mean(), own[~side].mean())
         width = max(smoothing(direction, unit_type), _SHARE_OF_THE_SPREAD * within.std())
         if (valley := _valley(places[is_judge], width)) is None:
             continue
@@ -94,15 +91,21 @@ def _best_cut(
     return max(cuts, key=lambda cut: cut.gain, default=None)
 
 
-def _candidates(centred: Points, generator: np.random.Generator) -> list[Flags]:
-    """List groups that may stand apart from the rest: k-means clusters, coarse and fine."""
+def _candidates(centred: Points, generator: np.random.Generator) -> Iterator[tuple[Points, Flags]]:
+    """Yield directions, each with a group that may stand apart from the rest along it.
+
+    The groups are k-means clusters, coarse and fine.
+    """
     from scipy.cluster.vq import kmeans, vq
 
-    scores, groups = centred @ principal_axes(centred, _COMPONENTS), []
+    scores = centred @ principal_axes(centred, _COMPONENTS)
+    groups = list(scores.T[:3] > 0)
     for n_clusters in _CLUSTERS:
         labels = vq(scores, kmeans(scores, n_clusters, 2, 1e-3, seed=generator)[0])[0]
         groups += [labels == label for label in np.unique(labels)]
-    return groups + list(scores.T[:3] > 0)
+    for side in groups:
+        if min(side.sum(), (~side).sum()) >= _FEWEST_STATES:
+            yield _contrast(centred, side), side
 
 
 def _contrast(points: Points, side: Flags) -> Points:

@@ -170,7 +170,11 @@ def basins(result: Basins, *, shape: tuple[int, int] | None = None, ax: Axes | N
     shape = image_shape(
         result.model.n_visible, shape, not (result.model.levels or result.model.names)
     )
-    ax, heights = canvas.axes_for(ax, (8.0, 2.2 + 0.45 * len(result))), np.arange(len(result))
+    for_names = 0.07 * max(len(literal(name)) for name in result.model.names or [""])
+    ax, heights = (
+        canvas.axes_for(ax, (8.0, 1.4 + for_names + 0.55 * len(result))),
+        np.arange(len(result)),
+    )
     series = {
         "model": (result.probabilities, result.stderr, list(map(basin_colour, heights.tolist())))
     }
