@@ -23,6 +23,8 @@ from boltzmann.models.exchange import from_dimod, from_networkx, from_sklearn, t
 from boltzmann.models.machines import RBM, FullBM, sized
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.models.storage import ModelFileError, load, save
+from boltzmann.networks.edges import edge_table
+from boltzmann.networks.sparse import SparseNetwork, sparse_network
 from boltzmann.sampling.gibbs import sample
 from boltzmann.sampling.mixing import Mixing, diagnose
 from boltzmann.sampling.run import Moments, Run
@@ -79,6 +81,7 @@ __all__ = [
     "ReliabilityWarning",
     "Replicas",
     "Run",
+    "SparseNetwork",
     "Tempering",
     "TooLargeError",
     "Trainer",
@@ -87,6 +90,7 @@ __all__ = [
     "compare",
     "coupling_scores",
     "diagnose",
+    "edge_table",
     "effective_couplings",
     "features",
     "from_dimod",
@@ -109,6 +113,7 @@ __all__ = [
     "save",
     "set_num_threads",
     "sized",
+    "sparse_network",
     "stack_rbms",
     "thermodynamics",
     "to_dimod",

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter
 
 import boltzmann as bz
-from boltzmann.plot.canvas import png_of
+from boltzmann.plot.canvas import figure_of, png_from
 
 NAMES = ["<b>", "$x_", "$a^$", "=1+1", "_under", r"\$"]
 MODEL, REF = pair(("full", 6, 2))
@@ -97,15 +97,11 @@ def new_axes(kind):
     return None if kind == "own" else plt.subplots(figsize=(4.5, 4), layout=layout)[1]
 
 
-# These leave the margins of a figure with no layout engine to the user.
-UNFRAMED = {"ais_weights", "basins", "free_energies", "landscape", "projection", "thermodynamics"}
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("name", bz.plot.__all__)
 def test_no_text_is_cut_off_or_covered(name):
     arguments = FIGURES[name]()
-    for kind in ["own"] if name in UNFRAMED else ["own", "plain", "constrained"]:
+    for kind in ("own", "plain", "constrained"):
         assert not faults(getattr(bz.plot, name)(*arguments, ax=new_axes(kind)).figure), kind
 
 
@@ -131,7 +127,9 @@ def test_a_colour_bar_stays_off_the_next_axes():
 
 @pytest.mark.parametrize("size", [None, (5.0, 5.0)])
 def test_nothing_touches_the_border_of_a_png(size):
-    pixels = plt.imread(io.BytesIO(png_of(lambda ax: bz.plot.weights(LONG, ax=ax), size)))
+    pixels = plt.imread(
+        io.BytesIO(png_from(figure_of(lambda ax: bz.plot.weights(LONG, ax=ax), size)))
+    )
     assert (pixels[[0, -1]] == 1).all()
     assert (pixels[:, [0, -1]] == 1).all()
 

@@ -31,6 +31,8 @@ def read(arguments: Namespace, role: str, notes: dict[str, Any] | None = None) -
             options[name] = (
                 options[name] + value if name in ("drop", "missing") and name in options else value
             )
+    if getattr(arguments, "groups", None):
+        options["drop"] = [*options.get("drop", ()), arguments.groups]
     if role != "table":
         options["key"] = getattr(arguments, f"{role}_key") or arguments.key
         if path.resolve() == arguments.table.resolve() and options["key"] == arguments.key:
@@ -58,13 +60,14 @@ def notes_on(table: Table, arguments: Namespace) -> dict[str, Any]:
 def groups_in(table: Table, arguments: Namespace) -> Any:
     """Return each row's text in the column of ``--groups``, or else an alignment's clusters."""
     if not arguments.groups:
-        return clusters(table.family.codes) if isinstance(table, FamilyTable) else None
+        found = clusters(table.family.codes) if isinstance(table, FamilyTable) else ()
+        return found if len(set(found)) > 1 else None
     wanted, labels = arguments.groups.strip(), [str(label).strip() for label in table.dropped]
     for spellings in (labels, [label.casefold() for label in labels], map(str, table.dropped_at)):
         for i, spelling in enumerate(spellings):
             if spelling in (wanted, wanted.casefold()):
                 return table.dropped.iloc[:, i].to_numpy(str)
-    raise ValueError(f"The test rows have no column {wanted!r} for --groups.")
+    raise ValueError(f"The table has no column {wanted!r} for --groups.")
 
 
 def open_model(path: Path) -> tuple[BoltzmannMachine, dict[str, Any]]:

@@ -17,6 +17,7 @@ TABLE_OPTIONS = (
     "categorical",
 )
 ALIGNMENT_OPTIONS = ("focus", "unknown", "gaps")
+_WITH_GROUPS = ("compare", "train", "report", "edges", "network")
 _TABLE_OUT = ".csv, .tsv, .xlsx, .npy, .npz or .fasta; by default CSV or FASTA on standard output"
 
 
@@ -51,6 +52,12 @@ def make_parser() -> argparse.ArgumentParser:
             _add_table(sub)
         if {"table", "alignment"} & set(files):
             _add_alignment(sub)
+        if name in _WITH_GROUPS:
+            sub.add_argument(
+                "--groups",
+                metavar="COLUMN",
+                help="the column whose equal values mark dependent rows",
+            )
         if name != "score":
             sub.add_argument(
                 "--force", action="store_true", help="let --out replace a file of another kind"
@@ -63,9 +70,6 @@ def make_parser() -> argparse.ArgumentParser:
 
     sub = command("compare", "Compare a full and a size-matched restricted machine.", "table")
     sub.add_argument("--test", type=Path, help="held-out rows; by default a random fifth")
-    sub.add_argument(
-        "--groups", metavar="COLUMN", help="the column whose equal values mark dependent rows"
-    )
     sub.add_argument("--seeds", type=int, default=3, help="fits per model (default 3)")
     sub.add_argument("--hidden", type=int, default=0, help="hidden units of the full machine")
     sub.add_argument("--out", type=Path, help="folder for the report, the table and the models")
@@ -101,6 +105,15 @@ def make_parser() -> argparse.ArgumentParser:
     sub = command("report", "Write an HTML report of a model on a table.", "model", "table")
     sub.add_argument("--test", type=Path, help="held-out rows")
     sub.add_argument("--out", type=Path, default=Path("report.html"), help="(default report.html)")
+
+    sub = command("edges", "List a model's couplings with their intervals.", "model", "table")
+    sub.add_argument(
+        "--out", type=Path, help=".csv, .tsv or .xlsx; by default CSV on standard output"
+    )
+
+    sub = command("network", "Choose a sparse network by EBIC, and list its edges.", "table")
+    sub.add_argument("--gamma", type=float, default=0.25, help="higher is sparser (default 0.25)")
+    sub.add_argument("--out", type=Path, help="folder for the report, the edges and the model")
 
     sub = command("contacts", "Rank the pairs of an alignment's columns as contacts.", "alignment")
     sub.add_argument("table", type=Path, metavar="alignment", help="FASTA, A2M, A3M or Stockholm")

@@ -4,30 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.backends.costs import CHEAP_TERMS, SECOND
-from boltzmann.inference.coupling_scores import linear_response
-from boltzmann.inference.pseudo import effective_couplings
+from boltzmann.backends.costs import SECOND
 from boltzmann.models.arguments import named_after, require_model
 from boltzmann.models.elimination import TooLargeError
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.networks.coverage import FEWEST_ROWS, Coverage, coverage_of
+from boltzmann.networks.effective import effective_on
 from boltzmann.networks.nodewise import Nodewise
 from boltzmann.networks.pairs import Pairs
 from boltzmann.networks.pooling import Pooled, n_steps_for, pooled
 from boltzmann.networks.regression import PRIOR_VARIANCE
 from boltzmann.sampling.engine import Setting
-from boltzmann.sampling.equilibrium import draw_equilibrium, warn_of_draws
-from boltzmann.structure.graph import Graph
-from boltzmann.structure.rows import Rows
-from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats, real_number, require_memory
 from boltzmann.support.progress import progress_bar
 from boltzmann.training.examples import Examples, read_examples
 
 # The data inform a coupling if they remove at least three quarters of the prior's variance.
 _MOST_VARIANCE = PRIOR_VARIANCE / 4
-# The rows over which effective couplings are averaged: the fewest, and the most.
-_FEWEST_AVERAGED, _MOST_AVERAGED = 200, 5000
 #: The work of the largest table: about an hour, since a regression takes several Hessians.
 MOST_WORK = 1000 * SECOND
 _EMPTY_CELLS = ("both off", "second alone", "first alone", "both on")
@@ -116,7 +109,7 @@ def table_of(
     _require_affordable(model, ends, len(examples), sum(n_steps_for(losses)), most_work)
 
     with progress_bar(setting.progress, "edges") as bar:
-        model, states, couplings = _starting_point(model.to_binary(), examples, setting)
+        model, states, couplings = effective_on(model, examples, setting)
         entries = every.entries_in(couplings)
         fitted = every.norms(entries) if model.levels else entries
         columns = np.array([[0, np.inf, 0 if model.levels else -np.inf, np.inf, 1, np.inf]]).T
@@ -152,33 +145,6 @@ def _require_affordable(
             f"The errors of {model} on {n_rows:,} rows would take {work / most_work:,.1f} times "
             f"the limit, which is about an hour. {cure}."
         )
-
-
-def _starting_point(
-    model: BoltzmannMachine, examples: Examples, setting: Setting
-) -> tuple[BoltzmannMachine, States, Any]:
-    """Return a model with known log odds, the examples as it fills them, and its couplings."""
-    n, states = model.graph.n_visible, examples.rows.states(model.n_units)
-    if examples.rows.has_gaps:
-        gappy = np.flatnonzero(~examples.rows.is_complete)
-        drawn, problems = draw_equilibrium(model, states.take(gappy), setting)
-        warn_of_draws(problems)
-        states = states.with_rows([(gappy, drawn)])
-    if not model.n_hidden:
-        return model, states, model.sparse_couplings
-    filled = Rows.visible_in(states, n)
-    typical = filled.take(examples.evenly(min(len(examples), _MOST_AVERAGED)))
-    n_affordable = CHEAP_TERMS / (n * model.hidden_sum.n_terms)
-    if n_affordable >= max(n * min(_FEWEST_AVERAGED, typical.n_rows), len(examples)):
-        averaged = typical.spread(int(n_affordable / n))
-        return model, states, effective_couplings(model, averaged, progress=False)
-    couplings = linear_response(model, typical)(model.graph.visible, model.graph.visible)
-    pairwise = model.on_other_graph(Graph.full(model.n_visible))
-    pairwise = pairwise.with_parameters(np.r_[np.zeros(n), couplings[pairwise.graph.edges()]])
-    independent = examples.independent(model.unit_type)
-    biases = independent.biases - pairwise.couplings @ independent.chances
-    pairwise = pairwise.with_parameters(np.r_[biases, pairwise.parameters[n:]])
-    return pairwise, examples.rows.states(n).where(filled.states(n)), couplings
 
 
 def _summary(pairs: Pairs, found: Pooled, level: float, has_levels: bool) -> Floats:

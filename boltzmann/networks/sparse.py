@@ -21,6 +21,7 @@ from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats, real_number, require_memory
 from boltzmann.support.noise import Purpose
 from boltzmann.support.progress import progress_bar
+from boltzmann.support.prose import counted
 from boltzmann.training.blas import one_blas_thread
 from boltzmann.training.examples import Examples, read_examples
 
@@ -55,14 +56,18 @@ class SparseNetwork:
     gamma: float
     seed: int
 
-    def __repr__(self) -> str:
-        n, shown = self.model.n_visible, self.edges.head(10)
-        summary = (
-            f"{len(self.edges):,} of {n * (n - 1) // 2:,} possible edges, chosen by EBIC with "
-            f"gamma {self.gamma:g}."
+    @property
+    def summary(self) -> str:
+        """How many edges there are, in a sentence."""
+        n_pairs = self.model.graph.variables.n_edges
+        return (
+            f"The network has {len(self.edges):,} of {counted(n_pairs, 'possible edge')}, chosen "
+            f"by EBIC with gamma {self.gamma:g}."
         )
-        table = shown.to_string(index=False, float_format="{:.2f}".format)
-        return f"{summary} The strongest:\n{table}" if len(shown) else summary
+
+    def __repr__(self) -> str:
+        table = self.edges.head(10).to_string(index=False, float_format="{:.2f}".format)
+        return self.summary + f" The strongest:\n{table}" * (len(self.edges) > 0)
 
 
 def sparse_network(

@@ -22,8 +22,6 @@ from numpy.typing import NDArray
 from boltzmann.plot import lettering
 from boltzmann.plot.lettering import literal
 from boltzmann.plot.scales import colour_bar
-from boltzmann.plot.tiles import draw_tiles as draw_tiles
-from boltzmann.plot.tiles import image_shape as image_shape
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -129,15 +127,20 @@ def log_x(ax: Axes, low: float, high: float) -> None:
     ax.xaxis.set_major_formatter("{x:,.10g}")
 
 
-def png_of(draw: Callable[..., Any], size: tuple[float, float] | None = None) -> bytes:
-    """Call ``draw(ax=...)`` on a figure that pyplot never sees, and render it.
+def figure_of(draw: Callable[..., Any], size: tuple[float, float] | None = None) -> Figure:
+    """Call ``draw(ax=...)`` on a figure that pyplot never sees.
 
     With no `size`, the figure has the one that the drawing would give to new axes.
     """
-    figure, buffer = (Figure if size else _Unsized)(size, 120, layout="constrained"), io.BytesIO()
+    figure = (Figure if size else _Unsized)(size, 120, layout="constrained")
     FigureCanvasAgg(figure)
     draw(ax=figure.add_subplot())
-    figure.savefig(buffer, format="png", dpi=120)
+    return figure
+
+
+def png_from(figure: Figure) -> bytes:
+    """Render a figure."""
+    figure.savefig(buffer := io.BytesIO(), format="png", dpi=120)
     return buffer.getvalue()
 
 

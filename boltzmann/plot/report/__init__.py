@@ -1,0 +1,5 @@
+"""Results as one HTML file each."""
+
+from boltzmann.plot.report.pages import report
+
+__all__ = ["report"]
