@@ -44,10 +44,10 @@ def without_times(fit):
 @pytest.mark.parametrize("name", CALLS)
 def test_a_run_interrupted_inside_its_updates_resumes_to_the_same_bits(name, tmp_path, monkeypatch):
     model, options = CALLS[name]
-    monkeypatch.setattr("boltzmann.training.tuning.defaults._LENGTH", (600, 30))
+    monkeypatch.setattr("boltzmann.training.tuning.sizes._LENGTH", (600, 30))
     if name == "stuck":
         monkeypatch.setattr("boltzmann.training.tuning.tuner.STUCK", -1)
-        monkeypatch.setattr("boltzmann.training.tuning.defaults._TEMPERED_LENGTH", (600, 30))
+        monkeypatch.setattr("boltzmann.training.tuning.sizes._TEMPERED_LENGTH", (600, 30))
     options = options | {"data": with_gaps(DATA, 0.1), "batch_size": 20}
     whole, calls = bz.train(model, seed=4, **options), itertools.count(1)
     step = Trainer._estimate
@@ -146,7 +146,7 @@ def test_a_trial_stands_in_for_a_run_that_falls_apart(
     lasts, falls_apart, validation, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("boltzmann.training.tuning.trials._LONGEST_TRIAL", 40)
-    monkeypatch.setattr("boltzmann.training.tuning.defaults._LENGTH", (600, 300))
+    monkeypatch.setattr("boltzmann.training.tuning.sizes._LENGTH", (600, 300))
     options = {"method": Tiring(lasts), "validation": validation, "checkpoint": tmp_path / "run"}
     fit, resumed = (bz.train(bz.RBM(6, 3), DATA, seed=0, **options) for _ in range(2))
     assert (fit.recipe.n_updates <= 40) == falls_apart

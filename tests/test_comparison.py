@@ -76,7 +76,7 @@ def test_untrained_models_share_one_method_and_repeat_over_seeds():
 
 
 def test_a_model_too_large_for_exact_training_moves_all_to_pcd(monkeypatch):
-    monkeypatch.setattr("boltzmann.training.tuning.defaults._LENGTH", (600, 40))
+    monkeypatch.setattr("boltzmann.training.tuning.sizes._LENGTH", (600, 40))
     models = {"small": bz.RBM(30, 2), "large": bz.FullBM(30)}
     result = bz.compare(
         models,

@@ -195,8 +195,8 @@ def test_gaps_grey_levels_tempering_sparsity_and_checkpoints_run_on_the_card(tmp
 
 
 def test_default_lengths_follow_the_device_and_a_checkpoint_keeps_its_own(tmp_path, monkeypatch):
-    monkeypatch.setattr("boltzmann.training.tuning.defaults._WORK_BUDGET", 1e8)
-    monkeypatch.setattr("boltzmann.training.tuning.defaults._FEWEST_IN_BUDGET", 1)
+    monkeypatch.setattr("boltzmann.training.tuning.sizes._WORK_BUDGET", 1e8)
+    monkeypatch.setattr("boltzmann.training.tuning.sizes._FEWEST_IN_BUDGET", 1)
     options = {"method": bz.PCD(1, 2000), "penalty": bz.Penalty(), "seed": 0}
 
     def length(device, name):

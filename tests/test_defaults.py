@@ -163,3 +163,28 @@ def test_many_rows_do_not_weaken_the_fixed_penalty_of_hidden_units(model, n_coun
     data = np.random.default_rng(0).integers(2, size=(40_000, 4))
     fit = bz.train(model, data, epochs=0.5, seed=0)
     assert fit.recipe.penalty.weight_decay == 2 / n_counted
+
+
+@pytest.mark.parametrize("model", [bz.FullBM(120), bz.RBM(120, 60)], ids=str)
+def test_a_huge_model_gets_a_brief_fit_that_is_no_worse_than_independent(model, monkeypatch):
+    monkeypatch.setattr("boltzmann.training.recipe._HUGE", 1000)
+    monkeypatch.setattr("boltzmann.training.tuning.sizes._HUGE_WORK", 1)
+    gains = []
+    for rows in np.random.default_rng(0).random((260, 120)) < 0.3, two_parties(260, 120):
+        train, test = np.split(np.random.default_rng(1).permutation(rows), [60])
+        fit = bz.train(model, train, seed=0)
+        assert fit.recipe.n_updates + sum(each.recipe.n_updates for each in fit.trials) < 500
+        on = (train.sum(axis=0) + 1) / 62
+        independent = np.where(test, np.log(on), np.log1p(-on)).sum(axis=1).mean()
+        gains.append(bz.log_likelihood(fit.model, test, seed=0).value - independent)
+    assert gains[0] > -0.3
+    assert gains[1] > 30  # of the 43 that knowing the party is worth
+
+
+@pytest.mark.parametrize(("model", "k"), [(bz.FullBM(30), 1), (bz.RBM(30, 25), 2)], ids=str)
+def test_chains_that_mix_get_fewer_sweeps_and_no_trial_is_repeated(model, k, monkeypatch):
+    monkeypatch.setattr("boltzmann.training.tuning.sizes._LENGTH", (600, 200))
+    fit = bz.train(model, np.random.default_rng(0).random((100, 30)) < 0.3, seed=0, checks=False)
+    first, *others = (each.recipe for each in fit.trials)
+    assert (first.method.k, fit.recipe.method.k) == (3, k)
+    assert (first.penalty, first.n_updates) not in [(r.penalty, r.n_updates) for r in others]

@@ -187,3 +187,10 @@ def test_a_full_machine_keeps_the_labels_of_the_graph_that_it_is_given():
     assert model.names == ("a", "b", "c")
     with pytest.raises(ValueError, match="not the graph of FullBM"):
         bz.FullBM.from_couplings(0 * J, graph=bz.Graph.lattice(3))
+
+
+def test_a_wide_triangle_is_summed_as_its_matrix_is(monkeypatch):
+    monkeypatch.setattr("boltzmann.models.couplings._LARGEST_SQUARE", 2)
+    rng, model = np.random.default_rng(0), bz.FullBM(5, 3)
+    model, x = model.with_parameters(rng.normal(size=model.n_parameters)), rng.random((9, 8)) < 0.5
+    assert_allclose(model.to_spin().energy(2.0 * x - 1), model.energy(x))

@@ -139,7 +139,7 @@ def hairpin():
 
 
 def test_a_large_model_finds_the_pairs_in_steps(hairpin, monkeypatch):
-    monkeypatch.setattr("boltzmann.training.tuning.defaults._MOST_PARAMETERS", 1000)
+    monkeypatch.setattr("boltzmann.training.tuning.sizes._MANY_PARAMETERS", 1000)
     blank, method = bz.FullBM(20, levels=5), bz.PseudoLikelihood()
     fit = bz.train(blank, hairpin, method=method, seed=0)
     monkeypatch.undo()

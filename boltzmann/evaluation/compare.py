@@ -225,6 +225,7 @@ def _train_and_score(
             with part(1 / (len(scored) - len(scores))):
                 sums = log_sums(model, each.rows, setting, CHEAP_TERMS)
             scores[which] = each.averaged(normalised(model, each.rows, sums, log_z))
+    model.on_bits.release()
     return Outcome(model, fit, seconds, scores["train"], scores.get("validation"), scores["test"])
 
 

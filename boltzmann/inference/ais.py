@@ -2,21 +2,29 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from boltzmann.backends.costs import SECOND
 from boltzmann.inference.estimate import Estimate
 from boltzmann.models.model import BoltzmannMachine
+from boltzmann.sampling.annealing import Schedule
+from boltzmann.sampling.basins import find_basins
 from boltzmann.sampling.checked import MOST_TEMPERATURES, Effort, weigh_and_check
 from boltzmann.sampling.engine import Setting
-from boltzmann.sampling.origins import origins_of
+from boltzmann.sampling.origins import origins_of, states_at
+from boltzmann.sampling.weighing import Mixture
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import real_number, require_chains, whole_number
+from boltzmann.support.noise import Purpose
 
 #: The work of the longest default run.
 WORK_BUDGET = 30 * SECOND
-_FEWEST_IN_BUDGET = 2000
+_FEWEST_IN_BUDGET = 400
 # What a run costs with its search for basins and its reverse chains, against its forward ones.
 _WITH_CHECKS = 1.55
+#: The chains and steps of a rough run, and then its probes from the data and their sweeps.
+ROUGH_SIZE, _ROUGH_PROBES, _ROUGH_SWEEPS = (32, 50), 24, 9
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ class AIS:
         reached, or the budget is spent.
     max_temperatures : int, optional
         The budget, which more chains also draw on. By default 100,000, or fewer for large
-        models: about 22,000 for an RBM of 784 × 500, and never under 2,000.
+        models: about 22,000 for an RBM of 784 × 500, and never under 400.
     precision : float
         The standard error to aim for, in nats.
     """
@@ -79,3 +87,15 @@ def estimate_log_partition(
         per_chain={kind: each - model.on_bits.constant for kind, each in result.per_chain.items()},
         of_model=model.fingerprint,
     )
+
+
+def rough_log_partition(model: BoltzmannMachine, rows: Rows, setting: Setting) -> Estimate:
+    """Estimate log Z to a few nats and with no check, which serves to rank very wide models."""
+    (n_chains, n_steps), n, stream = ROUGH_SIZE, model.n_units, setting.stream(Purpose.PROBES)
+    coins = States.random(n_chains - _ROUGH_PROBES, n, model.unit_type, stream)
+    origins = States.joined([states_at(model, rows, _ROUGH_PROBES, setting), coins])
+    probes = find_basins(model, States.off(1, n), origins, _ROUGH_SWEEPS, stream, setting.device)
+    mixture = Mixture(model, probes, probes.is_leader.astype(np.float64), n_chains, setting)
+    run = mixture.forward(Schedule.linear(n_steps), setting.stream(Purpose.FORWARD))
+    value, stderr = float(run.log_totals[0]) - model.on_bits.constant, float(run.errors[0])
+    return Estimate(value, "AIS", stderr=stderr, below=2 * stderr, above=2 * stderr)

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from boltzmann.structure.graph import Graph, edge_keys
-from boltzmann.structure.links import Indices, Listed, as_slice, overlap
+from boltzmann.structure.links import Indices, Listed, Within, as_slice, overlap
 from boltzmann.structure.units import UnitType
 from boltzmann.support.arguments import Floats, is_sparse
 
 #: The most units for which an (n, n) matrix is built: 3.2 GB.
 MAX_DENSE_UNITS = 20_000
 _CELLS_AT_ONCE = 2**17
+# Beyond this, a triangle of couplings is quicker read row by row than laid out as a matrix.
+_LARGEST_SQUARE = 1500
 
 
 def in_order_of(graph: Graph, first: Indices, second: Indices, values: Floats) -> Floats:
@@ -101,12 +103,22 @@ def weighted_sums(graph: Graph, parameters: Floats, weights: Floats) -> Floats:
     out = np.zeros(graph.n_units)
     for link, where in graph.pieces:
         source, target = as_slice(link.source), as_slice(link.target)
-        if is_sparse(part := link.matrix(parameters[where])):
+        if isinstance(link, Within) and len(link.source) > _LARGEST_SQUARE:
+            _add_by_rows(out[source], parameters[where], weights[source])
+        elif is_sparse(part := link.matrix(parameters[where])):
             out += part @ weights + weights @ part
         else:
             out[target] += np.einsum("i,ij->j", weights[source], part)
             out[source] += np.einsum("ij,j->i", part, weights[target])
     return out
+
+
+def _add_by_rows(out: Floats, triangle: Floats, weights: Floats) -> None:
+    stop = 0
+    for unit in range(1, len(out)):
+        row = triangle[stop : (stop := stop + len(out) - unit)]
+        out[unit - 1] += np.einsum("j,j", row, weights[unit:])
+        out[unit:] += weights[unit - 1] * row
 
 
 def zero_sum(matrix: Floats, down: tuple[int, ...], across: tuple[int, ...]) -> Floats:

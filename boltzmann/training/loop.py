@@ -16,7 +16,7 @@ from boltzmann.training.history import Fit
 from boltzmann.training.interrupts import deferring_interrupts, uninterrupted
 from boltzmann.training.lbfgs import Lbfgs
 from boltzmann.training.monitor import Monitor, Recorder
-from boltzmann.training.recipe import Recipe
+from boltzmann.training.recipe import Recipe, is_huge
 from boltzmann.training.scores import SCORING_SHARE, Likelihood, QuickScore
 from boltzmann.training.trainer import Trainer
 
@@ -26,7 +26,7 @@ Callback = Callable[[Fit], Any]
 _ALL_SCORING_SHARE, _FREE_SCORING_WORK = 0.2, SECOND / 2
 # Noise counts against a model up to so many nats. A mode that was missed counts in full.
 _MOST_NOISE = 0.3
-# With levels, a record lays out so many couplings that it costs several updates.
+# With levels, or in a huge model, a record lays out so many couplings that it costs many updates.
 _FEWEST_BETWEEN_RECORDS = 50
 _CLOSING_SHARE = 0.05
 
@@ -78,7 +78,7 @@ class Loop:
         self._at_stop: Scored | None = None
         self.latest: Scored | None = None
         self._scored_at, self._model = -1, (0 if model.is_trained else -1, model)
-        self._examples, stretch = examples, recipe.stretch(len(examples))
+        self._examples, stretch = examples, recipe.stretch(model, len(examples))
         self.driver: Trainer | Lbfgs
         if recipe.batch_size is None:
             self.driver = Lbfgs(model, examples, recipe, setting.seed)
@@ -93,7 +93,8 @@ class Loop:
         self.quick_score = QuickScore(model, sets, self.work / n_stretches)
         self._recorder = Recorder(monitor, model, sets, self.quick_score, setting)
         self._record_every, self._score_every = monitor.every or stretch, stretch
-        if model.levels and recipe.batch_size and not (monitor.every or recipe.is_in_epochs):
+        is_costly = model.levels or is_huge(model)
+        if is_costly and recipe.batch_size and not (monitor.every or recipe.is_in_epochs):
             self._record_every *= -(-_FEWEST_BETWEEN_RECORDS // stretch)
         if validation:
             held_out, most, _ = validation

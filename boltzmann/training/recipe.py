@@ -14,6 +14,14 @@ _MOST_EPOCH_STRETCHES, _ITERATIONS_PER_STRETCH = 200, 10
 _OVERHEADS_PER_UPDATE = 12
 # What it costs to move one coupling and lay it out.
 _STEP_WORK = 100
+_HUGE = 2**20
+# Adapting a huge model lays out all its couplings afresh.
+_SHORTEST_HUGE_STRETCH = 10
+
+
+def is_huge(model: BoltzmannMachine) -> bool:
+    """Tell whether a model is so large that each pass over its parameters counts."""
+    return model.graph.n_parameters > _HUGE
 
 
 @dataclass(frozen=True)
@@ -42,14 +50,16 @@ class Recipe:
     frozen: Any = field(default=None, repr=False, compare=False)
     pace: Pace = field(default_factory=Pace, repr=False, compare=False)
 
-    def stretch(self, n_rows: int) -> int:
+    def stretch(self, model: BoltzmannMachine, n_rows: int) -> int:
         """Count the updates after which the run adapts, and by default takes a record."""
         if self.batch_size is None:
             return _ITERATIONS_PER_STRETCH
         per_epoch = -(-n_rows // self.batch_size)
         epochs, left_over = divmod(self.n_updates, per_epoch)
         is_by_epoch = self.is_in_epochs and not left_over and epochs <= _MOST_EPOCH_STRETCHES
-        return per_epoch if is_by_epoch else -(-self.n_updates // N_STRETCHES)
+        if is_by_epoch:
+            return per_epoch
+        return max(-(-self.n_updates // N_STRETCHES), _SHORTEST_HUGE_STRETCH * is_huge(model))
 
     def work_per_update(self, model: BoltzmannMachine, n_rows: int) -> float:
         """Estimate the cost of an update."""
@@ -59,6 +69,7 @@ class Recipe:
         rows = min(self.batch_size, n_rows)
         n_chains, k = self.method.sweeps(rows)
         fixed = pace.work(graph, 0, k) + _OVERHEADS_PER_UPDATE * pace.overhead
-        if graph.levels:  # states are then so sparse that the step takes as long as the sweeps
+        # States are then so sparse, or memory so slow, that the step rivals the sweeps.
+        if graph.levels or is_huge(model):
             fixed += _STEP_WORK * graph.n_edges / pace.speedup
         return pace.work(graph, 2 * rows + n_chains * k) + fixed

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from boltzmann.backends.costs import QUICK_TERMS, REPEATED_TERMS, TABLE_WORK, TERM_WORK, Pace
-from boltzmann.inference.ais import AIS
+from boltzmann.inference.ais import AIS, ROUGH_SIZE, rough_log_partition
 from boltzmann.inference.estimate import Estimate
 from boltzmann.inference.likelihood import log_sums, normalised, partition
 from boltzmann.inference.pseudo import pseudo_likelihoods
@@ -14,6 +14,7 @@ from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.structure.rows import Rows
 from boltzmann.training.examples import Examples
+from boltzmann.training.recipe import is_huge
 
 #: The share of a run's work that one held-out score may take.
 SCORING_SHARE = 0.04
@@ -90,18 +91,24 @@ class Likelihood:
         is_quick = not examples.rows.has_gaps and not model.hidden_sum.n_enumerated
         self.rows = examples.typical(most_rows if is_quick else min(most_rows, MOST_ANNEALED_ROWS))
         self._setting, self._method = Setting(setting.seed, setting.device), None
-        n_terms = Elimination.of_all(model.on_bits).n_terms
+        n_terms, self._is_rough = Elimination.of_all(model.on_bits).n_terms, False
         self.work = n_terms * TABLE_WORK
         if n_terms > QUICK_TERMS:
             per_step = setting.pace.work(model.graph, _CHAINS, 2)
             steps = int(np.clip(work / per_step, _FEWEST_TEMPERATURES, _MOST_TEMPERATURES))
             self._method, self.work = AIS(_CHAINS, max_temperatures=steps), per_step * steps
+            if is_huge(model) and not model.levels and self.work > work:
+                self._is_rough = True
+                self.work = setting.pace.work(model.graph, *ROUGH_SIZE)
         pace, n_sweeps = (Pace(), 1) if is_quick else (setting.pace, 500)  # exact sums use the CPU
         self.work += pace.work(model.graph, self.rows.n_rows, n_sweeps)
 
     def __call__(self, model: BoltzmannMachine, is_thorough: bool = False) -> Estimate:
         """Score a model. If `is_thorough`, a run that fails a check gives way to a long one."""
-        log_z = partition(model, self.rows, self._method, self._setting)
+        if self._is_rough:
+            log_z = rough_log_partition(model, self.rows, self._setting)
+        else:
+            log_z = partition(model, self.rows, self._method, self._setting)
         if is_thorough and self._method and not log_z.reliable:
             longer = AIS(_CHAINS, None, _THOROUGH * (self._method.max_temperatures or 0), 0.1)
             log_z = partition(model, self.rows, longer, self._setting)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from boltzmann.models.model import BoltzmannMachine
+from boltzmann.training.examples import Examples
 from boltzmann.training.history import Trial
 from boltzmann.training.penalty import Penalty
 
@@ -59,11 +60,11 @@ Try = Callable[[Prior], Trial]
 
 
 class Search(NamedTuple):
-    """A climb along L1 penalties, and along L2 if the penalty may matter. Doubt favours L1."""
+    """A climb along L1 penalties, and along L2 if the penalty may matter. Ties go to L1."""
 
     #: The inverse width of the first Laplace prior.
     l1: float = 1.0
-    #: Whether doubt favours the weaker of two penalties.
+    #: Whether a near tie goes to the weaker of two penalties.
     leans_weak: bool = False
     has_few_rows: bool = True
     #: The weakest step.
@@ -108,6 +109,27 @@ class Search(NamedTuple):
         return Prior(_PRECISION_BESIDE_L1, self.l1 * _L1_STEP**step)
 
 
+def brief_search(model: BoltzmannMachine, examples: Examples, trial: Try) -> tuple[Prior, Trial]:
+    """Climb in whole steps along one kind of penalty, from one that the data's noise suggests."""
+    n_rows, chances = examples.n_effective, examples.independent(model.unit_type).chances
+    variance = float((chances * (1 - chances)).mean())
+    if model.graph.count_edges_among(model.graph.visible):
+        # The standard error of a covariance.
+        first = Prior(_PRECISION_BESIDE_L1, variance * n_rows**0.5)
+    else:
+        # Hidden units learn the directions whose variance is over four times the weight decay.
+        # This is half of what holds back all of those that noise has (Marchenko and Pastur).
+        first = Prior(variance * (n_rows**0.5 + model.n_visible**0.5) ** 2 / 8)
+
+    def at(step: float) -> Prior:
+        factor = _L1_STEP**step
+        return first._replace(l1=first.l1 * factor) if first.l1 else Prior(first.precision * factor)
+
+    step, best, _ = _climb(lambda step: trial(at(step)), Search(), widths=(1,))
+    # The final run is longer than a trial, and so fits more of the noise.
+    return at(max(step, round(step))), best
+
+
 def _normal(step: float) -> Prior:
     return Prior(Prior().precision * _PRECISION_STEP**step)
 
@@ -116,10 +138,12 @@ def _is_clearly_above(first: Trial, second: Trial, n_margins: float = 2) -> bool
     return first.score > second.score + n_margins * second.margin + _NEGLIGIBLE
 
 
-def _climb(trial: Callable[[float], Trial], search: Search) -> tuple[float, Trial, bool]:
+def _climb(
+    trial: Callable[[float], Trial], search: Search, widths: tuple[float, ...] = (1, 1 / 2)
+) -> tuple[float, Trial, bool]:
     """Walk uphill from step 0. Returns the peak, its trial, and whether any trial was worse."""
     at, best, matters = 0.0, trial(0), False
-    for width in (1, 1 / 2):
+    for width in widths:
         sides = {}
         for move in (-width, width):
             while move not in sides and search.lowest <= at + move <= _HIGHEST:

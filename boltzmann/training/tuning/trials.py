@@ -16,14 +16,17 @@ from boltzmann.support.progress import part
 from boltzmann.training.examples import Examples
 from boltzmann.training.history import Trial
 from boltzmann.training.loop import Loop, Scored, Validation, best_of
+from boltzmann.training.methods.chains import PCD
 from boltzmann.training.monitor import Monitor
 from boltzmann.training.recipe import Recipe
 from boltzmann.training.scores import MOST_ANNEALED_ROWS
+from boltzmann.training.tuning.defaults import Plan
 from boltzmann.training.tuning.priors import Prior, Search
 from boltzmann.training.tuning.visible_part import lifted
 
 _HELD_OUT_SHARE = 0.25
 _TRIAL_SHARE, _SHORTEST_TRIAL, _LONGEST_TRIAL, _TRIAL_ITERATIONS = 1 / 3, 600, 1500, 150
+_SHORTEST_BRIEF_TRIAL = 40
 # A branch goes on from the trunk for this share of its length.
 _BRANCH_SHARE = 1 / 3
 # A short AIS run raises many false alarms, which would mislead the search.
@@ -47,15 +50,19 @@ class Trials:
 
     def __init__(
         self, model: BoltzmannMachine, examples: Examples, validation: Examples | None,
-        chooses_penalty: bool, setting: Setting, pause: Callable[[], None],
+        plan: Plan, setting: Setting, pause: Callable[[], None],
     ) -> None:  # fmt: skip
         self._model, self._examples, self._validation = model, examples, validation
-        self._chooses_penalty, self._setting, self._pause = chooses_penalty, setting, pause
+        self._plan, self._setting, self._pause = plan, setting, pause
         self.done: list[Trial] = []
         self.best: Scored | None = None
         self.loop: Loop | None = None
         self._best_trial = self._n_before_loop = 0
-        self._n_expected = 0.0
+        # The first trial, and then six branches, and with hidden units two more fresh starts.
+        n_trials = 1 + plan.chooses_penalty * (6 * _BRANCH_SHARE + 2 * bool(model.n_hidden))
+        self._n_expected = (4 if plan.is_brief else n_trials) * self._shortened(
+            plan.recipe
+        ).n_updates
         self._saved: dict[str, Any] = {"trials": [], "loop": None}
         # By hidden units: the trunk's number, and the lowest that a branch of it can have.
         self._trunks: dict[int, tuple[int, int]] = {}
@@ -72,12 +79,10 @@ class Trials:
         """The rows on which all runs are scored."""
         return self._split[1]
 
-    def expect(self, recipe: Recipe) -> float:
-        """Guess the share of all updates that trials will take, before a final run of `recipe`."""
-        # The first trial, and then six branches, and with hidden units two more fresh starts.
-        n_trials = 1 + self._chooses_penalty * (6 * _BRANCH_SHARE + 2 * bool(self._model.n_hidden))
-        self._n_expected = n_trials * _shortened(recipe).n_updates
-        return self._n_expected / (self._n_expected + recipe.n_updates)
+    @property
+    def share_of_work(self) -> float:
+        """A guess at the share of all updates that trials take."""
+        return self._n_expected / (self._n_expected + self._plan.recipe.n_updates)
 
     def first(self, model: BoltzmannMachine, recipe: Recipe) -> Trial:
         """Run a short trial from the start, under the prior at which a search begins."""
@@ -99,13 +104,13 @@ class Trials:
 
     def afresh(self, model: BoltzmannMachine, recipe: Recipe, prior: Prior) -> Trial:
         """Run a short trial from the start."""
-        return self._try(model, self._under(prior, model, _shortened(recipe)))
+        return self._try(model, self._under(prior, model, self._shortened(recipe)))
 
     def branch(self, model: BoltzmannMachine, recipe: Recipe, prior: Prior) -> Trial:
         """Go on from the trunk. All branches are as long, so that they compare."""
         if model.n_hidden not in self._trunks:
             self.first(model, recipe)
-        recipe = self._under(prior, model, _shortened(recipe))
+        recipe = self._under(prior, model, self._shortened(recipe))
         recipe = replace(recipe, n_updates=math.ceil(_BRANCH_SHARE * recipe.n_updates))
         return self._try(self.trunk_of(model), recipe, since=self._trunks[model.n_hidden][1])
 
@@ -124,8 +129,16 @@ class Trials:
         self.loop, self._n_before_loop, self._saved["loop"] = loop, len(self.done), None
         loop.run(label, self._pause)
 
+    def _shortened(self, recipe: Recipe) -> Recipe:
+        shortest = _SHORTEST_BRIEF_TRIAL if self._plan.is_brief else _SHORTEST_TRIAL
+        wanted = min(max(shortest, int(_TRIAL_SHARE * recipe.n_updates)), _LONGEST_TRIAL)
+        # With a branch, it is no longer than the run that was asked for.
+        most = max(1, int(recipe.n_updates / (1 + _BRANCH_SHARE)))
+        n_updates = min(most, wanted if recipe.optimizer else _TRIAL_ITERATIONS)
+        return replace(recipe, n_updates=n_updates, is_in_epochs=False)
+
     def _under(self, prior: Prior, model: BoltzmannMachine, recipe: Recipe) -> Recipe:
-        if not self._chooses_penalty:
+        if not self._plan.chooses_penalty:
             return recipe
         return replace(recipe, penalty=prior.penalty(self._split[0].n_effective, model))
 
@@ -134,8 +147,9 @@ class Trials:
         since: int = 0,
     ) -> Trial:  # fmt: skip
         """Run a trial, unless it has been run."""
+        wanted = _by_any_sweeps(recipe), model.n_hidden
         for trial in self.done[since:]:
-            if (trial.recipe, trial.n_hidden) == (recipe, model.n_hidden):
+            if (_by_any_sweeps(trial.recipe), trial.n_hidden) == wanted:
                 return trial
         if len(self.done) < len(self._saved["trials"]):
             self.done.append(Trial(recipe, *self._saved["trials"][len(self.done)]))
@@ -189,9 +203,7 @@ class Trials:
             self.best = Scored(value, margin, self._model.with_parameters(parameters))
 
 
-def _shortened(recipe: Recipe) -> Recipe:
-    wanted = min(max(_SHORTEST_TRIAL, int(_TRIAL_SHARE * recipe.n_updates)), _LONGEST_TRIAL)
-    # With a branch, it is no longer than the run that was asked for.
-    most = max(1, int(recipe.n_updates / (1 + _BRANCH_SHARE)))
-    n_updates = min(most, wanted if recipe.optimizer else _TRIAL_ITERATIONS)
-    return replace(recipe, n_updates=n_updates, is_in_epochs=False)
+def _by_any_sweeps(recipe: Recipe) -> Recipe:
+    """Sweeps are cut only where that changes no score, so no trial is run again for it."""
+    method = recipe.method
+    return replace(recipe, method=replace(method, k=1)) if isinstance(method, PCD) else recipe

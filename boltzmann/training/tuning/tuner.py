@@ -18,13 +18,16 @@ from boltzmann.training.methods.objectives import DeterministicMethod
 from boltzmann.training.monitor import Monitor
 from boltzmann.training.recipe import Recipe
 from boltzmann.training.scores import SCORING_SHARE, Likelihood
-from boltzmann.training.tuning.defaults import TEMPERING, Options, Plan, make_plan, usual_method
-from boltzmann.training.tuning.priors import Prior, Search, is_wide
+from boltzmann.training.tuning.defaults import Options, Plan, make_plan, usual_method
+from boltzmann.training.tuning.priors import Prior, Search, brief_search, is_wide
+from boltzmann.training.tuning.sizes import QUICK, TEMPERING
 from boltzmann.training.tuning.trials import Trials
 from boltzmann.training.tuning.visible_part import lifted, visible_part
 
 # The chains of wide models sweep more, so a lower `chain_overlap` counts as stuck.
 _STUCK_IF_WIDE = 0.1
+# Below this, fewer sweeps gave the same scores on real data: one, or with hidden units two.
+_MIXED = 0.08
 # A lead of fewer nats per row than this may be noise.
 _CLEARLY = 0.1
 # By so many nats per row, the trial of a run that wins in the end can still trail.
@@ -45,17 +48,16 @@ class Tuner:
     ) -> None:  # fmt: skip
         self._model, self._examples, self._is_validated = model, examples, bool(validation)
         self._plan, self._setting = plan, setting
-        self.trials = Trials(model, examples, validation, plan.chooses_penalty, setting, pause)
+        self.trials = Trials(model, examples, validation, plan, setting, pause)
         self._start: Floats | None = None
         self._fell_apart = False
 
     def run(self, monitor: Monitor, callbacks: Sequence[Callback]) -> Loop:
         """Train, and return the final run."""
         has_trials = self._plan.if_stuck or self._plan.chooses_penalty
-        with part(self.trials.expect(self._plan.recipe) if has_trials else 0):
-            if self._plan.if_stuck and self.prefers_tempering():
-                self._plan = self._plan.if_stuck
-                self._leave_a_broken_trunk()
+        with part(self.trials.share_of_work if has_trials else 0):
+            if self._plan.if_stuck:
+                self._take_up(self.suited_method())
             (model, recipe), is_tuned = self._chosen(), self._plan.chooses_penalty
         if model.graph != self._model.graph:
             callbacks = [lambda fit, call=call: call(self._whole(fit)) for call in callbacks]
@@ -90,12 +92,27 @@ class Tuner:
             "the rows. Try method=bz.Tempering(calibrate=True), or a stronger penalty.",
         ) * self._fell_apart
 
-    def prefers_tempering(self) -> bool:
-        """Tell whether a trial's chains get stuck, and tempering can help."""
+    def suited_method(self) -> Any:
+        """Choose the method for the other runs by how well the chains of a first trial mix."""
+        plain, method = self.trials.first(self._model, self._plan.recipe), self._plan.recipe.method
+        if self._needs_tempering(plain):
+            return TEMPERING
+        if method == QUICK and plain.overlap <= _MIXED:
+            return replace(method, k=2 if self._model.n_hidden else 1)
+        return method
+
+    def _take_up(self, method: Any) -> None:
+        plan = self._plan
+        if plan.if_stuck and method == TEMPERING:
+            self._plan = plan.if_stuck
+            self._leave_a_broken_trunk()
+        else:
+            self._plan = plan._replace(recipe=replace(plan.recipe, method=method))
+
+    def _needs_tempering(self, plain: Trial) -> bool:
         assert self._plan.if_stuck
-        plain = self.trials.first(self._model, self._plan.recipe)
         # Stuck chains can do well in a trial and fall apart later, so scores decide only where
-        # the rungs may be too few, and have not freed the chains.
+        # the temperatures may be too few, and have not freed the chains.
         if not is_wide(self._model):
             return plain.overlap > STUCK
         if plain.overlap <= _STUCK_IF_WIDE:
@@ -119,6 +136,9 @@ class Tuner:
         model, recipe, trials = self._model, self._plan.recipe, self.trials
         if not self._plan.chooses_penalty:
             return model, recipe
+        if self._plan.is_brief:
+            prior, _ = brief_search(model, self._examples, partial(trials.afresh, model, recipe))
+            return model, self._under(prior, recipe)
         prior, best = self._best_prior(model, recipe)
         # From the start, the penalty may hold hidden units at zero. The trunk has left that saddle.
         needs_trunk = model.n_hidden and not (
@@ -200,4 +220,4 @@ def method_for_all(
         plan = make_plan(*common, own, setting.device, setting.pace, method)
         if plan.if_stuck:
             tuners.append(Tuner(model, examples, validation, plan, setting))
-    return TEMPERING if any(tuner.prefers_tempering() for tuner in tuners) else method
+    return TEMPERING if any(each.suited_method() == TEMPERING for each in tuners) else method

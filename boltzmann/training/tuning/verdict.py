@@ -68,7 +68,7 @@ def with_basins(
     """Note where the data's basins lie, so that the model needs no data later."""
     is_exact = Elimination.of_all(model.on_bits).n_terms <= QUICK_TERMS
     if is_exact or not can_be_weighed(model, setting):
-        return model.with_basins(None)
+        return model if model.basins is None else model.with_basins(None)
     work = _SEARCH_SHARE * loop.work
     rows = examples.typical(max(_RANKED_ROWS, int(work / Pace().work(model.graph, 1))))
     return model.with_basins(basins_of(model, rows, setting, work))
@@ -79,9 +79,13 @@ def _against_independent(
     setting: Setting,
 ) -> str | None:  # fmt: skip
     name, quick = "validation" if validation else "train", loop.quick_score
-    likelihood = Likelihood(model, validation or examples, 0, setting)
-    is_costly = not validation and likelihood.work > max(SCORING_SHARE * loop.work, _FREE_WORK)
-    if is_costly and name in quick.rows:
+    scored = validation or examples
+    is_known = quick.is_exact and name in quick.rows and quick.rows[name].n_rows == len(scored)
+    is_costly = False
+    if not is_known:
+        likelihood = Likelihood(model, scored, 0, setting)
+        is_costly = not validation and likelihood.work > max(SCORING_SHARE * loop.work, _FREE_WORK)
+    if is_known or (is_costly and name in quick.rows):
         rows, kind = quick.rows[name], quick.kind.replace("_", "-")
         score = quick(model if model.graph == loop.model.graph else loop.model)[
             f"{name}_{quick.kind}"
