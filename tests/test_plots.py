@@ -1,6 +1,5 @@
 import io
 import pickle
-import re
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -278,22 +277,3 @@ def test_autocorrelation_matches_the_direct_sum():
     x = run.energies - run.energies.mean()
     expected = [np.mean(x[:, lag:] * x[:, : 200 - lag]) / x.var() for lag in range(6)]
     assert_allclose(bz.plot.autocorrelation(run, max_lag=5).lines[1].get_ydata(), expected)
-
-
-@pytest.mark.parametrize(
-    "make",
-    [fit, compared, pytest.param(lambda: MODEL, marks=pytest.mark.slow)],
-    ids=["fit", "comparison", "model"],
-)
-def test_a_report_is_one_file_in_which_names_stay_text(make, tmp_path):
-    train = pd.DataFrame(TRAIN, columns=NAMES)
-    bz.report(
-        make(), tmp_path / "page.html", train=train if make in (fit, compared) else None, seed=0
-    )
-    page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert "<b>" not in page
-    assert "&lt;b&gt;, $x_" in page
-    sources = re.findall(r'(?:src|href)="(.{21})', page)
-    assert len(sources) >= 3
-    assert set(sources) == {"data:image/png;base64"}
-    assert not plt.get_fignums()

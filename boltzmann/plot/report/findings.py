@@ -101,7 +101,7 @@ def of_machines(studies: Mapping[Any, Study]) -> Iterator[str]:
         "Dependence lowers the entropy of the visible units (the multi-information) by": _structure,
         "The probability lies in": _basins,
         "The heat capacity is largest": _peak,
-        "The pairs' covariances in samples correlate with those in the data at": _likeness,
+        "The pairs' covariances in samples correlate with those in the train rows at": _likeness,
     }
     for opening, answer in topics.items():
         answers = {name: said for name, each in studies.items() if (said := answer(each))}
@@ -115,7 +115,7 @@ def rounded(estimate: Estimate) -> str:
     if not estimate.reliable:
         return f"{estimate.value:.2f}, unreliable"
     reach = max(estimate.below, estimate.above)
-    return f"{estimate.value:.2f}" + f" ± {reach:.2f}" * (reach >= 0.005)
+    return f"{estimate.value:.2f}" + f" ± {reach:.2f}" * bool(reach >= 0.005)
 
 
 def _structure(found: Study) -> str:

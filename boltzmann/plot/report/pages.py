@@ -168,6 +168,8 @@ def _body(
         for problem in s.problems
     )
     yield from middle
+    if plainest.names:
+        yield markup.tagged("p", f"The columns are {', '.join(map(str, plainest.names))}.")
     yield from () if edges is None else sections.network(edges, not plainest.levels)
     yield from sections.couplings(studies)
     yield from sections.energies(studies, tables)

@@ -34,17 +34,18 @@ def network(edges: Any, is_signed: bool) -> Iterator[str]:
     certain = strongest(edges)
     yield markup.tagged("h2", "Which couplings are real")
     caption = (
-        f"The {len(certain):,} couplings that can be told from zero, corrected for the penalty's "
+        "The couplings that can be told from zero, corrected for the penalty's "
         f"shrinkage{'. Red is positive, and dashed blue negative' * is_signed}. Others are grey."
     )
     if len(certain):
         yield markup.figure(caption, {"": figure_of(partial(plot.graph, edges))})
     listed = certain if len(certain) else edges[edges["informed"]].sort_values("p_value")
-    which = "strongest of them" if len(certain) else "nearest to being told from zero"
+    lead = "Those couplings, strongest first" if len(certain) else "The pairs that come nearest"
+    rest = f" ({_MOST_LISTED} of {len(listed):,})" * (len(listed) > _MOST_LISTED)
     columns = {"first": "first", "second": "second", "coupling": "coupling"}
     columns |= {"stderr": "standard error", "low": "95% from", "high": "to"}
     columns |= {"fitted": "in the model", "flag": "note"}
-    yield markup.tagged("p", f"The {min(len(listed), _MOST_LISTED)} {which}:")
+    yield markup.tagged("p", f"{lead}{rest}:")
     yield markup.table(listed.head(_MOST_LISTED)[list(columns)].rename(columns=columns))
 
 
@@ -52,12 +53,14 @@ def couplings(studies: Studies) -> Iterator[str]:
     """Draw the couplings among the visible units, and those of the hidden ones."""
     yield markup.tagged("h2", "The couplings")
     pairwise = {name: each.pairwise for name, each in studies.items() if each.pairwise}
-    panels: dict[Any, Figure] = {}
+    panels: dict[Any, Any] = {}
     for name, model in pairwise.items():
         options: dict[str, Any] = {"cluster": model.n_visible <= MOST_NAMES}
         if panels:
             options = {"order": next(iter(panels.values())).axes[0]} if options["cluster"] else {}
         panels[name] = figure_of(partial(plot.weights, model, kind="matrix", **options))
+        if studies[name].model.n_hidden and not model.levels:
+            panels[name].axes[0].images[0].colorbar.set_label("effective coupling J")
     first = next(iter(studies.values())).model
     caption = "The norm of each pair's couplings" if first.levels else "Each pair's coupling J"
     caption += ", with similar units together" * (first.n_visible <= MOST_NAMES)
