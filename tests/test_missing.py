@@ -56,6 +56,21 @@ def test_sampled_imputation_matches_enumeration(shape, device, monkeypatch):
     assert ref.p_value(draws, visible) > 1e-4
 
 
+@pytest.mark.parametrize("shape", [("rbm", 6, 3), ("semi", 6, 2), ("full", 6, 0)], ids=str)
+@both_units
+def test_rows_with_gaps_of_their_own_are_summed_and_drawn_together(shape, units, monkeypatch):
+    model, ref = pair(shape, units)
+    rows = coin_rows(3, 6, ref.off)
+    rows[0, [0, 2, 5]] = rows[1, [1, 2, 3]] = rows[2, 4] = np.nan
+    log_z = bz.log_partition(model)
+    monkeypatch.setattr("boltzmann.models.patterns.Elimination", None)
+    assert_allclose(bz.log_likelihood(model, rows, method=log_z).per_row, ref.log_likelihood(rows))
+    states = bz.sample(model, n_sweeps=0, clamp=np.tile(rows, (2000, 1)), seed=0).states
+    for i, row in enumerate(rows):
+        assert ref.p_value(states[i::3], ref.probabilities(clamp=row)) > 1e-4
+        assert ref.p_value(states[i::3], ref.probabilities(0.5, clamp=row)) < 1e-4
+
+
 def test_a_frame_comes_back_with_its_own_labels_and_order():
     model, ref = pair(("rbm", 4, 3))
     rows = with_gaps(coin_rows(6, 4), 0.4)

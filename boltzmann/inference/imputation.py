@@ -8,6 +8,7 @@ from boltzmann.backends import costs
 from boltzmann.models import exact, patterns
 from boltzmann.models.answers import by_unit, like_table
 from boltzmann.models.arguments import read_visible, require_model
+from boltzmann.models.few_gaps import completions
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting, settle
 from boltzmann.sampling.equilibrium import WORK_BUDGET, draw_equilibrium, warn_of_draws
@@ -101,12 +102,14 @@ def _probabilities(
     n, (clamps, which) = model.graph.n_visible, clamps.distinct()
     out, is_left = np.zeros((len(clamps), n)), np.ones(len(clamps), bool)
     most_terms = patterns.terms_per_row(model, len(clamps), costs.CHEAP_TERMS)
-    for members, plan in patterns.cheap_groups(model, clamps, most_terms):
+    for each in completions(model.on_bits, clamps):
+        out[each.rows[:, None], each.cells], is_left[each.rows] = each.chances @ each.values, False
+    for members, plan in patterns.cheap_groups(model, clamps, most_terms, is_left):
         cells = np.sort(plan.units[plan.units < n])
         out[members[:, None], cells] = plan.probabilities(clamps.take(members))[:, : len(cells)]
         is_left[members] = False
     if not len(left := np.flatnonzero(is_left)):
-        return out[which], ()
+        return out[which].clip(0, 1), ()
 
     n_chains = chains_for(len(left), _FEWEST_CHAINS)
     precision = _SPREAD / n_chains**0.5

@@ -13,6 +13,7 @@ from boltzmann.inference.estimate import Estimate, warned
 from boltzmann.models import patterns
 from boltzmann.models.arguments import read_visible, require_model
 from boltzmann.models.elimination import Elimination
+from boltzmann.models.few_gaps import completions
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.annealing import log_sum_exp
 from boltzmann.sampling.engine import Setting
@@ -162,7 +163,9 @@ def log_sums(
         clamps, which = clamps.distinct()
     sums = np.full(len(clamps), np.nan)
     per_row_terms = patterns.terms_per_row(model, len(clamps), most_terms)
-    for members, plan in patterns.cheap_groups(model, clamps, per_row_terms):
+    for each in completions(model.on_bits, clamps):
+        sums[each.rows] = each.log_sums
+    for members, plan in patterns.cheap_groups(model, clamps, per_row_terms, np.isnan(sums)):
         sums[members] = plan.log_sums(clamps.take(members))
     is_empty = clamps.n_free == model.n_units
     sums[is_empty] = np.nan

@@ -49,7 +49,7 @@ class Elimination:
             )
         sizes = graph.starts[nodes + 1] - graph.starts[nodes]
         n_states = np.where(nodes < len(graph.levels), sizes, 2)
-        is_summed = _closed_form(graph.variables, nodes, np.log2(n_states))
+        is_summed, edges = _closed_form(graph.variables, nodes, np.log2(n_states))
         is_unit_summed = is_summed.repeat(sizes)
         order, by_node = (np.argsort(each, kind="stable") for each in (is_unit_summed, is_summed))
         #: The free units, enumerated ones first.
@@ -65,17 +65,15 @@ class Elimination:
         if self._bits <= _MAX_ENUMERATED:
             self.n_terms = 2.0**self._bits * (len(free) - self.n_enumerated + 4)
             self.n_terms *= _TERMS_PER_LEVEL if self._has_levels else 1
-        # Copies for other models share it.
-        self._inner: list[tuple[Indices, ...]] = []
-
-    @property
-    def inner_edges(self) -> tuple[Indices, ...]:
-        """Edges from enumerated to free units: their ends' positions in `units`, their places."""
-        if not self._inner:
-            enumerated, graph = self.units[: self.n_enumerated], self.model.graph
-            edges = edges_between(graph, enumerated, self.units) if len(enumerated) else _NO_EDGES
-            self._inner.append(edges)
-        return self._inner[0]
+        #: Edges from enumerated to free units: their ends' positions in `units`, their places.
+        self.inner_edges = _NO_EDGES
+        if self.n_enumerated and np.isfinite(self.n_terms):
+            if graph.levels:
+                self.inner_edges = edges_between(graph, self.units[: self.n_enumerated], self.units)
+            else:
+                (rows, columns, places), position = edges, order.argsort()
+                kept = np.flatnonzero(~is_summed[rows])
+                self.inner_edges = position[rows[kept]], position[columns[kept]], places[kept]
 
     @classmethod
     def of_all(cls, model: BitModel) -> "Elimination":
@@ -176,26 +174,35 @@ class Elimination:
             reorder(rows, fields(self.model, states.take(rows), self._span))
 
 
-def _closed_form(graph: Graph, nodes: Indices, bits: Floats) -> NDArray[np.bool_]:
-    """Flag the nodes that are not to be enumerated. Each has so many `bits` of states."""
+def _closed_form(
+    graph: Graph, nodes: Indices, bits: Floats
+) -> tuple[NDArray[np.bool_], tuple[Indices, ...]]:
+    """Flag the nodes that are not to be enumerated. Each has so many `bits` of states.
+
+    Also returns the edges among the nodes, if they are few enough for a sum.
+    """
     span = range(int(nodes[0]), int(nodes[-1]) + 1) if len(nodes) else range(0)
     n_edges = graph.count_edges_among(span)
     if len(nodes) == len(span) and n_edges > _MAX_ENUMERATED * len(nodes):
-        return np.zeros(len(nodes), bool)  # too dense for any small set to touch every edge
+        # Too dense for any small set to touch every edge.
+        return np.zeros(len(nodes), bool), _NO_EDGES
     if not n_edges:
-        return np.ones(len(nodes), bool)
-    return _independent_set(bits, *edges_between(graph, nodes, nodes)[:2])
+        return np.ones(len(nodes), bool), _NO_EDGES
+    edges = edges_between(graph, nodes, nodes)
+    return _independent_set(bits, *edges[:2]), edges
 
 
 def _independent_set(bits: Floats, rows: Indices, columns: Indices) -> NDArray[np.bool_]:
     """Pick nodes that share no edge, cheapest neighbours first: the larger side of an RBM."""
     degrees, costs = (np.bincount(rows, each, len(bits)) for each in (None, bits[columns]))
-    chosen, ends = degrees == 0, degrees.cumsum()
+    chosen, ends = degrees == 0, [0, *degrees.cumsum().tolist()]
+    picked = []
     barred: set[int] = set()
     for unit in np.lexsort((costs, ~chosen))[np.count_nonzero(chosen) :].tolist():
         if unit not in barred:
-            chosen[unit] = True
-            barred.update(columns[ends[unit] - degrees[unit] : ends[unit]].tolist())
+            picked.append(unit)
+            barred.update(columns[ends[unit] : ends[unit + 1]].tolist())
             if len(barred) > _MAX_ENUMERATED:
                 break
+    chosen[picked] = True
     return chosen

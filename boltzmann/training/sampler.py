@@ -1,6 +1,6 @@
 """Gibbs sweeps on a model whose parameters move."""
 
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from boltzmann.backends import rules
 from boltzmann.backends.interface import Array, Backend, Chains, Kernels, Sweeps
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.sampling.engine import sweep_in_short_calls
+from boltzmann.sampling.engine import sweep_in_short_calls, sweeps_per_call
 from boltzmann.structure.independent import Independent
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats, require_chains
@@ -49,6 +49,7 @@ class Sampler:
         self._hidden = backend.to_device(state.freeing(self.graph.hidden).free)
         self._beta_one, self._clamped_sweeps = backend.to_device(np.ones((1, 1))), clamped_sweeps
         self._streams = [Stream.of(seed, each) for each in (Purpose.DATA_TERM, Purpose.MODEL_TERM)]
+        self._per_call = cache(partial(sweeps_per_call, backend, self.graph))
         self.data = self._room = self.new_chains(batches.largest)
 
     def loaded(self, parameters: Array) -> Kernels:
@@ -93,7 +94,7 @@ class Sampler:
         """Run an update's k sweeps, with every unit free."""
         betas = self._beta_one if betas is None else betas
         sweeps = Sweeps(self._streams[1], update * k, k, betas, self._everything)
-        sweep_in_short_calls(self.backend, self.kernels, chains, sweeps)
+        self._run(chains, sweeps)
 
     def draw_data(self, batch: Batch, update: int) -> None:
         """Set `data` to the batch's rows, with their unknown units drawn."""
@@ -140,4 +141,11 @@ class Sampler:
             self.backend.for_each(rules.hold_known_units, bits.shape, *arguments)
         if self.graph.n_hidden or missing is not None:
             sweeps = Sweeps(stream, update * self._clamped_sweeps, count, self._beta_one, free)
+            self._run(chains, sweeps)
+
+    def _run(self, chains: Chains, sweeps: Sweeps) -> None:
+        # Working out that a request is short takes a tenth as long as the request.
+        if sweeps.n_sweeps <= self._per_call(len(chains.bits)):
+            self.kernels.sweep(chains, sweeps)
+        else:
             sweep_in_short_calls(self.backend, self.kernels, chains, sweeps)

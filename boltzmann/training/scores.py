@@ -8,11 +8,13 @@ from boltzmann.backends.costs import QUICK_TERMS, REPEATED_TERMS, TABLE_WORK, TE
 from boltzmann.inference.ais import AIS, ROUGH_SIZE, rough_log_partition
 from boltzmann.inference.estimate import Estimate
 from boltzmann.inference.likelihood import log_sums, normalised, partition
+from boltzmann.inference.mean_field import _mean_field
 from boltzmann.inference.pseudo import pseudo_likelihoods
 from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.structure.rows import Rows
+from boltzmann.training.blas import one_blas_thread
 from boltzmann.training.examples import Examples
 from boltzmann.training.recipe import is_huge
 
@@ -89,6 +91,7 @@ class Likelihood:
         most_rows: int = _MOST_HELD_OUT_ROWS,
     ) -> None:  # fmt: skip
         is_quick = not examples.rows.has_gaps and not model.hidden_sum.n_enumerated
+        self._is_quick = is_quick
         self.rows = examples.typical(most_rows if is_quick else min(most_rows, MOST_ANNEALED_ROWS))
         self._setting, self._method = Setting(setting.seed, setting.device), None
         n_terms, self._is_rough = Elimination.of_all(model.on_bits).n_terms, False
@@ -103,8 +106,13 @@ class Likelihood:
         pace, n_sweeps = (Pace(), 1) if is_quick else (setting.pace, 500)  # exact sums use the CPU
         self.work += pace.work(model.graph, self.rows.n_rows, n_sweeps)
 
-    def __call__(self, model: BoltzmannMachine, is_thorough: bool = False) -> Estimate:
-        """Score a model. If `is_thorough`, a run that fails a check gives way to a long one."""
+    def __call__(
+        self, model: BoltzmannMachine, is_thorough: bool = False, enough: float = np.inf
+    ) -> Estimate:
+        """Score a model. If `is_thorough`, a run that fails a check gives way to a long one.
+
+        A lower bound that is above `enough` stands in for costly sums over unknown units.
+        """
         if self._is_rough:
             log_z = rough_log_partition(model, self.rows, self._setting)
         else:
@@ -112,5 +120,13 @@ class Likelihood:
         if is_thorough and self._method and not log_z.reliable:
             longer = AIS(_CHAINS, None, _THOROUGH * (self._method.max_temperatures or 0), 0.1)
             log_z = partition(model, self.rows, longer, self._setting)
+        if not self._is_quick and (self._is_rough or enough < np.inf):
+            with one_blas_thread():
+                per_row = _mean_field(model, self.rows.levels())[0]
+            sums = Estimate(0.0, "mean field", per_row=per_row)
+            if (
+                bound := normalised(model, self.rows, sums, log_z)
+            ).value > enough or self._is_rough:
+                return bound
         sums = log_sums(model, self.rows, self._setting, QUICK_TERMS, work_budget=4 * self.work)
         return normalised(model, self.rows, sums, log_z)

@@ -85,15 +85,19 @@ def _against_independent(
     if not is_known:
         likelihood = Likelihood(model, scored, 0, setting)
         is_costly = not validation and likelihood.work > max(SCORING_SHARE * loop.work, _FREE_WORK)
+    independent = examples.independent(model.unit_type)
     if is_known or (is_costly and name in quick.rows):
-        rows, kind = quick.rows[name], quick.kind.replace("_", "-")
-        score = quick(model if model.graph == loop.model.graph else loop.model)[
-            f"{name}_{quick.kind}"
-        ]
+        kind = quick.kind.replace("_", "-")
+        baseline = float(independent.log_likelihoods(quick.rows[name]).mean())
+        scores = quick(model if model.graph == loop.model.graph else loop.model)
+        score = scores[f"{name}_{quick.kind}"]
     else:
         likelihood = Likelihood(model, examples, 0, setting, _FEW_ROWS) if is_costly else likelihood
-        rows, score, kind = likelihood.rows, likelihood(model).high, "log-likelihood"
-    baseline = float(examples.independent(model.unit_type).log_likelihoods(rows).mean())
+        kind, baseline = (
+            "log-likelihood",
+            float(independent.log_likelihoods(likelihood.rows).mean()),
+        )
+        score = likelihood(model, enough=baseline + _MARGIN).high
     # On the rows that they were fitted to, independent units look better than they are.
     allowance = 0 if validation else model.graph.n_visible / examples.n_effective
     margin, recipe = max(_MARGIN, _RELATIVE_MARGIN * abs(baseline)), loop.recipe
