@@ -23,7 +23,12 @@ from boltzmann.training.examples import Examples, read_examples
 _MOST_VARIANCE = PRIOR_VARIANCE / 4
 #: The work of the largest table: about an hour, since a regression takes several Hessians.
 MOST_WORK = 1000 * SECOND
-_EMPTY_CELLS = ("both off", "second alone", "first alone", "both on")
+_EMPTY_CELLS = (
+    "never both off",
+    "second never on alone",
+    "first never on alone",
+    "never both on",
+)
 
 
 def edge_table(
@@ -189,7 +194,7 @@ def _flags(coverage: Coverage, variances: Floats, is_significant: Any) -> tuple[
         "confounded": (variances > _MOST_VARIANCE) & ~coverage.is_empty.any(axis=(0, 1)),
     }
     empty = zip(_EMPTY_CELLS, coverage.is_empty.reshape(4, -1), strict=True)
-    reasons = silent | {f"never {name}": flags for name, flags in empty}
+    reasons = silent | dict(empty)
     # An empty cell bounds a coupling on one side, which is news only if the bound excludes zero.
     is_unbounded = coverage.is_empty.any(axis=(0, 1)) & ~is_significant
     is_informed = ~np.any([*silent.values(), is_unbounded], axis=0)

@@ -1,5 +1,8 @@
 """The pseudo-likelihood of complete rows under an L1 penalty, and on a chosen set of edges."""
 
+from collections import deque
+from typing import NamedTuple
+
 import numpy as np
 
 from boltzmann.models.model import BoltzmannMachine
@@ -10,9 +13,17 @@ from boltzmann.training.coordinates import Coordinates
 from boltzmann.training.examples import Examples
 from boltzmann.training.methods.objectives import PseudoLikelihood
 
-_MOST_STEPS = 500
-# In standard errors: no slope is left that is steeper.
-_TOLERANCE = 0.02
+_MOST_STEPS, _REMEMBERED, _ROUNDING = 500, 5, 1e-9
+# In standard errors, the steepest slope that is left: along the path, and in the final fit.
+_ROUGH, _FINE = 0.1, 0.005
+
+
+class _Fit(NamedTuple):
+    point: Floats
+    #: The mean pseudo-likelihood.
+    score: float
+    loss: float
+    slopes: Floats
 
 
 class Lasso:
@@ -46,61 +57,58 @@ class Lasso:
         n_seen = np.bincount(variable, ~examples.is_constant) - bool(model.levels)
         self.sizes = (n_seen[first] * n_seen[second] * (n_seen[first] > 0)).clip(0)
         first_point = Coordinates(start or model, examples, centred=True).first(0)
-        self._shrunk = self._refitted = first_point * self._spreads
-        self._step = 1.0
+        self._shrunk = self._refitted = self._at(first_point * self._spreads)
 
     def scores(self) -> Floats:
         """Compute the penalty at which each pair would enter the latest shrunk fit."""
-        return self._norms(self._loss(self._shrunk)[1]) / np.maximum(self.sizes, 1) ** 0.5
+        return self._norms(self._shrunk.slopes) / np.maximum(self.sizes, 1) ** 0.5
 
-    def select(self, penalties: Floats) -> Flags:
-        """Fit under a penalty for each pair, and flag the pairs that are not zero.
+    def select(self, penalties: Floats) -> tuple[Flags, float]:
+        """Fit under a penalty for each pair. Returns the pairs not at zero, and the score.
 
-        The steps are those of Beck and Teboulle (2009), whose momentum restarts on an ascent.
+        Proximal steps have the lengths of Barzilai and Borwein, and must beat the worst of the
+        last few points (Wright, Nowak and Figueiredo 2009).
         """
         penalties = np.where(self.sizes > 0, penalties * np.maximum(self.sizes, 1) ** 0.5, np.inf)
-        point = ahead = self._shrunk
-        n_steps = 0
+
+        def total(fit: _Fit) -> float:
+            norms = self._norms(fit.point)
+            return fit.loss + float(norms[norms > 0] @ penalties[norms > 0])
+
+        fit, step = self._shrunk, 1.0
+        totals = deque([total(fit)], _REMEMBERED)
         for _ in range(_MOST_STEPS):
-            loss, slopes = self._loss(ahead)
-            self._step *= 1.1
-            while True:
-                new = self._thresholded(ahead - self._step * slopes, self._step * penalties)
-                move = new - ahead
-                is_last = np.abs(move).max() < _TOLERANCE * self._step
-                bound = loss + slopes @ move + move @ move / (2 * self._step)
-                if is_last or self._loss(new)[0] <= bound:
-                    break
-                self._step /= 2
-            n_steps = 0 if move @ (new - point) < 0 else n_steps + 1
-            point, ahead = new, new + (new - point) * n_steps / (n_steps + 3)
-            if is_last:
+            move = self._thresholded(fit.point - fit.slopes, penalties) - fit.point
+            if np.abs(move).max() < _ROUGH and fit is not self._shrunk:
                 break
-        self._shrunk = point
-        return self._norms(point) > 0
+            new = self._at(self._thresholded(fit.point - step * fit.slopes, step * penalties))
+            if total(new) > max(totals) + _ROUNDING:
+                step /= 2
+                continue
+            move, turn = new.point - fit.point, new.slopes - fit.slopes
+            fit, step = new, float((move @ turn + _ROUNDING) / (turn @ turn + _ROUNDING))
+            totals.append(total(fit))
+        self._shrunk = fit
+        return self._norms(fit.point) > 0, fit.score
 
-    def shrunk_score(self) -> float:
-        """Compute the mean pseudo-likelihood of the latest fit under a penalty."""
-        return self._objective(self._coordinates.model(self._shrunk / self._spreads))[0]
-
-    def refit(self, is_kept: Flags) -> tuple[BoltzmannMachine, float]:
-        """Fit the kept pairs with no L1 penalty. Returns the model and its pseudo-likelihood."""
+    def refit(self, is_kept: Flags, is_final: bool = False) -> tuple[BoltzmannMachine, float]:
+        """Fit the kept pairs with no L1 penalty. Returns the model and its score."""
         from scipy.optimize import minimize
 
         is_free = np.r_[np.ones(self._n_units, bool), is_kept[self._pair_of_edge]]
-        point = self._refitted * is_free
+        point = self._refitted.point * is_free
 
         def loss(values: Floats) -> tuple[float, Floats]:
             point[is_free] = values
-            value, slopes = self._loss(point)
-            return value, slopes[is_free]
+            if not np.array_equal(point, self._refitted.point):
+                self._refitted = self._at(point.copy())
+            return self._refitted.loss, self._refitted.slopes[is_free]
 
-        options = {"gtol": _TOLERANCE, "ftol": 0, "maxiter": _MOST_STEPS}
-        point[is_free] = minimize(loss, point[is_free], (), "L-BFGS-B", True, options=options).x
-        self._refitted, model = point, self._coordinates.model(point / self._spreads)
-        return model, self._objective(model)[0]
+        options = {"gtol": _FINE if is_final else _ROUGH, "ftol": 0, "maxiter": _MOST_STEPS}
+        loss(minimize(loss, point[is_free], (), "L-BFGS-B", True, options=options).x)
+        return self._coordinates.model(point / self._spreads), self._refitted.score
 
-    def _loss(self, point: Floats) -> tuple[float, Floats]:
+    def _at(self, point: Floats) -> _Fit:
         """Halve the summed pseudo-likelihood, which counts each pair twice, and add the prior."""
         parameters, n = point / self._spreads, self._n_units
         value, slopes = self._objective(self._coordinates.model(parameters))
@@ -108,7 +116,7 @@ class Lasso:
         slopes[:n] *= self._coordinates.movable_biases
         slopes[n:] += self._precision * parameters[n:]
         prior = self._precision * float(parameters[n:] @ parameters[n:])
-        return (prior - self._n_rows * value) / 2, slopes / self._spreads
+        return _Fit(point, value, (prior - self._n_rows * value) / 2, slopes / self._spreads)
 
     def _norms(self, values: Floats) -> Floats:
         return np.sqrt(np.bincount(self._pair_of_edge, values[self._n_units :] ** 2), dtype=float)

@@ -11,7 +11,7 @@ from boltzmann.networks.lasso import Lasso
 from boltzmann.structure.units import Flags
 from boltzmann.support.arguments import Floats
 
-_RATIO, _WEAKEST = 0.92, 0.05
+_RATIO, _STRIDE, _WEAKEST = 0.92, 5, 0.05
 # The walk ends after so many points at which no edge could pay its way, and none did.
 _PATIENCE = 4
 
@@ -50,10 +50,12 @@ def select(
     penalty = max(float((lasso.scores() / noise).max()) * (1 + 1e-6), _WEAKEST)
     n_expected = max(math.log(2 / penalty) / math.log(_RATIO), 1) + _PATIENCE
     path: list[Point] = []
-    supports, n_idle = [], 0
+    supports, n_idle, n_strides = [], 0, 0
     while n_idle < _PATIENCE and penalty >= _WEAKEST:
-        is_kept = lasso.select(penalty * noise if path else np.full(len(costs), np.inf))
-        scores = lasso.refit(is_kept)[1], lasso.shrunk_score()
+        is_kept, shrunk_score = lasso.select(
+            penalty * noise if path else np.full(len(costs), np.inf)
+        )
+        scores = lasso.refit(is_kept)[1], shrunk_score
         ebics = (costs[is_kept].sum() - n_rows * score for score in scores)
         path.append(Point(penalty, int(is_kept.sum()), *ebics))
         supports.append(np.packbits(is_kept))
@@ -61,10 +63,13 @@ def select(
         # While the penalised fit still improves, a later point may yet become eligible.
         is_waiting = _least(path, "shrunk_ebic") == len(path) - 1 < _least(path, "ebic") + _PATIENCE
         n_idle = 0 if chosen == len(path) - 1 or is_waiting else n_idle + is_cheap
-        penalty *= _RATIO
-        report((len(path) <= n_expected) / n_expected)
+        # Edges that enter under a penalty far above their price are never in doubt.
+        is_far = (_RATIO**_STRIDE * penalty) ** 2 > 4 * (prices / lasso.sizes.clip(1)).max()
+        stride = _STRIDE if is_far else 1
+        penalty, n_strides = penalty * _RATIO**stride, n_strides + stride
+        report(stride * (n_strides <= n_expected) / n_expected)
     is_kept = np.unpackbits(supports[chosen], count=len(costs)).view(bool)
-    return Selection(path, chosen, is_kept, lasso.refit(is_kept)[0])
+    return Selection(path, chosen, is_kept, lasso.refit(is_kept, is_final=True)[0])
 
 
 def _chosen(path: list[Point]) -> int:

@@ -164,7 +164,9 @@ def _selected(
         found = select(lasso, n_rows, gamma, diluted**0.5, inflations, advance)
         fitted = found.model
         for _ in range(_REFITS):
-            fitted = Lasso(model, fillings.by(fitted), fitted).refit(found.is_kept)[0]
+            fitted = Lasso(model, fillings.by(fitted), fitted).refit(found.is_kept, is_final=True)[
+                0
+            ]
         if (found.is_kept == is_kept).all():
             break
         is_kept = found.is_kept

@@ -86,8 +86,9 @@ def of_edges(edges: Any, is_signed: bool) -> Iterator[str]:
     else:
         yield f"No single coupling can be told from zero in any {of_all}."
     if n_silent := int((~edges["informed"]).sum()):
-        reasons = joined(edges["flag"][~edges["informed"]].value_counts().index.tolist(), "or")
-        yield f"The data cannot inform {counted(n_silent, 'pair')}: {reasons}."
+        counts = edges["flag"][~edges["informed"]].value_counts()
+        reasons = ", ".join(f"{flag}: {count:,}" for flag, count in counts.items())
+        yield f"The data cannot inform {counted(n_silent, 'pair')} ({reasons})."
 
 
 def strongest(edges: Any) -> Any:
@@ -115,7 +116,8 @@ def rounded(estimate: Estimate) -> str:
     if not estimate.reliable:
         return f"{estimate.value:.2f}, unreliable"
     reach = max(estimate.below, estimate.above)
-    return f"{estimate.value:.2f}" + f" ± {reach:.2f}" * bool(reach >= 0.005)
+    form = ".2f" if reach < 1 else ".0f"
+    return f"{estimate.value:{form}}" + f" ± {reach:{form}}" * bool(reach >= 0.005)
 
 
 def _structure(found: Study) -> str:
