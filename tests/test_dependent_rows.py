@@ -83,7 +83,7 @@ def test_a_verdict_that_rests_on_the_independence_of_alike_neighbours_is_doubted
     test = blocks(np.arange(400) // 40, 40, rng)
     with pytest.warns(bz.ReliabilityWarning, match="Neighbouring.*groups="):
         result = compared(test, rng)
-    assert result.doubt in result.notes()
+    assert result.caveat in result.notes()
     assert "Neighbouring" not in repr(compared(test, rng, groups=range(400)))
 
 

@@ -86,7 +86,7 @@ class Check:
         pairs of units of different variables. Beyond 8,192 units, or half that with gaps, it is
         over the pairs of "pairs".
     problems : tuple of str
-        Statistics that are systematically too small or too large, and doubts about the samples.
+        Statistics that are systematically too small or too large, and failed checks of the samples.
     """
 
     statistics: dict[str, Statistic]

@@ -166,8 +166,8 @@ def compare(
         trusted = [entry.per_row for entry in entries.values() if not entry.problems]
         design = guessed_design(design, sets["train"].rows, sets["test"], trusted)
     result = Comparison(entries, *choice, method, setting.seed, design)
-    if groups is None and (doubt := result.doubt):
-        warn(doubt, ReliabilityWarning, stacklevel=2)
+    if groups is None and (caveat := result.caveat):
+        warn(caveat, ReliabilityWarning, stacklevel=2)
     return result
 
 

@@ -154,7 +154,7 @@ class Comparison:
         return notes
 
     @property
-    def doubt(self) -> str:
+    def caveat(self) -> str:
         """Which verdicts would fall if the test rows were a time series; empty if none would."""
         stretches = self.design.groups * _STRETCHES // self.design.n_groups
         coarse = replace(self, design=self.design.grouped(stretches, GIVEN))
@@ -186,7 +186,7 @@ class Comparison:
                 f"{design.reason}. If all are independent, pass groups=range(len(test))."
             )
         if design.reason != GIVEN and any(map(self._is_serial, self.entries)):
-            yield self.doubt or (
+            yield self.caveat or (
                 "Neighbouring test rows score alike. Unless they are merely sorted, the intervals "
                 f"are too narrow without groups=. The verdicts hold in {_STRETCHES} stretches."
             )

@@ -46,8 +46,8 @@ def log_partition(
     data : array_like, shape (n_rows, n_visible), optional
         Rows that the model should find likely. They guide AIS, and reverse runs start from them.
     method : AIS or "exact", optional
-        By default exact if that takes at most 2^32 terms, and otherwise ``AIS()``. "exact" goes
-        up to 2^38 terms. It enumerates only what has no closed form: an RBM's smaller side.
+        By default exact if that takes at most 2^32 operations, and otherwise ``AIS()``. "exact"
+        goes up to 2^38. It enumerates only what has no closed form: an RBM's smaller side.
     seed : int, optional
     device : {"cpu", "cuda"}
         Where AIS runs. Exact sums use the CPU.

@@ -8,16 +8,33 @@ from boltzmann.models.couplings import dense_matrix, in_order_of, sparse_matrix
 from boltzmann.structure.categorical import Categorical
 from boltzmann.structure.graph import Graph
 from boltzmann.structure.labels import Names, is_numbers, labels_of, order_of, require_distinct
-from boltzmann.structure.levels import read_levels
+from boltzmann.structure.levels import names_in, read_levels
 from boltzmann.structure.links import as_slice
+from boltzmann.structure.units import UnitType, unit_type_named
 from boltzmann.support.arguments import Floats, finite_array, is_sparse, numeric_array, whole_number
 
+NO_SPINS = "A model with levels has no form in spins."
 _CURE = "Label the couplings and the biases alike, or pass .to_numpy() to go by position."
 # Asymmetry this far below the largest entry is rounding error.
 _ROUNDING = 1e-12
 
 #: A graph, its parameters, and the labels of its visible units or of all.
 Parts = tuple[Graph, Floats, Names | None]
+
+
+def read_units(graph: Graph, units: str, levels: Any) -> tuple[Graph, UnitType, Names | None]:
+    """Read a model's ``units=`` and ``levels=``. Returns its graph of units, and its names."""
+    unit_type, nodes = unit_type_named(units), graph.variables
+    names = nodes.labels and nodes.labels[: nodes.n_visible]
+    if levels is None and not graph.levels:
+        return graph, unit_type, names
+    if unit_type.off:
+        raise ValueError(NO_SPINS)
+    levels = graph.levels if levels is None else levels
+    variables = read_levels(levels, nodes.n_visible, names)
+    if graph.levels != variables.levels:
+        graph = graph.with_levels(variables.levels)
+    return graph, variables, names or names_in(levels)
 
 
 def read_matrix(

@@ -113,7 +113,7 @@ class Elimination:
         """Word the refusal of a sum."""
         return TooLargeError(
             f"The enumeration for {what} is too large to finish: the limit is "
-            f"2^{np.log2(limit):.0f} terms. {cure}"
+            f"2^{np.log2(limit):.0f} operations. {cure}"
         )
 
     def log_sums(self, states: States) -> Floats:

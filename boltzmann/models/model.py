@@ -9,7 +9,14 @@ from numpy.typing import ArrayLike
 from boltzmann.backends.host import apply_sigmoid
 from boltzmann.models import couplings, exact
 from boltzmann.models.bit_model import BitModel
-from boltzmann.models.building import Parts, over_variables, read_edges, read_matrix
+from boltzmann.models.building import (
+    NO_SPINS,
+    Parts,
+    over_variables,
+    read_edges,
+    read_matrix,
+    read_units,
+)
 from boltzmann.models.elimination import Elimination
 from boltzmann.structure.categorical import Categorical, Categories
 from boltzmann.structure.families import count_free
@@ -20,12 +27,11 @@ from boltzmann.structure.labels import Names
 from boltzmann.structure.levels import labelled_frame, labels_of_levels, names_in, read_levels
 from boltzmann.structure.rows import Rows, read_rows
 from boltzmann.structure.states import States
-from boltzmann.structure.units import BINARY, SPIN, UnitType, unit_type_named
+from boltzmann.structure.units import BINARY, SPIN, UnitType
 from boltzmann.support.arguments import Floats, finite_array, require_memory
 
 _STATE = ("graph", "parameters", "unit_type", "offset", "names", "is_trained")
 _NO_GAPS = "This method needs complete rows."
-_NO_SPINS = "A model with levels has no form in spins."
 _BY_MEAN_FIELD = "bz.features(model, rows) gives their mean-field values."
 
 
@@ -82,18 +88,7 @@ class BoltzmannMachine:
                 f"graph must be a bz.Graph, not {type(graph).__name__}. For a matrix use "
                 "BoltzmannMachine.from_couplings; for sizes use bz.RBM or bz.FullBM."
             )
-        unit_type, nodes = unit_type_named(units), graph.variables
-        names = nodes.labels and nodes.labels[: nodes.n_visible]
-        if (levels := graph.levels or None if levels is None else levels) is not None:
-            if unit_type.off:
-                raise ValueError(_NO_SPINS)
-            unit_type, names = (
-                read_levels(levels, nodes.n_visible, names),
-                names or names_in(levels),
-            )
-            graph = (
-                graph if graph.levels == unit_type.levels else graph.with_levels(unit_type.levels)
-            )
+        graph, unit_type, names = read_units(graph, units, levels)
         require_memory(f"The parameters of {graph}", 8 * graph.n_parameters, "Use fewer units.")
         state = graph, np.zeros(graph.n_parameters), unit_type, 0.0, names, False
         self.__setstate__(dict(zip(_STATE, state, strict=True)))
@@ -341,7 +336,7 @@ class BoltzmannMachine:
     def to_spin(self) -> Self:
         """Convert to -1/+1 units, so that s = 2x - 1 has exactly the energy that x had."""
         if self.levels:
-            raise ValueError(_NO_SPINS)
+            raise ValueError(NO_SPINS)
         return self._recoded(SPIN)
 
     def to_binary(self) -> Self:

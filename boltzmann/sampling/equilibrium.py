@@ -99,8 +99,8 @@ def _draw(
 def warn_of_draws(problems: tuple[str, ...]) -> None:
     """Warn the caller of a public function if its draws failed a check."""
     if problems:
-        doubt = "The draws may not be the model's: equilibrium was out of reach."
-        warn(" ".join([doubt, *problems]), ReliabilityWarning, stacklevel=3)
+        opening = "The draws may not be the model's: equilibrium was out of reach."
+        warn(" ".join([opening, *problems]), ReliabilityWarning, stacklevel=3)
 
 
 def can_be_weighed(model: BoltzmannMachine, setting: Setting) -> bool:

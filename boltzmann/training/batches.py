@@ -11,9 +11,9 @@ from boltzmann.support.noise import Purpose, Stream
 from boltzmann.training.examples import Examples, draw_grey
 
 BATCH_SIZE = 256
-# Batches are gathered a slab at a time, so that a device sees few transfers.
-_SLAB_WORDS = 2**20
-#: Packed data up to this size stays on the device; anything larger streams in slabs.
+# Batches are gathered a chunk at a time, so that a device sees few transfers.
+_CHUNK_WORDS = 2**20
+#: Packed data up to this size stays on the device; anything larger streams in chunks.
 RESIDENT_BYTES = 2**28
 
 
@@ -52,20 +52,20 @@ class Batches:
         self._grey_stream = Stream.of(seed, Purpose.GREY_LEVELS)
         is_resident = rows.on.nbytes <= RESIDENT_BYTES and not examples.grey
         self._resident = self.of(rows) if is_resident else None
-        self._per_slab = max(1, min(256, _SLAB_WORDS // (self.largest * rows.on.shape[1])))
-        self._slab_stop, self._slab = -1, Batch(None, None)
+        self._per_chunk = max(1, min(256, _CHUNK_WORDS // (self.largest * rows.on.shape[1])))
+        self._chunk_stop, self._chunk = -1, Batch(None, None)
         self._epoch, self._order = -1, np.empty(0, np.int64)
 
     def __getitem__(self, update: int) -> Batch:
-        number = update // self._per_slab
-        first = self._position(number * self._per_slab)
-        stop = (number + 1) * self._per_slab
+        number = update // self._per_chunk
+        first = self._position(number * self._per_chunk)
+        stop = (number + 1) * self._per_chunk
         stop = min(stop, self._n_updates) if update < self._n_updates else stop
-        if stop != self._slab_stop:
-            self._slab = self._gather(self._indices(first, self._position(stop)), number + 2)
-            self._slab_stop = stop
+        if stop != self._chunk_stop:
+            self._chunk = self._gather(self._indices(first, self._position(stop)), number + 2)
+            self._chunk_stop = stop
         rows = slice(self._position(update) - first, self._position(update + 1) - first)
-        on, missing, _ = self._slab
+        on, missing, _ = self._chunk
         is_all = self.per_epoch == 1 and not self.examples.grey
         return Batch(on[rows], None if missing is None else missing[rows], is_all)
 

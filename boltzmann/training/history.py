@@ -36,7 +36,7 @@ class History(Mapping[str, NDArray[np.float64]]):
         How little persistent chains moved in the latest stretch of the run, which by default ends
         at a record: 1 if not at all, and 0 if as far as two rows of the data lie apart.
     ``swap_rate``
-        For `Tempering`, the lowest rate between two rungs in that stretch.
+        For `Tempering`, the lowest rate between two temperatures in that stretch.
     ``objective``
         For L-BFGS, the penalised objective. An iteration counts as an epoch.
     """
@@ -114,7 +114,7 @@ class Fit:
     trials : tuple of Trial
         The ``recipe``, held-out ``score`` and late chain ``overlap`` of each short run that chose
         the settings. Its ``n_hidden`` is 0 if it was of the machine without its hidden units, and
-        its ``margin`` is what doubt about log Z took off the score.
+        its ``margin`` is what the error of log Z took off the score.
     problems : tuple of str
         What the warnings said, if there were any.
     """

@@ -145,7 +145,7 @@ class Loop:
 
     def _release(self) -> None:
         """Free the kernels of a model that is outdated, but that scores may still hold."""
-        if self._model[1] is not self._start and "on_bits" in vars(self._model[1]):
+        if self._model[1] is not self._start:
             self._model[1].on_bits.release()
 
     @property

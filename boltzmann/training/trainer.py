@@ -47,7 +47,7 @@ class Trainer:
     n_updates : int, optional
         The length of the run, which an optimiser with a schedule or an average needs.
     adapt_every : int, optional
-        Updates between moves of a ladder's rungs and of the hidden units' centres. By default a
+        Updates between moves of the temperatures and of the hidden units' centres. By default a
         fortieth of `n_updates`, or else 100.
     frozen, batch_size, shuffle, sample_weight, grey_levels, seed, device
         As for `train`.
@@ -196,7 +196,8 @@ class Trainer:
     def _count_batch(self) -> None:
         self._n_batches += 1
         if self._is_due(self._n_batches):
-            self.stretches.append({"update": self._n_batches} | self._estimator.adapt())
+            measures = self._estimator.adapt(self._n_batches)
+            self.stretches.append({"update": self._n_batches} | measures)
 
     def _is_due(self, count: int) -> bool:
         return count % self._adapt_every == 0 or count == self._n_updates

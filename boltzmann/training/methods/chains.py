@@ -169,7 +169,7 @@ class _Persistent(Estimator):
         self._sampler.sweep(self.chains, self._k, update)
         _write_difference(self._sampler, self.chains, out)
 
-    def adapt(self) -> dict[str, float]:
+    def adapt(self, n_done: int) -> dict[str, float]:
         """Say how little chains have moved: 1 if not at all, 0 if as far as two rows lie apart."""
         sampler, n = self._sampler, self._sampler.graph.n_visible
         before, self._last_seen = self._last_seen, sampler.states(self.chains)
@@ -190,17 +190,11 @@ class _Persistent(Estimator):
 class _Tethered(_Persistent):
     """Chains that cannot cross keep a wrong share, which drives the modes' weights ever further."""
 
-    _update = 0
-
-    def estimate(self, batch: Batch, update: int, out: Array) -> None:
-        super().estimate(batch, update, out)
-        self._update = update
-
-    def adapt(self) -> dict[str, float]:
-        measures, sampler, bits = super().adapt(), self._sampler, self.chains.bits
+    def adapt(self, n_done: int) -> dict[str, float]:
+        measures, sampler, bits = super().adapt(n_done), self._sampler, self.chains.bits
         overlap = measures.get("chain_overlap", 0)
         if overlap > STUCK and (n_stuck := int(overlap * len(bits))):
-            fresh = sampler.chains_at_data(n_stuck, self._update + 1)
+            fresh = sampler.chains_at_data(n_stuck, n_done)
             bits[...] = sampler.backend.xp.concatenate((bits[n_stuck:], fresh.bits))
             self._last_seen = sampler.states(self.chains)
         return measures
@@ -217,10 +211,10 @@ class _Tempered(_Persistent):
         self._sampler.sweep(self._replicas, self._k, update, self._ladder.per_replica)
         _write_difference(self._sampler, self.chains, out)
 
-    def adapt(self) -> dict[str, float]:
+    def adapt(self, n_done: int) -> dict[str, float]:
         lowest = np.fmin.reduce(self._ladder.swap_rates())
         self._ladder.tune()
-        return super().adapt() | {"swap_rate": lowest}
+        return super().adapt(n_done) | {"swap_rate": lowest}
 
     def state(self) -> dict[str, Any]:
         ladder = self._ladder

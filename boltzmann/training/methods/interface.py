@@ -21,7 +21,7 @@ class Estimator(ABC):
     def estimate(self, batch: Batch, update: int, out: Array) -> None:
         """Write the gradient, in the sampler's coordinates. Its `data` holds the batch, drawn."""
 
-    def adapt(self) -> dict[str, float]:
+    def adapt(self, n_done: int) -> dict[str, float]:
         """End a stretch of updates: tune the method, and say how the stretch went."""
         return {}
 
