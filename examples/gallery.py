@@ -1,12 +1,11 @@
-"""Draw every kind of figure on the UCI digits (Alpaydin and Kaynak) that scikit-learn bundles."""
+"""Draw every kind of figure on the UCI digits and breast-cancer data that scikit-learn bundles."""
 
 import argparse
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_breast_cancer, load_digits
 
 import boltzmann as bz
 
@@ -18,55 +17,65 @@ folder.mkdir(exist_ok=True)
 digits = np.random.default_rng(0).permutation(load_digits().data > 7)
 train, valid, test = np.split(digits, [1100, 1400])
 options = {"validation": valid, "penalty": bz.Penalty(weight_decay=0.002), "seed": 0}
-fit = bz.train(bz.RBM(64, 36), train, callbacks=[bz.record_singular_values], **options)
+watched = {"callbacks": [bz.record_singular_values], "monitor": bz.Monitor(keep_models=True)}
+fit = bz.train(bz.RBM(64, 36), train, **watched, **options)
 rbm = fit.model
-
-centre = {f"row {r}, col {c}": train[:, 8 * r + c] for r in (2, 3, 4) for c in (3, 4, 5)}
-small = bz.train(bz.FullBM(9, 2), pd.DataFrame(centre), seed=0).model
-traced = {
-    name: bz.sample(m, 50, 2000, energies=True, burn_in=200, seed=0)
-    for name, m in (("RBM", rbm), ("small", small))
-}
+deep = bz.train(bz.BoltzmannMachine(bz.Graph.layered(64, 24, 12)), train, **options).model
 checked = bz.check(rbm, train, test, seed=0)
-compared = bz.compare(
-    {"RBM 36": rbm, "RBM 24": bz.RBM(64, 24), "full": bz.FullBM(64)},
-    train,
-    test,
-    seeds=2,
-    **options,
-)
+rivals = {"RBM 36": rbm, "RBM 24": bz.RBM(64, 24), "full": bz.FullBM(64)}
+compared = bz.compare(rivals, train, test, seeds=2, **options)
 
-sheets = {
-    "weights": [
-        lambda ax: bz.plot.weights(small, cluster=True, ax=ax),
-        lambda ax: bz.plot.weights(rbm, ax=ax),
-        lambda ax: bz.plot.hinton(small, ax=ax),
-        lambda ax: bz.plot.weight_histogram(compared.models, ax=ax),
-        lambda ax: bz.plot.singular_values(fit, ax=ax),
-        lambda ax: bz.plot.graph(small, ax=ax),
-    ],
-    "energy": [
-        lambda ax: bz.plot.energy(rbm, train, ax=ax),
-        lambda ax: bz.plot.free_energies(rbm, train, test, ax=ax),
-        lambda ax: bz.plot.autocorrelation(traced, ax=ax),
-        lambda ax: bz.plot.landscape(small, ax=ax),
-        lambda ax: bz.plot.ais_weights(bz.log_partition(rbm, train, seed=0), ax=ax),
-        lambda ax: bz.plot.training(fit, ax=ax),
-    ],
-    "data": [
-        lambda ax: bz.plot.hidden_activity(rbm, test, ax=ax),
-        lambda ax: bz.plot.samples(traced["RBM"], n_rows=49, ax=ax),
-        lambda ax: bz.plot.inpainting(
-            rbm, np.where(np.arange(64) < 32, test, np.nan), test, n_rows=6, ax=ax
-        ),
-        lambda ax: bz.plot.check(checked, "pairs", ax=ax),
-        lambda ax: bz.plot.check(checked, "active units", ax=ax),
-        lambda ax: bz.plot.comparison(compared, ax=ax),
-    ],
-}
-for name, panels in sheets.items():
-    figure = plt.figure(figsize=(15, 8.5), layout="constrained")
-    for part, draw in zip(figure.subfigures(2, 3).flat, panels, strict=True):
-        draw(part.add_subplot())
-    figure.savefig(folder / f"gallery_{name}.png", dpi=80)
+measures = load_breast_cancer(as_frame=True).data
+high = measures > measures.median()
+shuffled = high.apply(np.random.default_rng(0).permutation)
+full, of_noise = (bz.train(bz.FullBM(30), rows, seed=0).model for rows in (high, shuffled))
+small = bz.train(bz.FullBM(10), high.iloc[:, :10], seed=0).model
+found = bz.basins(full, high, seed=0)
+
+
+def networks(ax):
+    kinds = [next(word for word in ("mean", "error", "worst") if word in name) for name in high]
+    first = bz.plot.graph(bz.sparse_network(high).model, groups=kinds, ax=ax[0])
+    bz.plot.graph(bz.edge_table(full, high), groups=kinds, positions=first, ax=ax[1])
+    bz.plot.graph(bz.edge_table(of_noise, shuffled), groups=kinds, ax=ax[2])
+
+
+def weights(ax):
+    bz.plot.weights(small, cluster=True, ax=ax[0])
+    bz.plot.weights(rbm, ax=ax[1])
+    bz.plot.weights(deep, ax=ax[2])
+    bz.plot.hinton(small, ax=ax[3])
+    bz.plot.weight_histogram(fit, ax=ax[4])
+    bz.plot.singular_values(fit, ax=ax[5])
+
+
+def energy(ax):
+    bz.plot.thermodynamics(bz.thermodynamics(full, data=high, seed=0), ax=ax[0])
+    bz.plot.basins(found, ax=ax[1])
+    bz.plot.projection(found, high, ax=ax[2])
+    bz.plot.free_energies(rbm, train, test, ax=ax[3])
+    bz.plot.landscape(small, ax=ax[4])
+    bz.plot.ais_weights(bz.log_partition(rbm, train, seed=0), ax=ax[5])
+
+
+def chains(ax):
+    bz.plot.energy(rbm, train, ax=ax[0])
+    bz.plot.autocorrelation(rbm, ax=ax[1])
+    bz.plot.training(fit, ax=ax[2])
+
+
+def data(ax):
+    bz.plot.hidden_activity(rbm, test, ax=ax[0])
+    bz.plot.samples(bz.sample(rbm, 49, seed=0), ax=ax[1])
+    bz.plot.inpainting(rbm, np.where(np.arange(64) < 32, test, np.nan), test, n_rows=6, ax=ax[2])
+    bz.plot.check(checked, "pairs", ax=ax[3])
+    bz.plot.check(checked, "active units", ax=ax[4])
+    bz.plot.comparison(compared, ax=ax[5])
+
+
+SHEETS = {networks: (1, 21, 7), weights: (2, 15, 9), energy: (2, 16, 9), chains: (1, 15, 4)}
+for draw, (n_lines, *size) in (SHEETS | {data: (2, 15, 8.5)}).items():
+    figure = plt.figure(figsize=size, layout="constrained")
+    draw([part.add_subplot() for part in figure.subfigures(n_lines, 3).flat])
+    figure.savefig(folder / f"gallery_{draw.__name__}.png", dpi=80)
 print(f"Figures are in {folder.resolve()}")

@@ -1,7 +1,6 @@
 """Run the examples and the manual's code."""
 
 import functools
-import gzip
 import hashlib
 import re
 import subprocess
@@ -42,13 +41,9 @@ def folder(tmp_path):
     _, wide, held_out = planted(("sparse", 16, 0), 300)
     np.savez(tmp_path / "nltcs.npz", train=wide, valid=held_out[:200], test=held_out[200:])
     np.savez(tmp_path / "spikes50.npz", spikes=test)
-    np.savez(tmp_path / "mnist_static.npz", test=np.eye(1001, 784, dtype=np.uint8))
-    rbm = {"W": np.eye(784, 3), "visible_bias": np.zeros(784), "hidden_bias": np.zeros(3)}
-    np.savez(tmp_path / "rbm_mnist_cd25_500.npz", **rbm)
     letters = np.random.default_rng(0).integers(1, 21, (150, 7))
     for name in ("family.a2m", "family.fasta"):
         bz.sequences.write_fasta(tmp_path / name, letters[:, [*range(7), 0]], bz.sequences.PROTEIN)
-    (tmp_path / "PF00014.fasta.gz").write_bytes(gzip.compress((tmp_path / name).read_bytes()))
     return tmp_path
 
 

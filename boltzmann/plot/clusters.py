@@ -189,7 +189,7 @@ def basins(result: Basins, *, shape: tuple[int, int] | None = None, ax: Axes | N
     ax.set(xlim=(0, 1.25 * longest / _BARS), ylim=(len(result) - 0.5, -0.5), xticks=[])
     ax.set_yticks(heights, [f"basin {k}" for k in heights])
     ax.spines[["top", "right", "bottom"]].set_visible(False)
-    title = "probability, and data (grey)" if len(series) > 1 else "probability"
+    title = "probability,\nand data (grey)" if len(series) > 1 else "probability"
     ax.set_title(title + ("" if result.reliable else "\nUNRELIABLE"), loc="left", fontsize=10)
     _draw_states(ax.inset_axes((_BARS + 0.02, 0, 0.98 - _BARS, 1)), result, shape)
     return finished(ax)
@@ -202,7 +202,7 @@ def _percent(share: float) -> str:
 def _draw_states(ax: Axes, result: Basins, shape: tuple[int, int] | None) -> None:
     model, states, values = result.model, result.states, result.means.to_numpy()
     style: dict[str, Any] = {"cmap": "Greys", "vmin": 0, "vmax": 1}
-    title = "how often each unit is on (black: always)"
+    title = "how often each unit is on\n(black: always)"
     if model.levels:
         values, title = np.transpose([states[name].cat.codes for name in states]), "typical state"
         style = {"cmap": "Blues", "vmin": -1, "vmax": 1.6 * max(model.levels)}
