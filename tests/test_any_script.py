@@ -83,6 +83,16 @@ def test_the_thread_count_follows_affinity_and_the_environment():
     assert run_python(f"{pin}; {show}") == "1\n"
 
 
+def test_the_thread_count_follows_the_quota_of_a_container():
+    code = (
+        "import os; os.environ.pop('NUMBA_NUM_THREADS', 0)\n"
+        "from joblib.externals.loky.backend import context\n"
+        "context._cpu_count_cgroup = lambda n_cores: 1\n"
+        "import boltzmann as bz; print(bz.get_num_threads())"
+    )
+    assert run_python(code) == "1\n"
+
+
 LONG_CALLS = {
     "sampling": "bz.sample(model, 500, n)",
     "one chain": "bz.sample(model, 1, 100 * n)",
@@ -161,7 +171,7 @@ def test_an_upgrade_of_a_callee_never_runs_the_stale_kernel(installed):
     assert [in_copy(installed, SIGMOID) for _ in range(2)] == ["0.2689 0\n", "0.2689 1\n"]
     callee = installed / "backends" / "cpu" / "toolkit" / "vector_math.py"
     callee.write_text(
-        callee.read_text("utf-8").replace("x - 2.0 * maximum(x, 0.0)", "x * 0.0"), "utf-8"
+        callee.read_text("utf-8").replace("x - 2.0 * max(x, 0.0)", "x * 0.0"), "utf-8"
     )
     assert in_copy(installed, SIGMOID) == "0.5 0\n"
 

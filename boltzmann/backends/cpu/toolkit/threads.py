@@ -12,6 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
 from typing import Any
 
+import joblib
 import numba
 
 from boltzmann.backends.cpu.toolkit.team import LEAVE, Board, new_board, serve
@@ -25,7 +26,9 @@ _WORK_PER_MEMBER = 2e5
 WORK_PER_PIECE = 4e8
 
 _MOST_THREADS = 1024
-_n_threads: int = numba.config.NUMBA_NUM_THREADS
+_n_threads: int = (
+    numba.config.NUMBA_NUM_THREADS if "NUMBA_NUM_THREADS" in os.environ else joblib.cpu_count()
+)
 # Set inside a task that already shares the cores, so that its own loops stay on one thread.
 _sharing = ContextVar("sharing", default=False)
 
@@ -59,7 +62,7 @@ def get_num_threads() -> int:
     """Return the number of threads that CPU kernels use.
 
     The default is ``NUMBA_NUM_THREADS`` if that is set, and otherwise the number of cores that
-    the process may run on.
+    the process may run on, or a container's CPU limit if that is lower.
     """
     return _n_threads
 
