@@ -1,12 +1,21 @@
+import gc
+import math
+
 import numba
 import numpy as np
 import pytest
+from numba.extending import intrinsic
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import logistic_of, philox
 
+import boltzmann as bz
+from boltzmann.backends import get_backend
 from boltzmann.backends.cpu import thresholds as noise
+from boltzmann.backends.cpu.toolkit.pipeline import OPTIONS, KernelCompiler
 from boltzmann.backends.cpu.toolkit.simd import load, splat, store
 from boltzmann.backends.cpu.toolkit.vector_math import exp32, exp64, log_ratio32
+from boltzmann.backends.interface import Ascent, Step
+from boltzmann.support import display
 
 
 def lane_by_lane(function, values, dtype=None):
@@ -27,7 +36,9 @@ def test_the_reference_philox_gives_the_published_answer():
 
 def test_noise_is_philox_of_unit_chain_sweep_and_purpose():
     out, key = np.empty((3, 64), np.float32), 0x0123456789ABCDEF
-    numba.njit(lambda *a: noise.fill_logistic(*a))(out, 64, 128, 3, 2**32 + 9, (np.uint64(key), 3))
+    numba.njit(lambda *a: noise.fill_logistic(*a))(
+        out, 3, 64, 128, 3, 2**32 + 9, (np.uint64(key), 3)
+    )
     words = [philox((32 + i, 5, 9, 3 + 256), (key % 2**32, key >> 32)) for i in range(16)]
     assert_allclose(np.sort(out[2]), np.sort(logistic_of(np.ravel(words))), rtol=1e-6, atol=1e-6)
 
@@ -55,3 +66,45 @@ def test_the_log_of_a_ratio_is_accurate(below):
     below, values = np.float32(below), np.geomspace(1e-10, 1e10, 2**14, dtype=np.float32)
     got = lane_by_lane(numba.njit(lambda a: log_ratio32(a, splat(below, 16))), values)
     assert_allclose(got, np.log(values.astype(float) / below), rtol=2e-7, atol=1e-7)
+
+
+@pytest.mark.parametrize("model", [bz.RBM(70, 37), bz.FullBM(90)], ids=["rbm", "full"])
+def test_a_step_is_the_same_in_whole_vectors_and_in_what_they_leave(model):
+    graph, rng = model.graph, np.random.default_rng(0)
+    values, slopes, *memory = rng.normal(size=(5, graph.n_parameters)).astype(np.float32)
+    memory[1] **= 2
+    step = Step(*np.float32([0.1, 0.9, 0.99, 0.01, 1e-3, 0.2, 0.5, 0.25, 2]))
+    is_edge = np.arange(graph.n_parameters) >= graph.n_units
+    slope = slopes.astype(float) - 0.2 * is_edge * values
+    velocity, square = 0.9 * memory[0] + slope, 0.99 * memory[1] + slope**2
+    rate = np.where(is_edge, 0.1, 0.2) / (np.sqrt(0.01 * square) + 1e-3)
+    moved = values + rate * velocity
+    moved = np.sign(moved) * np.maximum(np.abs(moved) - 0.5 * rate * is_edge, 0)
+    wanted = moved, velocity, square, 0.75 * memory[2] + 0.25 * moved
+
+    kernels = get_backend("cpu").kernels(graph, model.on_bits.centring, np.float32)
+    kernels.load(values, Ascent(slopes, tuple(memory), step))
+    assert_allclose([values, *memory], wanted, rtol=1e-4, atol=1e-4)
+    assert_array_equal(values == 0, moved == 0)
+
+
+def test_compiling_shows_in_the_bar_and_leaves_the_collector_as_it_was():
+    seen = []
+
+    @intrinsic
+    def note(_):
+        seen.append(display._ticker.n_compiling)
+        return numba.void(), lambda *_: None
+
+    def compiled(function):
+        return numba.njit(function, pipeline_class=KernelCompiler, **OPTIONS)
+
+    compiled(lambda: note())()
+    with pytest.raises(numba.TypingError):
+        compiled(lambda: note() + 1)()
+    assert (set(seen), display._ticker.n_compiling, gc.isenabled()) == ({1}, 0, True)
+
+
+def test_a_users_own_numba_code_keeps_its_min_max_and_root():
+    own = numba.njit(lambda x: (min(x), max(x[0], x[1], 7), min(x[0], 0.5), math.sqrt(x[1])))
+    assert own((1, 4)) == (1, 7, 0.5, 2)

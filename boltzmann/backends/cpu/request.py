@@ -42,10 +42,10 @@ def request_for(sweeps: Sweeps) -> tuple[Any, ...]:
 
 
 @inline
-def beta_at(request: Request, step: int, c: int) -> Any:
+def beta_at(betas: Any, step: int, c: int) -> Any:
     """Look up chain c's inverse temperature for a sweep of the request."""
-    n_steps, n_chains = request.betas.shape
-    return request.betas[min(step, n_steps - 1), min(np.int64(c), n_chains - 1)]
+    n_steps, n_chains = betas.shape
+    return betas[min(step, n_steps - 1), min(np.int64(c), n_chains - 1)]
 
 
 @inline

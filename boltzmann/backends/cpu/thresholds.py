@@ -48,37 +48,43 @@ def logistic(words: Any) -> Any:
 
 
 @inline
-def _fill_words(out: Any, count: int, first: int, chain: int, sweep: int, stream: Any) -> None:
+def _fill_words(
+    out: Any, n: int, count: int, first: int, chain: int, sweep: int, stream: Any
+) -> None:
     key, purpose = stream
     low, high = _sweep_words(sweep, purpose)
     c2, c3 = splat(low, _HALF), splat(high, _HALF)
     for at in range(0, count, 2 * LANES):
         c0 = convert(lane_numbers(_HALF) + ((first + at) >> 2), np.uint64)
-        for m in range(len(out)):
+        for m in range(n):
             r0, r1, r2, r3 = _philox(c0, splat(np.uint64(chain + m), _HALF), c2, c3, key)
             store(out, (m, at), reinterpret((r0 & LOW) | (r1 << 32), np.float32))
             store(out, (m, at + LANES), reinterpret((r2 & LOW) | (r3 << 32), np.float32))
 
 
 @routine
-def fill_gumbel(out: Any, count: int, first: int, chain: int, sweep: int, stream: Any) -> None:
+def fill_gumbel(
+    out: Any, n: int, count: int, first: int, chain: int, sweep: int, stream: Any
+) -> None:
     """Do as `fill_logistic`, for the levels of variables."""
     keep_apart()
-    _fill_words(out, count, first, chain, sweep, stream)
+    _fill_words(out, n, count, first, chain, sweep, stream)
     for at in range(0, count, LANES):
-        for m in range(len(out)):
+        for m in range(n):
             store(out, (m, at), gumbel(reinterpret(load(out, (m, at), LANES), np.uint32)))
 
 
 @routine
-def fill_logistic(out: Any, count: int, first: int, chain: int, sweep: int, stream: Any) -> None:
-    """Write noise for the units ``first, first + 1, ...`` to the float32 ``out[:, :count]``.
+def fill_logistic(
+    out: Any, n: int, count: int, first: int, chain: int, sweep: int, stream: Any
+) -> None:
+    """Write noise for the units ``first, first + 1, ...`` to the float32 ``out[:n, :count]``.
 
     Row m is for the chain ``chain + m``. `first` is a multiple of 32. `stream` is (key, purpose).
     """
     keep_apart()
-    _fill_words(out, count, first, chain, sweep, stream)
+    _fill_words(out, n, count, first, chain, sweep, stream)
     # A pass of its own: in one loop the two long chains of instructions would not overlap.
     for at in range(0, count, LANES):
-        for m in range(len(out)):
+        for m in range(n):
             store(out, (m, at), logistic(reinterpret(load(out, (m, at), LANES), np.uint32)))

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boltzmann.backends.cpu.ascent import prefetch_range, update_range
-from boltzmann.backends.cpu.dense.tiling import TILE, Patches, Tiles
-from boltzmann.backends.cpu.toolkit.compiler import inline, kernel
+from boltzmann.backends.cpu.dense.tiling import TILE
+from boltzmann.backends.cpu.toolkit.compiler import inline, kernel, routine
 from boltzmann.backends.cpu.toolkit.simd import (
+    convert,
     count_ones,
     interleave,
     load,
@@ -22,13 +23,11 @@ _AHEAD = 8
 
 
 class Layout(NamedTuple):
-    """A graph's parameters as the kernels read them."""
+    """Where the parameter vector keeps a graph's couplings, and what they refer to."""
 
-    blocks: Any  # (blocks, 64, 64)
-    biases: Any  # (tiles, 64)
-    shifts: Any  # (blocks, 64), or no rows if all centres are zero
-    tiles: Tiles
-    patches: Patches
+    tiles: Any
+    patches: Any
+    rows: Any
     scale: float
     centres: Any  # (tiles, 64)
 
@@ -88,70 +87,68 @@ def transpose(out: Any, block: Any) -> None:
             store(out, (c + 3, r), column3)
 
 
-@inline
-def _weigh_rows(shifts: Any, blocks: Any, k: int, centres: Any) -> None:
-    shift = load(blocks, (k, 0, 0), TILE) * centres[0]
-    for r in range(1, TILE):
-        shift += load(blocks, (k, r, 0), TILE) * centres[r]
+@routine
+def _weigh_rows(shifts: Any, blocks: Any, k: int, centres: Any, source: int) -> None:
+    shift = splat(blocks.dtype.type(0), TILE)
+    for r in range(TILE):
+        shift += load(blocks, (k, r, 0), TILE) * centres[source, r]
     store(shifts, (k, 0), shift)
 
 
 @shared
 def _fill_blocks(
-    share: int,
-    n_shares: int,
-    layout: Layout,
-    spares: Any,
-    parameters: Any,
-    ascent: Any,
-) -> None:
+    share: int, n_shares: int, blocks: Any, shifts: Any, layout: Layout, spares: Any,
+    parameters: Any, ascent: Any,
+) -> None:  # fmt: skip
     """Fill the blocks of some patches, and each block's share of J · centres."""
-    blocks, _, shifts, tiles, patches, scale, centres = layout
-    first, last = part_of(0, len(patches.block), share, n_shares)
+    _, patches, rows, scale, centres = layout
+    first, last = part_of(0, len(patches), share, n_shares)
     for p in range(first, last):
-        k, mirror = patches.block[p], patches.mirror[p]
+        patch = patches[p]
+        k, mirror = patch.block, patch.mirror
         for r in range(TILE):
-            mask, offset = patches.masks[p, r], patches.offsets[p, r]
+            row = rows[p, r]
             if ascent is not None:
                 # A patch's rows lie far apart, so the processor cannot guess the next ones.
-                ahead = patches.offsets[
-                    min(p + (r + _AHEAD) // TILE, last - 1), (r + _AHEAD) % TILE
-                ]
-                prefetch_range(ahead, TILE, parameters, ascent)
-                update_range(offset, offset + count_ones(mask), parameters, ascent, True)
-            _expand_row(blocks[k, r], mask, parameters, offset, blocks.dtype.type(scale * scale))
+                ahead = rows[min(p + (r + _AHEAD) // TILE, last - 1), (r + _AHEAD) % TILE]
+                prefetch_range(ahead.offset, TILE, parameters, ascent)
+                update_range(
+                    row.offset, row.offset + count_ones(row.mask), parameters, ascent, True
+                )
+            _expand_row(
+                blocks[k, r], row.mask, parameters, row.offset, blocks.dtype.type(scale * scale)
+            )
         transpose(spares[share] if k == mirror else blocks[mirror], blocks[k])
         if k == mirror:
             for r in range(TILE):
                 both = load(blocks, (k, r, 0), TILE) + load(spares, (share, r, 0), TILE)
                 store(blocks, (k, r, 0), both)
         if len(shifts):
-            _weigh_rows(shifts, blocks, k, centres[tiles.sources[k]])
-            _weigh_rows(shifts, blocks, mirror, centres[tiles.sources[mirror]])
-
-
-@inline
-def layout_of(parts: Any) -> Layout:
-    """Undo `unnamed`."""
-    blocks, biases, shifts, tiles, patches, scale, centres = parts
-    return Layout(blocks, biases, shifts, Tiles(*tiles), Patches(*patches), scale, centres)
+            _weigh_rows(shifts, blocks, k, centres, patch.source)
+            _weigh_rows(shifts, blocks, mirror, centres, patch.target)
 
 
 @kernel
-def fill(board: Any, parts: Any, spares: Any, parameters: Any, ascent: Any) -> None:
+def fill(
+    board: Any, blocks: Any, biases: Any, shifts: Any, parts: Any, spares: Any, parameters: Any,
+    ascent: Any,
+) -> None:  # fmt: skip
     """Lay out the parameters, after moving them by `ascent` unless that is None.
 
     The thread that wrote a patch's gradient also moves and lays out its couplings. The biases on
-    bits are scale · b - J · centres.
+    bits are scale · b - J · centres. `shifts` has a row per block, or none if no unit is centred.
     """
-    _, biases, shifts, tiles, _, scale, _ = layout = layout_of(parts)
-    if ascent is not None:
-        update_range(0, tiles.starts[-1], parameters, ascent, False)
-    _fill_blocks(board, (layout, spares, parameters, ascent))
+    layout = Layout(*parts)
+    _fill_blocks(board, (blocks, shifts, layout, spares, parameters, ascent))
     for t in range(len(biases)):
-        for c in range(tiles.starts[t + 1] - tiles.starts[t]):
-            bias = np.float64(parameters[tiles.starts[t] + c]) * scale
-            if len(shifts):
-                for k in range(tiles.first_block[t], tiles.first_block[t + 1]):
-                    bias -= shifts[k, c]
-            biases[t, c] = bias
+        tile = layout.tiles[t]
+        if ascent is not None:
+            update_range(tile.start, tile.start + tile.n_units, parameters, ascent, False)
+        shift = splat(0.0, TILE)
+        for k in range(tile.first_block, tile.stop_block if len(shifts) else 0):
+            shift += convert(load(shifts, (k, 0), TILE), np.float64)
+        for c in range(tile.n_units):
+            biases[t, c] = parameters[tile.start + c]
+        store(
+            biases, (t, 0), convert(load(biases, (t, 0), TILE), np.float64) * layout.scale - shift
+        )

@@ -10,15 +10,26 @@ import numpy as np
 
 from boltzmann.backends.cpu.dense.nibble_sums import TABLE_SIZE, add_blocks_by_table
 from boltzmann.backends.cpu.dense.row_sums import add_blocks
-from boltzmann.backends.cpu.dense.tiling import TILE, Tiles
+from boltzmann.backends.cpu.dense.tiling import TILE
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.toolkit.compiler import inline
 from boltzmann.backends.cpu.toolkit.scratch import aligned_empty, reused
 from boltzmann.backends.cpu.toolkit.simd import count_ones, load, store
-from boltzmann.backends.cpu.toolkit.words import ALL, NONE
+from boltzmann.backends.cpu.toolkit.words import ALL, NONE, ONE
 
 #: Chains that pass through a block while it is in cache.
 TOGETHER = 256
+# A row with a sign costs as much as so many plain ones.
+_FLIP_COST = 1.25
+_NEVER = np.uint64(2**32)  # so many flips that a chain starts afresh
+
+
+class Weights(NamedTuple):
+    """What fields are summed from."""
+
+    blocks: Any  # (blocks, 64, 64)
+    sources: Any  # (blocks,)
+    biases: Any  # (tiles, 64)
 
 
 class Workspace(NamedTuple):
@@ -27,10 +38,13 @@ class Workspace(NamedTuple):
     sums: Any  # (slots, 64): the fields of the current tile
     terms: Any  # (tiles, slots): the rows of each source that are to be added
     states: Any  # (tiles, slots): the sources' states
-    slots: Any  # (chains,)
-    afresh: Any  # (chains,): all ones if the chain starts from the biases
-    counts: Any  # (2, chains): of the sources' units that are on, and that flipped
+    routes: Any  # (4, chains)
     table: Any
+
+
+# Rows of `Workspace.routes`: a chain's slot, and all ones if it starts from the biases; then how
+# many of its sources' units are on, and have flipped.
+_SLOT, _AFRESH, _N_ON, _N_FLIPS = range(4)
 
 
 @reused
@@ -40,72 +54,79 @@ def room_for(n_threads: int, n_chains: int, n_tiles: int, dtype: np.dtype[Any]) 
     n_slots = min(n_chains, TOGETHER) + 8
     return (
         aligned_empty((n_threads, n_slots, TILE), dtype),
-        np.empty((n_threads, 2 * n_tiles + 4, n_slots), np.uint64),
+        np.empty((n_threads, 2, n_tiles, n_slots), np.uint64),
+        aligned_empty((n_threads, 4, n_slots), np.uint64),
         aligned_empty((n_threads, TABLE_SIZE), dtype),
     )
 
 
 @inline
-def workspace_in(room: Any, thread: int, n_chains: int) -> Workspace:
+def workspace_in(room: Any, thread: int) -> Workspace:
     """Lay out one thread's part of `room_for`."""
-    sums, words, table = room[0][thread, :n_chains], room[1][thread], room[2][thread]
-    n = len(words) // 2 - 2
-    return Workspace(sums, words[:n], words[n : 2 * n], words[-4], words[-3], words[-2:], table)
+    sums, words, routes, table = room
+    return Workspace(
+        sums[thread], words[thread, 0], words[thread, 1], routes[thread], table[thread]
+    )
+
+
+@inline
+def slot_of(routes: Any, c: int) -> Any:
+    """Find the slot of a range's chain c."""
+    return routes[_SLOT, c]
 
 
 @inline
 def choose_terms(
-    space: Workspace, t: int, tiles: Tiles, states: Any, flips: Any, first: int, refresh: bool
-) -> int:
-    """Route the chains from `first` on, given each tile's words. Returns how many use the table."""
-    sources, n = tiles.sources[tiles.first_block[t] : tiles.first_block[t + 1]], len(space.sums)
-    n_on, n_flips = space.counts[0], space.counts[1]
+    terms: Any, copies: Any, routes: Any, tile: Any, sources: Any, states: Any, flips: Any,
+    chains: tuple[int, int], refresh: bool,
+) -> int:  # fmt: skip
+    """Route a range of chains, given each tile's words. Returns how many use the table.
+
+    The first three arrays are those of a `Workspace`.
+    """
+    first, n = np.uint64(chains[0]), np.uint64(chains[1] - chains[0])
     for c in range(n):
-        n_on[c], n_flips[c] = 0, TILE * len(sources) + 1 if refresh else 0
-    for s in sources:
+        routes[_N_ON, c], routes[_N_FLIPS, c] = NONE, _NEVER if refresh else NONE
+    for k in range(tile.first_block, tile.stop_block):
         # A tile's own flips are in its kept fields already.
-        on, flipped, other = states[s, first:], flips[s, first:], NONE if s == t else ALL
-        for c in range(np.uint64(n)):
-            n_on[c] += np.uint64(count_ones(on[c]))
-            n_flips[c] += np.uint64(count_ones(flipped[c] & other))
-    n_by_table = 0
+        s, other = np.uint64(sources[k]), NONE if k == tile.inner_block else ALL
+        for c in range(n):
+            routes[_N_ON, c] += np.uint64(count_ones(states[s, first + c]))
+            routes[_N_FLIPS, c] += np.uint64(count_ones(flips[s, first + c] & other))
+    n_by_table = NONE
     for c in range(n):
-        by_table = np.int64(min(n_on[c], n_flips[c])) > tiles.table_costs[t]
-        space.afresh[c] = ALL if by_table or n_on[c] < n_flips[c] else NONE
-        space.slots[c] = n_by_table if by_table else n - 1 - c + n_by_table
-        n_by_table += by_table
-    for s in sources:
-        on, flipped, other = states[s, first:], flips[s, first:], NONE if s == t else ALL
-        terms, copies = space.terms[s], space.states[s]
-        for c in range(np.uint64(n)):
-            slot, afresh, state = space.slots[c], space.afresh[c], on[c]
-            copies[slot], terms[slot] = state, (state & afresh) | (flipped[c] & other & ~afresh)
-    return n_by_table
+        n_on, n_flips = np.int64(routes[_N_ON, c]), np.int64(routes[_N_FLIPS, c])
+        by_table = min(n_on, n_flips) > tile.table_cost
+        routes[_AFRESH, c] = ALL if by_table | (n_on < _FLIP_COST * n_flips) else NONE
+        routes[_SLOT, c] = n_by_table if by_table else n - ONE - c + n_by_table
+        n_by_table += np.uint64(by_table)
+    for k in range(tile.first_block, tile.stop_block):
+        s, other = np.uint64(sources[k]), NONE if k == tile.inner_block else ALL
+        for c in range(n):
+            slot, afresh, state = routes[_SLOT, c], routes[_AFRESH, c], states[s, first + c]
+            copies[s, slot] = state
+            terms[s, slot] = (state & afresh) | (flips[s, first + c] & other & ~afresh)
+    return int(np.int64(n_by_table))
 
 
 @inline
 def sum_terms(
-    space: Workspace,
-    t: int,
-    tiles: Tiles,
-    blocks: Any,
-    biases: Any,
-    kept: Any,
-    signs: Any,
-    n_by_table: int,
-) -> None:
+    space: Workspace, tile: Any, weights: Weights, kept: Any, signs: Any,
+    chains: tuple[int, int], n_by_table: int,
+) -> None:  # fmt: skip
     """Put each chain's fields in its slot of the sums.
 
     `signs` are the workspace's states. They and the `kept` fields are None if all start afresh.
     """
-    sums, column, width = space.sums, tiles.columns[t], tiles.columns[t + 1] - tiles.columns[t]
-    for c in range(np.uint64(len(sums))):
-        store(sums, (space.slots[c], 0), load(biases, (t, 0), TILE))
-        if kept is not None and not space.afresh[c]:
+    (sums, terms, states, routes, table), (blocks, sources, biases) = space, weights
+    first, n, span = chains[0], chains[1] - chains[0], (tile.first_block, tile.stop_block)
+    bias, column, width = load(biases, (tile.number, 0), TILE), tile.column, tile.width
+    for c in range(np.uint64(n)):
+        slot = routes[_SLOT, c]
+        store(sums, (slot, 0), bias)
+        if kept is not None and not routes[_AFRESH, c]:
             for at in range(0, width, LANES):
-                store(sums, (space.slots[c], at), load(kept, (c, column + at), LANES))
-    span = tiles.first_block[t], tiles.first_block[t + 1]
-    add_blocks(sums, n_by_table, blocks, span, tiles.sources, space.terms, signs)
+                store(sums, (slot, at), load(kept, (first + np.int64(c), column + at), LANES))
+    add_blocks(sums, (n_by_table, n), blocks, span, sources, terms, signs)
     if n_by_table:
-        tabled = sums[:n_by_table]
-        add_blocks_by_table(tabled, width, blocks, span, tiles.sources, space.states, space.table)
+        add_blocks_by_table(sums, n_by_table, width, blocks, span, sources, states, table)

@@ -9,9 +9,8 @@ from numpy.typing import DTypeLike, NDArray
 from boltzmann.backends.cpu.annealing import Importance, subtract_bases
 from boltzmann.backends.cpu.dense import blocks, evaluation, gibbs, nibble_sums, outer_sums, pseudo
 from boltzmann.backends.cpu.dense.field_sums import TOGETHER, room_for
-from boltzmann.backends.cpu.dense.tiling import TILE, Tiles, cut, variables_in
+from boltzmann.backends.cpu.dense.tiling import TILE, cut, variables_in
 from boltzmann.backends.cpu.request import request_for
-from boltzmann.backends.cpu.toolkit.compiler import unnamed
 from boltzmann.backends.cpu.toolkit.scratch import aligned_empty, reused
 from boltzmann.backends.cpu.toolkit.threads import WORK_PER_PIECE, for_ranges, team_for
 from boltzmann.backends.interface import Annealing, Ascent, Centring, Chains, Kernels, Phase, Sweeps
@@ -31,21 +30,16 @@ class TiledKernels(Kernels):
 
     def __init__(self, graph: Graph, centring: Centring, dtype: DTypeLike, n_chains: int) -> None:
         super().__init__(graph, centring, dtype)
-        tiles, patches = cut(graph)
-        tiles, self._for_many = (_priced(tiles, n) for n in (n_chains, TOGETHER // 2))
-        self._n_tiles, n_blocks = len(tiles.inner_block), len(tiles.sources)
-        self._is_unit = np.arange(TILE) < np.diff(tiles.starts)[:, None]
-        self._layout = blocks.Layout(
-            aligned_empty((n_blocks, TILE, TILE), dtype),
-            self._by_tile(0.0),
-            np.empty((n_blocks if centring.centres.any() else 0, TILE), dtype),
-            tiles,
-            patches,
-            float(centring.scale),
-            self._by_tile(centring.centres),
-        )
-        self._weights = self._layout.blocks, self._layout.biases, tiles
-        self._parts, self._swept = unnamed(self._layout), unnamed(self._weights)
+        tiles, sources, self._groups, patches, rows = cut(graph)
+        self._tiles, self._for_many = (_priced(tiles, n) for n in (n_chains, TOGETHER // 2))
+        self._n_tiles, n_blocks = len(tiles), len(sources)
+        self._is_unit = np.arange(TILE) < tiles["n_units"][:, None]
+        self._n_columns = int(tiles["width"].sum())
+        # Kernels name the fields of these: Numba would spell the names out at each call.
+        self._weights = aligned_empty((n_blocks, TILE, TILE), dtype), sources, self._by_tile(0.0)
+        centres = self._by_tile(centring.centres)
+        self._layout = self._tiles, patches, rows, float(centring.scale), centres
+        self._shifts = np.empty((n_blocks if centres.any() else 0, TILE), dtype)
         self._summed = mask_of(
             graph.hidden if graph.hidden_are_independent else range(0), graph.n_units
         )
@@ -55,12 +49,16 @@ class TiledKernels(Kernels):
 
     def load(self, parameters: NDArray[Any], ascent: Ascent | None = None) -> None:
         """Take new parameters."""
-        board = team_for(len(self._layout.blocks) * 2 * TILE * TILE)
-        blocks.fill(board, self._parts, _spares(len(board), self.dtype)[0], parameters, ascent)
+        couplings, _, biases = self._weights
+        board = team_for(2 * couplings.size)
+        spares = _spares(len(board), self.dtype)[0]
+        blocks.fill(
+            board, couplings, biases, self._shifts, self._layout, spares, parameters, ascent
+        )
 
     def chains(self, bits: Bits) -> Chains:
         """Wrap packed states with room for their fields and latest flips."""
-        fields = aligned_empty((len(bits), int(self._layout.tiles.columns[-1])), self.dtype)
+        fields = aligned_empty((len(bits), self._n_columns), self.dtype)
         return Chains(bits, (fields, np.zeros((len(bits), self._n_tiles), np.uint64)))
 
     def sweep(self, chains: Chains, sweeps: Sweeps) -> None:
@@ -84,24 +82,25 @@ class TiledKernels(Kernels):
         board = team_for(len(bits) * self._work / len(self.graph.groups))
         space = gibbs.space_for(len(board), len(bits), self._n_tiles, self.dtype)
         gibbs.run_sweeps(
-            board, bits, cache, self._swept, space, request_for(sweeps), importance, self._variables
-        )
+            board, bits, cache, self._weights, self._tiles, self._groups, space,
+            request_for(sweeps), importance, self._variables,
+        )  # fmt: skip
 
     def _importance(self, chains: Chains, annealing: Annealing) -> Importance:
         (bases, which, log_weights), harmonies = annealing, self.harmonies(chains.bits)
         subtract_bases(harmonies, chains.bits, bases, which)
-        first_summed = int(self._layout.tiles.starts.searchsorted(self.graph.last_block.start))
+        first_summed = int(self._tiles["start"].searchsorted(self.graph.last_block.start))
         return Importance(self._by_tile(bases), which, first_summed, harmonies, log_weights)
 
     def harmonies(self, bits: Bits) -> NDArray[np.float64]:
         """Compute the harmony of each packed state."""
-        out, work = np.empty(len(bits)), self._work / 2
+        out, work = np.zeros(len(bits)), self._work / 2
 
         def run(start: int, stop: int) -> None:
             board = team_for((stop - start) * work)
             room = room_for(len(board), min(stop - start, TOGETHER), self._n_tiles, self.dtype)
             evaluation.compute_harmonies(
-                board, out[start:stop], bits[start:stop], *self._weights, room
+                board, out[start:stop], bits[start:stop], self._weights, self._tiles, room
             )
 
         if len(bits) * work < _LONG_CALL / 8:
@@ -112,10 +111,9 @@ class TiledKernels(Kernels):
 
     def fields(self, bits: Bits, units: range, out: NDArray[Any], is_many: bool = False) -> None:
         """Write b + J x for some units, on the calling thread. Many rows can share tables."""
-        blocks, biases, tiles = self._weights
         space = evaluation.space_for(len(bits), self._n_tiles, self.dtype)
-        tiles = self._for_many if is_many else tiles
-        evaluation.compute_fields(out, units.start, bits, blocks, biases, tiles, space)
+        tiles = self._for_many if is_many else self._tiles
+        evaluation.compute_fields(out, units.start, bits, self._weights, tiles, space)
 
     def moments(self, phases: Sequence[Phase], out: NDArray[Any]) -> None:
         """Write the weighted moments of the phases."""
@@ -124,7 +122,7 @@ class TiledKernels(Kernels):
         board = team_for(n_bundles * 8 * self._work)
         tally, spares = self._tally_for(n_bundles), _spares(len(board), np.float32)
         outer_sums.write_moments(
-            board, out, arrays, self._summed, tuple(tally), spares, self._parts
+            board, out, arrays, self._summed, tuple(tally), spares, self._layout, self._groups
         )
 
     def pseudo_gradient(self, bits: Bits, weights: NDArray[Any], out: NDArray[Any]) -> float:
@@ -140,7 +138,7 @@ class TiledKernels(Kernels):
             words, values = np.empty((self._n_tiles, len(rows)), np.uint64), np.empty(self._n_tiles)
             room = room_for(len(board), len(rows), self._n_tiles, self.dtype)
             spares = _spares(len(board), np.float32), _mirrors(len(board))
-            given = rows, shares, words, self._variables, self._parts
+            given = rows, shares, words, self._variables, self._weights, self._layout
             pseudo.write_gradient(
                 board, part if first else out, values, *given, tuple(tally), room, *spares
             )
@@ -152,7 +150,7 @@ class TiledKernels(Kernels):
     def _tally_for(self, n_bundles: int) -> outer_sums.Tally:
         # Kept between updates, since fresh pages cost as much as filling them.
         if self._tally is None or self._tally.histories.shape[1] != n_bundles:
-            heights = np.diff(self._layout.tiles.starts)
+            heights = self._tiles["n_units"]
             self._tally = outer_sums.Tally(
                 np.empty((self._n_tiles, n_bundles, 64), np.uint64),
                 aligned_empty((self._n_tiles, n_bundles, 64, TILE), np.float32),
@@ -182,7 +180,8 @@ def _mirrors(n_threads: int) -> NDArray[Any]:
     return aligned_empty((n_threads, 2, TILE, TILE), np.float32)
 
 
-def _priced(tiles: Tiles, n_chains: int) -> Tiles:
+def _priced(tiles: NDArray[Any], n_chains: int) -> NDArray[Any]:
     """Say what each tile's fields cost by table, if so many chains share the tables."""
-    cost = nibble_sums.cost_per_block(min(n_chains, TOGETHER))
-    return tiles._replace(table_costs=cost * np.diff(tiles.first_block))
+    priced, cost = tiles.copy(), nibble_sums.cost_per_block(min(n_chains, TOGETHER))
+    priced["table_cost"] = cost * (tiles["stop_block"] - tiles["first_block"])
+    return priced

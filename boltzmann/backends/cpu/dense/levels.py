@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.backends.cpu.dense.tiling import TILE, Tiles
+from boltzmann.backends.cpu.dense.tiling import TILE
 from boltzmann.backends.cpu.request import Request, beta_at
 from boltzmann.backends.cpu.thresholds import fill_gumbel
 from boltzmann.backends.cpu.toolkit.compiler import inline, keep_apart, routine
@@ -24,9 +24,9 @@ from boltzmann.backends.cpu.toolkit.simd import (
 from boltzmann.backends.cpu.toolkit.words import ONE, low_ones, read_word
 
 #: Rows of `Interleaved.words`.
-STATE, FREE = range(2)
-# Beyond this, float32 would turn β · 0 into NaN.
-_HIGHEST_BETA = 1e30
+STATE, FREE, SLOT = range(3)
+#: Beyond this, float32 would turn β · 0 into NaN.
+HIGHEST_BETA = 1e30
 
 
 @inline
@@ -85,20 +85,20 @@ def _draw_in_order(few: Any, n_chains: int, firsts: Any, size: int, blocks: Any,
 
 @inline
 def draw_levels(
-    firsts: Any, few: Any, sums: Any, slots: Any, states: Any, first: int, t: int, step: int,
-    tiles: Tiles, blocks: Any, request: Request, importance: Any,
+    firsts: Any, few: Any, sums: Any, states: Any, chains: tuple[int, int], tile: Any, step: int,
+    blocks: Any, request: Request, importance: Any,
 ) -> None:  # fmt: skip
-    """Draw tile t of a few chains, leaving the result in their words and fields."""
-    start, size = tiles.starts[t], tiles.starts[t + 1] - tiles.starts[t]
+    """Draw a tile of a few chains, leaving the result in their words and fields."""
+    (first, n), t, start, size = chains, tile.number, tile.start, tile.n_units
     chain, sweep = request.first_chain + first, request.first_sweep + step
-    fill_gumbel(few.noise[: len(slots)], size, t * TILE, chain, sweep, request.stream)
-    for m in range(np.uint64(len(slots))):
-        c = first + np.int64(m)
-        noise, beta = convert(load(few.noise, (m, 0), TILE), sums.dtype), beta_at(request, step, c)
+    fill_gumbel(few.noise, n, size, t * TILE, chain, sweep, request.stream)
+    for m in range(np.uint64(n)):
+        c, noise = first + np.int64(m), convert(load(few.noise, (m, 0), TILE), sums.dtype)
+        beta = beta_at(request.betas, step, c)
         if importance is not None:
             noise += load(importance.bases, (importance.which[c], t, 0), TILE) * (1.0 - beta)
         store(few.thresholds, (m, 0), noise)
-        store(few.fields, (m, 0), load(sums, (slots[m], 0), TILE))
-        few.betas[m], few.words[STATE, m] = min(beta, _HIGHEST_BETA), states[c]
+        store(few.fields, (m, 0), load(sums, (few.words[SLOT, m], 0), TILE))
+        few.betas[m], few.words[STATE, m] = min(beta, HIGHEST_BETA), states[c]
         few.words[FREE, m] = read_word(request.free, min(c, len(request.free) - 1), start, size)
-    _draw_in_order(few, len(slots), firsts, size, blocks, tiles.inner_block[t])
+    _draw_in_order(few, n, firsts, size, blocks, tile.inner_block)

@@ -46,11 +46,13 @@ def _entry(table: Any, word: Any, nibble: int) -> Any:
 
 
 @inline
-def _look_up(sums: Any, block: Any, column: int, words: Any, table: Any, n_nibbles: int) -> None:
+def _look_up(
+    sums: Any, n: int, block: Any, column: int, words: Any, table: Any, n_nibbles: int
+) -> None:
     sums, block = with_width(sums, TILE), with_width(block, TILE)
     _tabulate(table, block, column, n_nibbles)
     # Words read a chain early and two running sums keep the loads from waiting for each other.
-    n_chains, coming = np.uint64(len(words)), words[0]
+    n_chains, coming = np.uint64(n), words[0]
     for c in range(n_chains):
         prefetch(block, (TILE + np.int64(c) % TILE) * TILE + column)  # the next block
         word, coming = coming, words[min(c + ONE, n_chains - ONE)]
@@ -61,23 +63,23 @@ def _look_up(sums: Any, block: Any, column: int, words: Any, table: Any, n_nibbl
 
 
 @routine
-def _look_up_wide(sums: Any, block: Any, column: int, words: Any, table: Any) -> None:
+def _look_up_wide(sums: Any, n: int, block: Any, column: int, words: Any, table: Any) -> None:
     keep_apart()
-    _look_up(sums, block, column, words, table, np.int64(TILE // 4))
+    _look_up(sums, n, block, column, words, table, np.int64(TILE // 4))
 
 
 @routine
 def add_blocks_by_table(
-    sums: Any, width: int, blocks: Any, span: Any, sources: Any, states: Any, table: Any
+    sums: Any, n: int, width: int, blocks: Any, span: Any, sources: Any, states: Any, table: Any
 ) -> None:
-    """Add the rows that are on in each source's `states` to the first `width` columns of `sums`."""
+    """Add the rows that are on in each source's `states` to ``sums[:n, :width]``."""
     for k in range(span[0], span[1]):
-        words, ever_on = states[sources[k], : len(sums)], NONE
-        for c in range(len(words)):
+        words, ever_on = states[sources[k]], NONE
+        for c in range(n):
             ever_on |= words[c]
         for column in range(0, width if ever_on else 0, LANES):
             # A narrow tile needs fewer tables. Its other entries would only add zeros.
             if ever_on >> np.uint64(4 * _FEW_NIBBLES):
-                _look_up_wide(sums, blocks[k], column, words, table)
+                _look_up_wide(sums, n, blocks[k], column, words, table)
             else:
-                _look_up(sums, blocks[k], column, words, table, np.int64(_FEW_NIBBLES))
+                _look_up(sums, n, blocks[k], column, words, table, np.int64(_FEW_NIBBLES))

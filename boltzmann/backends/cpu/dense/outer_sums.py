@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boltzmann.backends.cpu.dense.blocks import Layout, compress_row, layout_of, transpose
+from boltzmann.backends.cpu.dense.blocks import Layout, compress_row, transpose
 from boltzmann.backends.cpu.dense.nibble_sums import add_blocks_by_table
 from boltzmann.backends.cpu.dense.row_sums import add_blocks
-from boltzmann.backends.cpu.dense.tiling import TILE, Tiles
+from boltzmann.backends.cpu.dense.tiling import TILE
 from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.toolkit.compiler import inline, kernel
 from boltzmann.backends.cpu.toolkit.simd import convert, count_ones, load, select, splat, store
@@ -34,15 +34,22 @@ class Tally(NamedTuple):
 
 @inline
 def _fill_means(
-    means: Any, totals: Any, states: Any, fields: Any, column: int, soft: Any, chain_weight: float
+    means: Any,
+    n: int,
+    totals: Any,
+    states: Any,
+    fields: Any,
+    corner: Any,
+    soft: Any,
+    chain_weight: float,
 ) -> None:
-    weight = splat(np.float32(chain_weight), LANES)
+    (base, column), weight = corner, splat(np.float32(chain_weight), LANES)
     for at in range(0, TILE, LANES):
         subtotal, is_soft = splat(np.float32(0), LANES), soft >> np.uint64(at)
-        for c in range(len(means)):
+        for c in range(np.uint64(n)):
             mean = select(states[c] >> np.uint64(at), weight, 0.0)
             if is_soft:
-                field = convert(load(fields, (c, column + at), LANES), np.float32)
+                field = convert(load(fields, (base + np.int64(c), column + at), LANES), np.float32)
                 mean = select(is_soft, sigmoid32(field) * weight, mean)
             store(means, (c, at), mean)
             subtotal += mean
@@ -51,15 +58,15 @@ def _fill_means(
 
 @shared
 def _tally_group(
-    share: int, n_shares: int, group: int, tally: Tally, phases: Any, summed: Any, layout: Layout
+    share: int, n_shares: int, group: Any, tally: Tally, phases: Any, summed: Any, tiles: Any
 ) -> None:
     """Fill the tally for some tiles. `summed` flags the units that enter as probabilities."""
-    tiles, first_patch = layout.tiles, layout.patches.first_patch
-    first, last = part_of(tiles.groups[group], tiles.groups[group + 1], share, n_shares)
+    first, last = part_of(*group, share, n_shares)
     for t in range(first, last):
-        start, size = tiles.starts[t], tiles.starts[t + 1] - tiles.starts[t]
+        tile = tiles[t]
+        start, size = tile.start, tile.n_units
         soft = read_word(summed, 0, start, size)
-        needs_means = soft != NONE or first_patch[t] < first_patch[t + 1]
+        needs_means = soft != NONE or tile.is_target
         totals = tally.totals[t]
         store(totals, (0,), splat(0.0, TILE))
         bundle = n_on = 0
@@ -69,10 +76,8 @@ def _tally_group(
                 for c in range(64):
                     history[c] = read_word(bits, base + c, start, size) if c < n_chains else NONE
                 if needs_means:
-                    means = tally.means[t, bundle, :n_chains]
-                    _fill_means(
-                        means, totals, history, fields[base:], tiles.columns[t], soft, weight
-                    )
+                    means, corner = tally.means[t, bundle], (base, tile.column)
+                    _fill_means(means, n_chains, totals, history, fields, corner, soft, weight)
                 transpose_words(history)
                 for r in range(TILE):
                     n_on += count_ones(history[r])
@@ -83,14 +88,14 @@ def _tally_group(
 
 
 @inline
-def _add_products(sums: Any, s: int, t: int, tally: Tally, tiles: Tiles, table: Any) -> None:
+def _add_products(sums: Any, s: int, t: int, tally: Tally, tiles: Any, table: Any) -> None:
     """Add the products of the states of tile s with the means of tile t."""
-    height, width = tiles.starts[s + 1] - tiles.starts[s], tiles.starts[t + 1] - tiles.starts[t]
+    height, width = tiles[s].n_units, tiles[t].n_units
     means, histories, span = tally.means[t], tally.histories[s], (0, len(tally.bundles))
     if tally.n_on[s] > tally.table_costs[s]:
-        add_blocks_by_table(sums[:height], width, means, span, tally.bundles, histories, table)
+        add_blocks_by_table(sums, height, width, means, span, tally.bundles, histories, table)
     else:
-        add_blocks(sums[:height], 0, means, span, tally.bundles, histories, None)
+        add_blocks(sums, (0, height), means, span, tally.bundles, histories, None)
 
 
 @shared
@@ -102,11 +107,11 @@ def write_patches(
     With room for `mirrors`, an edge gets the products both ways: each end's states with the
     other's means.
     """
-    _, _, _, tiles, patches, scale, centres = layout
+    tiles, patches, rows, scale, centres = layout
     sums, table = spares[0][share], spares[1][share]
-    first, last = part_of(0, len(patches.block), share, n_shares)
+    first, last = part_of(0, len(patches), share, n_shares)
     for p in range(first, last):
-        s, t = tiles.sources[patches.block[p]], tiles.sources[patches.mirror[p]]
+        s, t = patches[p].source, patches[p].target
         target_totals = convert(load(tally.totals, (t, 0), TILE), np.float32)
         target_centres = convert(load(centres, (t, 0), TILE), np.float32)
         for r in range(TILE):
@@ -123,27 +128,28 @@ def write_patches(
             for r in range(TILE):
                 store(sums, (r, 0), load(sums, (r, 0), TILE) + load(turned, (r, 0), TILE))
         for r in range(TILE):
-            if patches.masks[p, r]:
-                row = load(sums, (r, 0), TILE) * (scale * scale)
-                compress_row(out, patches.offsets[p, r], patches.masks[p, r], row, sums[r])
+            row = rows[p, r]
+            if row.mask:
+                values = load(sums, (r, 0), TILE) * (scale * scale)
+                compress_row(out, row.offset, row.mask, values, sums[r])
 
 
 @kernel
 def write_moments(
-    board: Any, out: Any, phases: Any, summed: Any, room: Any, spares: Any, parts: Any
+    board: Any, out: Any, phases: Any, summed: Any, room: Any, spares: Any, parts: Any, groups: Any
 ) -> None:
     """Write the phases' weighted moments to `out`."""
-    tally, layout = Tally(*room), layout_of(parts)
-    for group in range(len(layout.tiles.groups) - 1):
-        _tally_group(board, (group, tally, phases, summed, layout))
+    tally, layout = Tally(*room), Layout(*parts)
+    for g in range(len(groups) - 1):
+        _tally_group(board, ((groups[g], groups[g + 1]), tally, phases, summed, layout.tiles))
     write_patches(board, (out, tally, spares, None, layout))
-    write_totals(out, tally, layout)
+    write_totals(out, tally.totals, layout.tiles, layout.scale)
 
 
 @inline
-def write_totals(out: Any, tally: Tally, layout: Layout) -> None:
+def write_totals(out: Any, totals: Any, tiles: Any, scale: float) -> None:
     """Write the units' own moments."""
-    starts = layout.tiles.starts
-    for t in range(len(starts) - 1):
-        for r in range(starts[t + 1] - starts[t]):
-            out[starts[t] + r] = tally.totals[t, r] * layout.scale
+    for t in range(len(tiles)):
+        tile = tiles[t]
+        for r in range(tile.n_units):
+            out[tile.start + r] = totals[t, r] * scale

@@ -9,8 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.backends.cpu.dense.blocks import Layout, layout_of
-from boltzmann.backends.cpu.dense.field_sums import TOGETHER, choose_terms, sum_terms, workspace_in
+from boltzmann.backends.cpu.dense.blocks import Layout
+from boltzmann.backends.cpu.dense.field_sums import (
+    TOGETHER,
+    Weights,
+    choose_terms,
+    slot_of,
+    sum_terms,
+    workspace_in,
+)
 from boltzmann.backends.cpu.dense.levels import next_variable
 from boltzmann.backends.cpu.dense.outer_sums import Tally, write_patches, write_totals
 from boltzmann.backends.cpu.dense.tiling import TILE
@@ -67,19 +74,22 @@ def _write_histories(tally: Tally, t: int, words: Any) -> None:
 @shared
 def _tally_errors(
     share: int, n_shares: int, values: Any, weights: Any, words: Any, variables: Any,
-    layout: Layout, tally: Tally, room: Any,
+    couplings: Weights, tiles: Any, tally: Tally, room: Any,
 ) -> None:  # fmt: skip
-    tiles, (first_tile, last_tile) = layout.tiles, part_of(0, len(values), share, n_shares)
+    first_tile, last_tile = part_of(0, len(values), share, n_shares)
+    fields, terms, states, routes, _ = space = workspace_in(room, share)
     for t in range(first_tile, last_tile):
-        size, totals, value = tiles.starts[t + 1] - tiles.starts[t], splat(0.0, TILE), 0.0
+        tile, totals, value = tiles[t], splat(0.0, TILE), 0.0
         for first in range(0, len(weights), TOGETHER):
-            space = workspace_in(room, share, min(TOGETHER, len(weights) - first))
-            n_by_table = choose_terms(space, t, tiles, words, words, first, True)
-            sum_terms(space, t, tiles, layout.blocks, layout.biases, None, None, n_by_table)
-            for c in range(first, first + len(space.sums)):
-                errors, sums = tally.means[t, c >> 6, c & 63], space.sums[space.slots[c - first]]
+            rows = first, min(first + TOGETHER, len(weights))
+            n_by_table = choose_terms(
+                terms, states, routes, tile, couplings.sources, words, words, rows, True
+            )
+            sum_terms(space, tile, couplings, None, None, rows, n_by_table)
+            for c in range(*rows):
+                errors, sums = tally.means[t, c >> 6, c & 63], fields[slot_of(routes, c - first)]
                 value += weights[c] * _write_errors(
-                    errors, sums, words[t, c], weights[c], variables[t], size
+                    errors, sums, words[t, c], weights[c], variables[t], tile.n_units
                 )
                 totals += convert(load(errors, (0,), TILE), np.float64)
         values[t] = value
@@ -90,11 +100,13 @@ def _tally_errors(
 @kernel
 def write_gradient(
     board: Any, out: Any, values: Any, bits: Any, weights: Any, words: Any, variables: Any,
-    parts: Any, tallied: Any, room: Any, spares: Any, mirrors: Any,
+    arrays: Any, parts: Any, tallied: Any, room: Any, spares: Any, mirrors: Any,
 ) -> None:  # fmt: skip
     """Write the gradient to `out`, and each tile's part of the pseudo-likelihood to `values`."""
-    tally, layout = Tally(*tallied), layout_of(parts)
-    split_into_tiles(words, layout.tiles.starts, bits)
-    _tally_errors(board, (values, weights, words, variables, layout, tally, room))
+    tally, layout = Tally(*tallied), Layout(*parts)
+    split_into_tiles(words, layout.tiles, bits)
+    _tally_errors(
+        board, (values, weights, words, variables, Weights(*arrays), layout.tiles, tally, room)
+    )
     write_patches(board, (out, tally, spares, mirrors, layout))
-    write_totals(out, tally, layout)
+    write_totals(out, tally.totals, layout.tiles, layout.scale)

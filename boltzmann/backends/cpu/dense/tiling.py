@@ -18,37 +18,41 @@ from boltzmann.structure.links import Link, Listed
 TILE = 64
 
 
-class Tiles(NamedTuple):
-    """Tiles and their blocks. ``blocks[k, r, c]`` joins unit r of `sources[k]` to unit c of the
-    tile t for which ``first_block[t] <= k < first_block[t + 1]``.
-    """  # noqa: D205
+#: A tile. ``blocks[k, r, c]`` joins unit r of tile `sources[k]` to its unit c, for k in its span.
+_TILE = np.dtype(
+    [
+        ("number", np.int64),
+        ("start", np.int64),  # its first unit
+        ("n_units", np.int64),
+        ("column", np.int64),  # its place in a row of fields, where tiles start on a cache line
+        ("width", np.int64),
+        ("first_block", np.int64),  # the span
+        ("stop_block", np.int64),
+        ("inner_block", np.int64),  # the block that joins it to itself, or -1
+        ("table_cost", np.float64),  # of its fields by look-up, in row additions
+        ("like_previous", np.bool_),  # no inner block, and the same sources as the tile before
+        ("is_target", np.bool_),  # of a patch
+    ],
+    align=True,
+)
+#: The edges from a tile to itself or to a later one. `mirror` is the block of the transpose.
+_PATCH = np.dtype([(name, np.int64) for name in ("source", "target", "block", "mirror")])
+#: A unit's edges in a patch: those set in `mask`, whose couplings lie together from `offset` on.
+_ROW = np.dtype([("offset", np.int64), ("mask", np.uint64)])
 
-    starts: NDArray[np.int64]  # first unit of each tile, then the number of units
-    columns: NDArray[np.int64]  # the same in a row of fields, where tiles start on a cache line
-    first_block: NDArray[np.int64]
-    sources: NDArray[np.int64]  # ascending within a tile
-    inner_block: NDArray[np.int64]  # the block that joins a tile to itself, or -1
-    like_previous: NDArray[np.bool_]  # no inner block, and the same sources as the tile before
+
+class Tiling(NamedTuple):
+    """A graph's tiles, and where the parameter vector keeps their couplings."""
+
+    tiles: NDArray[Any]
+    sources: NDArray[np.int64]  # of each block, ascending within a tile
     groups: NDArray[np.int64]  # first tile of each group, then the number of tiles
-    table_costs: NDArray[np.float64]  # of each tile's fields by look-up, in row additions
-
-
-class Patches(NamedTuple):
-    """Where the parameter vector keeps the edges from a tile to itself or to a later one.
-
-    Unit r of the source has the edges that are set in ``masks[p, r]``, and their couplings are
-    adjacent, from ``offsets[p, r]`` on. Patches are in order of target, then source.
-    """
-
-    first_patch: NDArray[np.int64]  # per target tile
-    block: NDArray[np.int64]
-    mirror: NDArray[np.int64]  # the block that holds the transpose
-    offsets: NDArray[np.int64]
-    masks: NDArray[np.uint64]
+    patches: NDArray[Any]  # in order of target, then source
+    rows: NDArray[Any]  # (patches, 64)
 
 
 @kept_per_graph
-def cut(graph: Graph) -> tuple[Tiles, Patches]:
+def cut(graph: Graph) -> Tiling:
     """Cut a graph into tiles."""
     starts = _starts(graph)
     n_tiles, parts = len(starts) - 1, []
@@ -66,31 +70,40 @@ def cut(graph: Graph) -> tuple[Tiles, Patches]:
 
     forward, backward = target * n_tiles + source, source * n_tiles + target
     pairs = np.union1d(forward, backward)
-    block = pairs.searchsorted(forward)
-    inner_block = np.full(n_tiles, -1)
+    block, sources = pairs.searchsorted(forward), pairs % n_tiles
+    inner_block, is_target = np.full(n_tiles, -1), np.bincount(target, minlength=n_tiles) > 0
     inner_block[target[source == target]] = block[source == target]
-    bounds = np.arange(n_tiles + 1)
-    columns = np.concatenate([[0], np.cumsum(-(-np.diff(starts) // LANES) * LANES)])
-    first_block, sources = pairs.searchsorted(bounds * n_tiles), pairs % n_tiles
-    neighbours = pairwise(np.split(sources, first_block[1:-1]))
+    spans = pairs.searchsorted(np.arange(n_tiles + 1) * n_tiles)
+    neighbours = pairwise(np.split(sources, spans[1:-1]))
     alike = np.array([False, *(np.array_equal(a, b) for a, b in neighbours)])
     alike[1:] &= (inner_block[1:] < 0) & (inner_block[:-1] < 0)
-    groups = starts.searchsorted([*(group.start for group in graph.groups), graph.n_units])
-    tiles = Tiles(
-        starts, columns, first_block, sources, inner_block, alike, groups, np.full(n_tiles, np.inf)
+    sizes = np.diff(starts)
+    widths = -(-sizes // LANES) * LANES
+    places = np.arange(n_tiles), starts[:-1], sizes, widths.cumsum() - widths, widths
+    return Tiling(
+        _records(_TILE, *places, spans[:-1], spans[1:], inner_block, np.inf, alike, is_target),
+        sources,
+        starts.searchsorted([*(group.start for group in graph.groups), graph.n_units]),
+        _records(_PATCH, source, target, block, pairs.searchsorted(backward)),
+        _records(_ROW, offsets[order], masks[order]),
     )
-    mirror = pairs.searchsorted(backward)
-    return tiles, Patches(target.searchsorted(bounds), block, mirror, offsets[order], masks[order])
 
 
-def variables_in(graph: Graph, tiles: Tiles) -> NDArray[np.uint64] | None:
+def variables_in(graph: Graph, tiles: NDArray[Any]) -> NDArray[np.uint64] | None:
     """Flag each variable's first unit, with a word for each tile. None if there are no levels."""
     if not graph.levels:
         return None
-    tile, place = _located(graph.starts[: len(graph.levels)], tiles.starts)
-    words = np.zeros(len(tiles.inner_block), np.uint64)
+    tile, place = _located(graph.starts[: len(graph.levels)], tiles["start"])
+    words = np.zeros(len(tiles), np.uint64)
     np.bitwise_or.at(words, tile, np.uint64(1) << place.astype(np.uint64))
     return words
+
+
+def _records(kind: np.dtype[Any], *columns: Any) -> NDArray[Any]:
+    records = np.empty(columns[0].shape, kind)
+    for name, column in zip(kind.names or (), columns, strict=True):
+        records[name] = column
+    return records
 
 
 def _starts(graph: Graph) -> NDArray[np.int64]:

@@ -82,13 +82,13 @@ def sweep_lanes(
                     by_lane[i, lane] = bases[which[min(first + lane, len(bits) - 1)], i]
         for step in range(request.n_sweeps):
             for lane in range(LANES):
-                betas[lane] = beta_at(request, step, first + lane)
+                betas[lane] = beta_at(request.betas, step, first + lane)
             beta, gained = load(betas, (0,), LANES), splat(0.0, LANES)
             chain, sweep = request.first_chain + first, request.first_sweep + step
             for start in range(0, len(biases), _NOISE):
                 # The 16 chains pool their noise: a row of it serves all lanes of four units.
                 count = min(_NOISE, len(biases) - start)
-                fill_logistic(noise[: -(-count // 4)], _NOISE, start, chain, sweep, request.stream)
+                fill_logistic(noise, -(-count // 4), _NOISE, start, chain, sweep, request.stream)
                 for k in range(np.uint64(count)):
                     unit = np.uint64(graph.order[np.uint64(start) + k])
                     fields = lane_fields(unit, lanes, graph, couplings, biases[unit])
@@ -108,7 +108,7 @@ def sweep_lanes(
                 harmonies, log_weights = annealing[3:]
                 store(harmonies, (first,), load(harmonies, (first,), LANES) + gained)
                 for c in range(first, min(first + LANES, len(bits))):
-                    rise = beta_at(request, step + 1, c) - beta_at(request, step, c)
+                    rise = beta_at(request.betas, step + 1, c) - beta_at(request.betas, step, c)
                     log_weights[c] += rise * harmonies[c]
             draw = draw_number(request, step)
             if draw >= 0:
@@ -150,10 +150,15 @@ def sweep_singly(
         _unpack_row(values, bits[c])
         free = request.free[min(c, len(request.free) - 1)]
         for step in range(request.n_sweeps):
-            beta, sweep = biases.dtype.type(beta_at(request, step, c)), request.first_sweep + step
+            beta, sweep = (
+                biases.dtype.type(beta_at(request.betas, step, c)),
+                request.first_sweep + step,
+            )
             for start in range(0, len(biases), noise.size):
                 count = min(noise.size, len(biases) - start)
-                fill_logistic(noise, count, start, request.first_chain + c, sweep, request.stream)
+                fill_logistic(
+                    noise, 1, count, start, request.first_chain + c, sweep, request.stream
+                )
                 for k in range(np.uint64(count)):
                     unit = np.uint64(graph.order[np.uint64(start) + k])
                     if (free[unit >> np.uint64(6)] >> (unit & np.uint64(63))) & ONE:

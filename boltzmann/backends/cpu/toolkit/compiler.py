@@ -42,14 +42,6 @@ def routine(function: Callable[..., Any]) -> Any:
     return _callee(function, False)
 
 
-def unnamed(value: Any) -> Any:
-    """Turn named tuples into plain ones, for a small kernel that names them again.
-
-    At each call Numba spells out the fields' names, which takes as long as such a kernel.
-    """
-    return tuple(map(unnamed, value)) if isinstance(value, tuple) else value
-
-
 @intrinsic
 def keep_apart(_: Any) -> Any:
     """Stop LLVM from inlining the calling `routine`, so that its loop has all the registers."""

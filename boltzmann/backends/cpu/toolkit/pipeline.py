@@ -13,6 +13,8 @@ from llvmlite import binding as llvm
 from numba.core import codegen, compiler
 from numba.core.registry import cpu_target
 
+from boltzmann.support.display import began_compiling, ended_compiling
+
 # Kernels allocate nothing, so reference counts would be pure cost. There is no fastmath: it
 # breaks infinities, and it would let the order of a sum depend on the compiler.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -46,15 +48,35 @@ class _KernelCode(_PlainCode):
         for function in self._final_module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
                 function.linkage = llvm.Linkage.internal
-        # The hot loops are vectors already. Level 3 and interleaving only swell the others.
-        tuning = llvm.create_pipeline_tuning_options(2)
+        # The hot loops are vectors already. Higher levels and interleaving only swell the rest.
+        tuning = llvm.create_pipeline_tuning_options(1)
         tuning.loop_interleaving = False
         builder = llvm.create_pass_builder(self._codegen._tm, tuning)
         builder.getModulePassManager().run(self._final_module, builder)
 
 
+class _Typing:
+    """Numba's typing context, with a memory: it tries dozens of meanings for every ``i + 1``."""
+
+    def __init__(self, context: Any) -> None:
+        self._context, self.resolve_setitem = context, cache(context.resolve_setitem)
+        self._resolve = cache(
+            lambda f, args, kws: context.resolve_function_type(f, args, dict(kws))
+        )
+
+    def resolve_function_type(self, function: Any, args: Any, kws: Any) -> Any:
+        return self._resolve(function, tuple(args), tuple(kws.items()))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+
+_TYPING = _Typing(cpu_target.typing_context)
+
+
 class _Compiler(compiler.Compiler):
     def define_pipelines(self) -> Any:
+        self.state.typingctx = _TYPING
         (pipeline,) = super().define_pipelines()
         pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _IDLE_PASSES]
         pipeline.finalize()
@@ -71,9 +93,11 @@ class KernelCompiler(_Compiler):
         # The collector would go through the growing code again and again, for a tenth of the time.
         was_collecting = gc.isenabled()
         gc.disable()
+        began_compiling()
         try:
             return super().compile_extra(function)
         finally:
+            ended_compiling()
             if was_collecting:
                 gc.enable()
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from boltzmann.backends.cpu.toolkit.compiler import inline
+from boltzmann.backends.cpu.toolkit.compiler import inline, routine
 
 ONE = np.uint64(1)
 NONE = np.uint64(0)
@@ -28,29 +28,26 @@ def read_word(bits: Any, row: int, start: int, count: int) -> Any:
 
 
 @inline
-def merge_word(bits: Any, start: int, word: Any) -> None:
-    """Set the units of one packed row that are set in `word`, whose bit 0 is unit `start`."""
-    index, shift = start >> 6, start & 63
-    bits[index] |= word << np.uint64(shift)
-    if shift and word >> np.uint64(64 - shift):
-        bits[index + 1] |= word >> np.uint64(64 - shift)
-
-
-@inline
-def split_into_tiles(words: Any, starts: Any, bits: Any) -> None:
-    """Set ``words[t, c]`` to the units of packed row c from ``starts[t]`` to the next start."""
-    for t in range(len(words)):
+def split_into_tiles(words: Any, tiles: Any, bits: Any) -> None:
+    """Set ``words[t, c]`` to the units of packed row c that lie in tile t."""
+    for t in range(len(tiles)):
+        tile = tiles[t]
         for c in range(len(bits)):
-            words[t, c] = read_word(bits, c, starts[t], starts[t + 1] - starts[t])
+            words[t, c] = read_word(bits, c, tile.start, tile.n_units)
 
 
-@inline
-def join_tiles(row: Any, starts: Any, words: Any, c: int) -> None:
+@routine
+def join_tiles(row: Any, tiles: Any, words: Any, c: int) -> None:
     """Pack chain c's tiles into a row."""
-    for w in range(len(row)):
-        row[w] = NONE
-    for t in range(len(words)):
-        merge_word(row, starts[t], words[t, c])
+    word = NONE
+    for t in range(len(tiles)):
+        tile, units = tiles[t], words[t, c]
+        index, shift = tile.start >> 6, tile.start & 63
+        row[index] = word = word | units << np.uint64(shift)
+        if shift + tile.n_units >= 64:
+            word = units >> ONE >> np.uint64(63 - shift)
+            if shift + tile.n_units > 64:
+                row[index + 1] = word
 
 
 @inline
