@@ -198,6 +198,23 @@ def test_draws_and_energies(units, device):
     assert_allclose(run.energies, ref.energy(run.draws), atol=1e-4)
 
 
+@both_units
+def test_draws_are_unpacked_alike_in_pieces_and_on_threads(units, threads, monkeypatch):
+    monkeypatch.setattr("boltzmann.sampling.run._CELLS_AT_ONCE", 200)
+    threads(3)
+    model, _ = pair(("rbm", 66, 4), units, scale=0.2)
+    run = bz.sample(model, 7, 5, start="random", draws=True, seed=0)
+    is_on = np.unpackbits(run.draw_bits.view(np.uint8), axis=-1, count=70, bitorder="little")
+    assert_array_equal(run.draws, np.where(is_on, 1, model.unit_type.off))
+
+
+def test_the_start_and_the_sweeps_share_one_bar(capsys):
+    bz.sample(pair(("rbm", 6, 4))[0], seed=0, progress=True)
+    shown = capsys.readouterr().err
+    assert shown.count("\n") == 1
+    assert "sampling: 100%" in shown
+
+
 def test_a_schedule_gives_each_sweep_its_temperature(device):
     ref = Reference(np.zeros((2, 2)), np.array([1.0, -2.0]), 2)
     betas = [0.0, 2.0, 0.5]

@@ -12,7 +12,7 @@ from boltzmann.models.arguments import require_model
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.advance import advance, joined
 from boltzmann.sampling.engine import Setting
-from boltzmann.sampling.equilibrium import draw_equilibrium, warn_of_draws
+from boltzmann.sampling.equilibrium import WORK_BUDGET, draw_equilibrium, warn_of_draws
 from boltzmann.sampling.recorder import Wanted
 from boltzmann.sampling.run import Run
 from boltzmann.sampling.start import starting_point
@@ -21,9 +21,11 @@ from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats, finite_array, whole_number
 from boltzmann.support.jobs import chain_pieces, run_jobs
 from boltzmann.support.noise import Purpose
-from boltzmann.support.progress import progress_bar
+from boltzmann.support.progress import part, progress_bar
 
 _MAX_SWEEPS = 2**48
+# The usual size of the annealing that draws a start.
+_START_CHAINS, _START_SWEEPS = 1024, 500
 
 
 def sample(
@@ -100,29 +102,31 @@ def sample(
     n_sweeps = whole_number("n_sweeps", n_sweeps, minimum=0, maximum=_MAX_SWEEPS)
     betas, first_sweep = _schedule(beta, n_sweeps), earlier.n_sweeps if earlier else 0
     wanted = Wanted.checked(first_sweep, n_sweeps, thin, burn_in, draws, energies, moments)
-    states = starting_point(model, n_chains, start, clamp, setting, betas[0, 0])
-    wanted.require_room(model, len(states))
-    dtype = model.on_bits.sampling_dtype(float(betas.max()))
+    with progress_bar(progress, "sampling"):
+        states = starting_point(model, n_chains, start, clamp, setting, betas[0, 0])
+        wanted.require_room(model, len(states))
+        dtype = model.on_bits.sampling_dtype(float(betas.max()))
+        same = earlier if earlier and _goes_on(earlier, model, states) else None
+        settled = same.equilibrium_beta if same else None
+        problems = earlier.problems if earlier else ()
+        if start is None:
+            with part(_share_of_start(model, len(states), n_sweeps, setting)):
+                states, problems = draw_equilibrium(model, states, setting, betas[0, 0])
+            warn_of_draws(problems)
+            settled = None if problems else float(betas[0, 0])
 
-    same = earlier if earlier and _goes_on(earlier, model, states) else None
-    settled, problems = same.equilibrium_beta if same else None, earlier.problems if earlier else ()
-    if start is None:
-        states, problems = draw_equilibrium(model, states, setting, betas[0, 0])
-        warn_of_draws(problems)
-        settled = None if problems else float(betas[0, 0])
-
-    kept = same if same and same.kernel == (device, dtype) else None
-    before = kept.tempering if kept else None
-    replicas = replicas_for(model, tempering, betas, states, before, setting)
-    resume = bool(kept and not before and not replicas)
-    chains = Chains(states.bits, kept.cache if kept and resume else ())
-    stream = setting.stream(Purpose.GIBBS)
-    whole = Sweeps(stream, first_sweep, n_sweeps, betas, states.free, resume=resume)
-    run = partial(advance, model, device, dtype, len(states), wanted, replicas)
-    pieces = chain_pieces(len(states), None if replicas else executor, *get_backend(device).pieces)
-    with progress_bar(progress, "sampling") as bar:
+        kept = same if same and same.kernel == (device, dtype) else None
+        before = kept.tempering if kept else None
+        replicas = replicas_for(model, tempering, betas, states, before, setting)
+        resume = bool(kept and not before and not replicas)
+        chains = Chains(states.bits, kept.cache if kept and resume else ())
+        stream, backend = setting.stream(Purpose.GIBBS), get_backend(device)
+        whole = Sweeps(stream, first_sweep, n_sweeps, betas, states.free, resume=resume)
+        run = partial(advance, model, device, dtype, len(states), wanted, replicas)
+        pieces = chain_pieces(len(states), None if replicas else executor, *backend.pieces)
         jobs = [(chains.rows(rows), whole.rows(rows)) for rows in pieces]
-        ended = joined(run_jobs(run, jobs, executor, bar))
+        with part(1) as bar:
+            ended = joined(run_jobs(run, jobs, executor, bar))
     return Run(
         model,
         setting.seed,
@@ -134,6 +138,15 @@ def sample(
         problems=problems,
         **ended,
     )
+
+
+def _share_of_start(
+    model: BoltzmannMachine, n_chains: int, n_sweeps: int, setting: Setting
+) -> float:
+    """Guess how much of a call's work the draws from the model will take."""
+    graph = model.on_bits.swept_graph
+    start = min(setting.pace.work(graph, max(n_chains, _START_CHAINS), _START_SWEEPS), WORK_BUDGET)
+    return start / (start + setting.pace.work(graph, n_chains, n_sweeps))
 
 
 def _goes_on(run: Run, model: BoltzmannMachine, states: States) -> bool:

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from boltzmann.backends.host import for_ranges
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.tempering import Replicas
-from boltzmann.structure.bits import Bits
+from boltzmann.structure.bits import Bits, unpack
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
+
+_CELL_WORK, _CELLS_AT_ONCE = 10, 2**18
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,7 +154,7 @@ class Run:
     @cached_property
     def states(self) -> NDArray[np.float32]:
         """The last state of each chain, shape (n_chains, n_visible + n_hidden)."""
-        return States.packed(self.bits, self.model.n_units).values(self.model.unit_type)
+        return self._values(self.bits)
 
     @property
     def visible(self) -> NDArray[np.float32]:
@@ -174,7 +177,7 @@ class Run:
     @cached_property
     def draws(self) -> NDArray[np.float32] | None:
         """The recorded states, shape (chain, draw, unit), if ``draws=True`` was given."""
-        return None if self.draw_bits is None else self.kept.values(self.model.unit_type)
+        return None if self.draw_bits is None else self._values(self.draw_bits)
 
     @property
     def kept(self) -> States:
@@ -182,6 +185,17 @@ class Run:
         return States.packed(
             self.bits if self.draw_bits is None else self.draw_bits, self.model.n_units
         )
+
+    def _values(self, bits: Bits) -> NDArray[np.float32]:
+        """Unpack on all threads, since fresh memory can cost as much as a few sweeps."""
+        model, rows = self.model, bits.reshape(-1, bits.shape[-1])
+        out = np.empty((len(rows), model.n_visible + model.n_hidden), np.float32)
+
+        def fill(start: int, stop: int) -> None:
+            out[start:stop] = model.unit_type.decode(unpack(rows[start:stop], model.n_units))
+
+        for_ranges(fill, len(rows), _CELL_WORK * model.n_units, 1 + _CELLS_AT_ONCE // model.n_units)
+        return out.reshape(*bits.shape[:-1], out.shape[1])
 
     def __repr__(self) -> str:
         text = f"Run({self.n_chains:,} chains, {self.n_sweeps:,} sweeps, seed {self.seed})"

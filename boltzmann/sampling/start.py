@@ -49,8 +49,9 @@ def starting_point(
     require_chains(n_chains, n)
 
     n_given = given.n_units if given else 0
-    states = States.off(n_chains, n)
-    if n_given < n:
+    if n_given == n or (n_given and model.graph.hidden_are_independent):
+        states = States.off(n_chains, n)  # since no unit will remember how it began
+    else:
         states = States.random(n_chains, n, model.unit_type, setting.stream(Purpose.START))
     for rows in filter(None, (given, fixed)):
         states = rows.states(n).where(states)
@@ -65,7 +66,7 @@ def completed(
 ) -> States:
     """Draw the free units given the others: exactly if they share no edge, else by a few sweeps."""
     graph, stream = model.graph, setting.stream(Purpose.START)
-    is_exact = graph.hidden_are_independent and not states.clamping(graph.hidden).n_free.any()
+    is_exact = graph.hidden_are_independent and not states.clamping(graph.hidden).free.any()
     count = 1 if is_exact else CLAMPED_SWEEPS
     states = settle(model.on_bits, states, count, stream, setting.device, beta=beta)
     return states.freeing(range(model.n_units))

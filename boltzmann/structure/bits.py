@@ -44,7 +44,8 @@ def widen(bits: Bits, n_units: int, first: int = 0) -> Bits:
 def mask_of(units: range, n_units: int) -> Bits:
     """Make one row in which `units` are set."""
     number = ((1 << len(units)) - 1) << units.start
-    return np.frombuffer(number.to_bytes(8 * n_words(n_units), "little"), np.uint64)[None].copy()
+    width = n_words(n_units)
+    return np.ndarray((1, width), np.uint64, bytearray(number.to_bytes(8 * width, "little")))
 
 
 def all_units(n_units: int) -> Bits:

@@ -55,8 +55,11 @@ class States:
                 unit_type.uniform(n_units).astype(np.float32), (count, n_units)
             )
             return cls.of(unit_type.draw(chances, stream.generator()))
-        words = stream.generator().integers(2**64, size=(count, n_words(n_units)), dtype=np.uint64)
-        return cls.packed(words & all_units(n_units), n_units)
+        words, free = (
+            stream.generator().bit_generator.random_raw((count, n_words(n_units))),
+            all_units(n_units),
+        )
+        return cls(words & free, free, n_units)
 
     @classmethod
     def every(cls, units: Indices, n_units: int) -> "States":
