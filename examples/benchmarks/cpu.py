@@ -3,17 +3,16 @@
 import argparse
 from pathlib import Path
 
+import interrupts
 import processes
-import scaling
 from kernels import kernels, team
 from races import GROUPS
 from timing import print_header, run_race
 
 RACES = GROUPS | {"kernels": kernels, "team": team}
 TABLES = {
-    "processes": processes.print_table,
-    "scaling": scaling.print_table,
-    "ctrl-c": scaling.print_delays,
+    "processes": lambda folder: processes.print_table(folder, arguments.against),
+    "ctrl-c": interrupts.print_table,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -21,6 +20,7 @@ parser.add_argument(
     "data", type=Path, help="folder with mnist_static.npz and rbm_mnist_cd25_500.npz"
 )
 parser.add_argument("--only", nargs="+", choices=[*RACES, *TABLES])
+parser.add_argument("--against", type=Path, help="a checkout of 0.2.0, to start beside this one")
 arguments = parser.parse_args()
 
 print_header()

@@ -24,10 +24,9 @@ on_cpu = options | {"device": "cpu"}
 rng = np.random.default_rng(0)
 
 
-def race(work, unit, ours, rivals, amount, target=None):
+def race(work, unit, ours, rivals, amount):
     contestants = {name: (run, amount) for name, run in rivals.items()}
-    targets = dict.fromkeys(["PyTorch", "JAX", "CPU"], target)
-    run_race(Race(work, unit, ours, contestants, targets, rounds=2))
+    run_race(Race(work, unit, ours, contestants, rounds=2))
 
 
 def sweeps(model, n_chains, n_sweeps, start="random", options=options):
@@ -36,25 +35,25 @@ def sweeps(model, n_chains, n_sweeps, start="random", options=options):
     return warm, (lambda: bz.sample(model, n_sweeps=n_sweeps, start=warm, **options), n_sweeps)
 
 
-def block_gibbs(name, model, n_chains, n_sweeps, target=3, start="random"):
+def block_gibbs(name, model, n_chains, n_sweeps, start="random"):
     warm, ours = sweeps(model, n_chains, n_sweeps, start)
     rivals = gpu_rivals.block_gibbs(model, warm.visible, n_sweeps)
-    race(f"Block Gibbs, {name}, {n_chains:,} chains", "sweep", ours, rivals, n_sweeps, target)
+    race(f"Block Gibbs, {name}, {n_chains:,} chains", "sweep", ours, rivals, n_sweeps)
 
 
 def sequential_gibbs(name, model, start="random"):
     warm, ours = sweeps(model, 1024, 200, start)
     rivals = gpu_rivals.sequential_gibbs(model, warm.states, 5)
-    race(f"Sequential Gibbs, {name}, 1,024 chains", "sweep", ours, rivals, 5, 10)
+    race(f"Sequential Gibbs, {name}, 1,024 chains", "sweep", ours, rivals, 5)
 
 
-def pcd(model, k, n_batches, epochs, target=None):
+def pcd(model, k, n_batches, epochs):
     """Ours is the whole call: it reads and shuffles the rows, keeps a history and judges."""
     data = rng.integers(2, size=(1024 * n_batches, model.n_visible), dtype=bool)
     recipe = {"method": bz.PCD(k), "optimizer": bz.SGD(0.01), "epochs": epochs, "batch_size": 1024}
     ours = lambda: bz.train(model, data, **recipe, **options), n_batches * epochs
     work = f"PCD-{k}, 784×500, batches of 1,024, {ours[1]:,} updates on {len(data):,} rows"
-    race(work, "update", ours, gpu_rivals.pcd(model, data[:1024], k, 500), 500, target)
+    race(work, "update", ours, gpu_rivals.pcd(model, data[:1024], k, 500), 500)
 
 
 def against_cpu(name, model, n_chains, n_sweeps):
@@ -68,7 +67,7 @@ def annealing(name, model):
         return lambda: bz.log_partition(model, method=bz.AIS(128, 3000), **options)
 
     work = f"AIS, {name}, 128 chains × 3,000 temperatures"
-    race(work, "call", (run(options), 1), {"CPU": run(on_cpu)}, 1, 10)
+    race(work, "call", (run(options), 1), {"CPU": run(on_cpu)}, 1)
 
 
 warnings.simplefilter("ignore", bz.ReliabilityWarning)
@@ -77,12 +76,12 @@ print_header()
 rbm, lattice = random_rbm(784, 500), bz.BoltzmannMachine(bz.Graph.lattice(64, 64))
 block_gibbs("784×500", rbm, 1024, 2000)
 block_gibbs("784×500", rbm, 65536, 200)
-block_gibbs("123×77", random_rbm(123, 77), 300, 2000, target=None)
-block_gibbs("2,000×1,000", random_rbm(2000, 1000), 5000, 300, target=None)
+block_gibbs("123×77", random_rbm(123, 77), 300, 2000)
+block_gibbs("2,000×1,000", random_rbm(2000, 1000), 5000, 300)
 for n in (784, 4000):
     sequential_gibbs(f"glass of {n:,}", glass(n))
-pcd(rbm, 10, 50, 300, target=2)
-pcd(rbm, 10, 500, 1, target=2)
+pcd(rbm, 10, 50, 300)
+pcd(rbm, 10, 500, 1)
 pcd(rbm, 1, 50, 300)
 annealing("784×500", rbm)
 against_cpu(

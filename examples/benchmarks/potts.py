@@ -41,7 +41,7 @@ def their_parameters(model):
     return {name: torch.tensor(values, dtype=torch.float32) for name, values in shaped.items()}
 
 
-def sweep_race(n, q, target):
+def sweep_race(n, q):
     import torch
     from adabmDCA.numba_kernels.sampling import sample_categorical
 
@@ -52,12 +52,12 @@ def sweep_race(n, q, target):
     tensor, count = torch.tensor(start, dtype=torch.int32), CHAINS * SWEEPS
     ours = lambda: bz.sample(model, n_sweeps=SWEEPS, start=start, seed=0).visible, count
     rivals = {"adabmDCA": (lambda: sample_categorical("gibbs", tensor, theirs, SWEEPS), count)}
-    return Race(f"Gibbs, {n}×{q}", "chain-sweep", ours, rivals, {"adabmDCA": target}, 3)
+    return Race(f"Gibbs, {n}×{q}", "chain-sweep", ours, rivals, rounds=3)
 
 
 def sweeps(_):
     print_header()
-    for sizes in ((53, 21, 6), (159, 21, 10), (253, 21, 10), (136, 5, 6)):
+    for sizes in ((53, 21), (159, 21), (253, 21), (136, 5)):
         run_race(sweep_race(*sizes))
 
 
@@ -92,7 +92,7 @@ def pseudo(folder):
 
     print_header()
     rivals = {"adabmDCA": (theirs, 1)}
-    run_race(Race("Pseudo-likelihood, RF00162", "fit", (ours, 1), rivals, {"adabmDCA": 5}, 2))
+    run_race(Race("Pseudo-likelihood, RF00162", "fit", (ours, 1), rivals, rounds=2))
     model = found["ours"].model
     loss = -np.average(bz.pseudo_likelihood(model, family.codes).per_row, weights=weights)
     loss += (

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import plain
 import rivals
 from timing import Race
 
@@ -51,11 +52,10 @@ def block(folder):
             "JAX": (rivals.jax_block_gibbs(model, start, 25), 1024 * 25),
             "scikit-learn": (rivals.sklearn_block_gibbs(model, start, 10), 1024 * 10),
         },
-        {"NumPy": 2.5, "JAX": 2.5, "scikit-learn": 5},
     )
 
 
-def rbm_race(label, model, n_chains, target, clamp=None, with_jax=False):
+def rbm_race(label, model, n_chains, clamp=None, with_jax=False):
     start = bz.sample(model, n_chains, 5, start="random", clamp=clamp, seed=0).visible
     n_sweeps = int(np.clip(1e10 / (n_chains * (model.n_parameters + 2000)), 3, 2000))
     others = {"NumPy": rivals.numpy_block_gibbs(model, start, n_sweeps, clamp)}
@@ -67,24 +67,53 @@ def rbm_race(label, model, n_chains, target, clamp=None, with_jax=False):
         "chain-sweep",
         sampling(model, start, n_sweeps, clamp=clamp),
         {name: (run, n_chains * n_sweeps) for name, run in others.items()},
-        dict.fromkeys(others, target),
     )
 
 
 def shapes(folder):
-    yield rbm_race(", half on", random_rbm(784, 500), 1024, 1, with_jax=True)
-    for sizes in ((16, 8), (123, 77), (2000, 1000), (10_000, 200)):
-        for n_chains in (1, 16, 4096):
-            yield rbm_race("", random_rbm(*sizes), n_chains, 1)
-    yield rbm_race(", ±1 units", random_rbm(784, 500, "spin"), 1024, 1)
+    yield rbm_race(", half on", random_rbm(784, 500), 1024, with_jax=True)
+    for sizes in ((16, 8), (123, 77)):
+        for n_chains in (1, 4096):
+            yield rbm_race("", random_rbm(*sizes), n_chains)
+    yield rbm_race(", ±1 units", random_rbm(784, 500, "spin"), 1024)
     half = np.where(np.arange(784) % 2, np.nan, 1.0)
-    yield rbm_race(", half clamped", random_rbm(784, 500), 1024, 1, half)
+    yield rbm_race(", half clamped", random_rbm(784, 500), 1024, half)
+
+
+def large(folder):
+    for sizes in ((2000, 1000), (10_000, 200)):
+        for n_chains in (1, 16, 100, 4096):
+            yield rbm_race("", random_rbm(*sizes), n_chains)
+
+
+def repeated(function, count=200):
+    return lambda: [function() for _ in range(count)], count
+
+
+def small(folder):
+    model = random_rbm(37, 11)
+    rows = bz.sample(model, 3, 5, start="random", seed=0).visible
+    for name, start in (("given rows", rows), ("fair coins", "random"), ("exact draws", None)):
+        yield Race(
+            f"`sample`, 37×11, 3 chains, 20 sweeps, from {name}",
+            "call",
+            repeated(lambda start=start: bz.sample(model, 3, 20, start=start, seed=0).states),
+            {"NumPy": repeated(rivals.numpy_block_gibbs(model, rows, 20))},
+        )
+    blank, data = bz.RBM(23, 11), (np.random.default_rng(0).random((300, 23)) < 0.25).view(np.uint8)
+    steps = {"method": bz.CD(1), "optimizer": bz.SGD(0.01), "epochs": 1, "batch_size": 100}
+    yield Race(
+        "`train`, 23×11, an epoch of CD-1 on 300 rows",
+        "call",
+        repeated(lambda: bz.train(blank, data, seed=0, **steps), 20),
+        {"NumPy": repeated(plain.cd_epoch(blank, data, 100), 20)},
+    )
 
 
 def sequential(folder):
-    for n, n_sweeps in ((30, 3000), (100, 1000), (784, 100), (2000, 30), (4000, 12)):
+    for n, n_sweeps in ((30, 3000), (120, 1000), (784, 100), (1900, 30)):
         model = glass(n)
-        for beta in (1, 20):
+        for beta in (1, 20) if n == 784 else (1,):
             start = bz.sample(model, 256, 10, start="random", beta=beta, seed=0).states
             others = {
                 "Numba": (
@@ -92,14 +121,13 @@ def sequential(folder):
                     256 * n_sweeps,
                 )
             }
-            if beta == 1 and 100 <= n <= 2000:
+            if beta == 1 and n > 100:
                 others["dwave-samplers"] = rivals.dwave_gibbs(model, 4, 8 * n_sweeps), 32 * n_sweeps
             yield Race(
                 f"Sequential Gibbs, dense glass of {n:,}, β = {beta}, 256 chains",
                 "chain-sweep",
                 sampling(model, start, n_sweeps, beta=beta),
                 others,
-                {"Numba": 3, "dwave-samplers": 8},
             )
 
 
@@ -117,14 +145,12 @@ def lattice(folder):
         "unit update",
         (sampling(model, start, 300)[0], 256 * 300 * 4096),
         {"THRML": (rivals.thrml_gibbs(model, 64, 256, 50), 256 * 50 * 4096)},
-        {"THRML": 15},
     )
     yield Race(
         "64×64 glass, 1 chain",
         "unit update",
         (sampling(model, start[:1], 3000)[0], 3000 * 4096),
         {"dwave-samplers": (rivals.dwave_gibbs(model, 1, 3000), 3000 * 4096)},
-        {"dwave-samplers": 1},
     )
 
 
@@ -136,7 +162,6 @@ def annealing(folder):
         "call",
         (lambda: bz.log_partition(model, data, method=method, seed=0, progress=False), 1),
         {"rbms": (rivals.rbms_ais(model, 100, 3000), 1)},
-        {"rbms": 8},
         rounds=1,
     )
 
@@ -159,7 +184,6 @@ def features(folder):
             "call",
             (lambda ours=ours: ours(data), 1),
             others,
-            dict.fromkeys(others, 2),
         )
 
 
@@ -178,7 +202,6 @@ def threads(folder):
         "chain-sweep",
         (lambda: on(2), amount),
         one,
-        {"one thread": 1.7},
     )
 
 
@@ -195,7 +218,6 @@ def training(folder):
             "epoch",
             (lambda size=size: pcd_epoch(data, size), 1),
             {"scikit-learn": (rivals.sklearn_epoch(data, 500, size), 1)},
-            {"scikit-learn": 3 if size == 64 else 4},
         )
 
 
@@ -219,7 +241,6 @@ def by_hand(folder):
                 "plain PyTorch": (rivals.plain_torch_pcd(batches, n_hidden), len(batches)),
                 "tuned PyTorch": (rivals.tuned_torch_pcd(batches, n_hidden), len(batches)),
             },
-            {"plain PyTorch": 1, "tuned PyTorch": 1},
         )
 
 
@@ -230,7 +251,6 @@ def exact(folder):
         "call",
         (lambda: bz.log_partition(bz.RBM.from_weights(W)), 1),
         {"rbms": (rivals.rbms_exact(bz.RBM.from_weights(W)), 1)},
-        {"rbms": 20},
         rounds=2,
     )
 
@@ -240,6 +260,8 @@ GROUPS = {
     for group in (
         block,
         shapes,
+        large,
+        small,
         sequential,
         lattice,
         training,

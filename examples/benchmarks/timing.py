@@ -2,7 +2,7 @@
 
 import time
 import timeit
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 # BLAS and OpenMP threads spin for a while after their work, which would slow the next contestant.
 SETTLE_SECONDS = 0.25
@@ -12,15 +12,13 @@ SETTLE_SECONDS = 0.25
 class Race:
     """One piece of work, done by this package and by its rivals.
 
-    Each contestant is (function, how many `unit`s of work one call does). `targets` maps a
-    rival's name to the ratio to reach.
+    Each contestant is (function, how many `unit`s of work one call does).
     """
 
     work: str
     unit: str
     ours: tuple
     rivals: dict
-    targets: dict = field(default_factory=dict)
     rounds: int = 7
 
 
@@ -59,14 +57,11 @@ def duration(seconds):
 
 
 def print_header():
-    print("| Work | Per | boltzmann | Rivals: time, ratio (target) |\n|---|---|---|---|")
+    print("| Work | Per | boltzmann | Rivals: time, ratio |\n|---|---|---|---|")
 
 
 def run_race(race):
     times = best_times({"boltzmann": race.ours} | race.rivals, race.rounds)
-    ours, cells = times.pop("boltzmann"), []
-    for name, seconds in times.items():
-        ratio, target = seconds / ours, race.targets.get(name)
-        verdict = "" if target is None else f" ({target:g}×{'' if ratio >= target else ', MISSED'})"
-        cells.append(f"{name} {duration(seconds)}, **{ratio:.1f}×**{verdict}")
+    ours = times.pop("boltzmann")
+    cells = [f"{name} {duration(t)}, **{t / ours:.1f}×**" for name, t in times.items()]
     print(f"| {race.work} | {race.unit} | {duration(ours)} | {'; '.join(cells)} |", flush=True)

@@ -1,45 +1,18 @@
-"""What ten times the work costs, and how soon a long call hears Ctrl-C."""
+"""How soon a long call hears Ctrl-C."""
 
 import _thread
 import signal
 import threading
 import time
-import warnings
 from functools import partial
 
 import numpy as np
 from races import glass, mnist, published_rbm, spin_glass
-from timing import best_times, duration
+from timing import duration
 
 import boltzmann as bz
 
 from_coins = partial(bz.sample, start="random")
-
-
-def print_table(folder):
-    rbm, full, grid, data = published_rbm(folder), glass(784), spin_glass(64), mnist(folder)
-    warnings.simplefilter("ignore", bz.ReliabilityWarning)
-    steps = {"method": bz.PCD(1), "optimizer": bz.SGD(), "epochs": 1, "seed": 0}
-    calls = {
-        "`sample`, RBM, chains": (1000, lambda n: from_coins(rbm, n, 20).states),
-        "`sample`, full, chains": (1000, lambda n: from_coins(full, n, 20).states),
-        "`sample`, lattice, chains": (1000, lambda n: from_coins(grid, n, 20).states),
-        "`sample`, RBM, sweeps with draws": (100, lambda n: from_coins(rbm, 100, n, draws=True)),
-        "`sample`, full, sweeps with moments": (
-            100,
-            lambda n: from_coins(full, 100, n, moments=True),
-        ),
-        "AIS, temperatures": (200, lambda n: bz.log_partition(rbm, method=bz.AIS(100, n))),
-        "`train`, rows": (5000, lambda n: bz.train(bz.RBM(784, 500), data[:n], **steps)),
-        "`hidden_probabilities`, rows": (5000, lambda n: rbm.hidden_probabilities(data[:n])),
-        "`free_energy`, rows": (5000, lambda n: rbm.free_energy(data[:n])),
-        "`pseudo_likelihood`, rows": (500, lambda n: bz.pseudo_likelihood(rbm, data[:n])),
-    }
-    print("\n| Call, and what grows | From | Time | Ten times as many |\n|---|---|---|---|")
-    for name, (size, call) in calls.items():
-        times = best_times({n: (lambda n=n, f=call: f(n), 1) for n in (size, 10 * size)}, 3)
-        before, after = times.values()
-        print(f"| {name} | {size:,} | {duration(before)} | {after / before:.1f}× |", flush=True)
 
 
 def delay_of(call, seconds):
@@ -54,7 +27,7 @@ def delay_of(call, seconds):
     raise RuntimeError("The call ended before it was interrupted.")
 
 
-def print_delays(folder):
+def print_table(folder):
     rbm, data, grid = published_rbm(folder), mnist(folder), spin_glass(1000)
     full, small = glass(4000), glass(36)
     signal.signal(signal.SIGINT, signal.default_int_handler)
