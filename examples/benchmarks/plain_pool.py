@@ -50,7 +50,11 @@ def write_moments(_, out, phases, summed, room, spares, parts, groups):
 @contextmanager
 def plain_pool():
     changes = [(kernels, "team_for", lambda work: threads.team_for(0)), (kernels, "_LONG_CALL", 0)]
-    changes += [(blocks, "fill", fill), (outer_sums, "write_moments", write_moments)]
+    changes += [
+        (kernels, "_FEW_CHAINS", 0),
+        (blocks, "fill", fill),
+        (outer_sums, "write_moments", write_moments),
+    ]
     with ExitStack() as patches:
         for change in changes:
             patches.enter_context(mock.patch.object(*change))
