@@ -15,7 +15,7 @@ from boltzmann.backends.cpu.thresholds import LANES
 from boltzmann.backends.cpu.toolkit.compiler import inline
 from boltzmann.backends.cpu.toolkit.scratch import aligned_empty, reused
 from boltzmann.backends.cpu.toolkit.simd import count_ones, load, store
-from boltzmann.backends.cpu.toolkit.words import ALL, NONE, ONE
+from boltzmann.backends.cpu.toolkit.words import NONE, ONE, ones_if
 
 #: Chains that pass through a block while it is in cache.
 TOGETHER = 256
@@ -86,10 +86,10 @@ def choose_terms(
     """
     first, n = np.uint64(chains[0]), np.uint64(chains[1] - chains[0])
     for c in range(n):
-        routes[_N_ON, c], routes[_N_FLIPS, c] = NONE, _NEVER if refresh else NONE
+        routes[_N_ON, c], routes[_N_FLIPS, c] = NONE, _NEVER & ones_if(refresh)
     for k in range(tile.first_block, tile.stop_block):
         # A tile's own flips are in its kept fields already.
-        s, other = np.uint64(sources[k]), NONE if k == tile.inner_block else ALL
+        s, other = np.uint64(sources[k]), ones_if(k != tile.inner_block)
         for c in range(n):
             routes[_N_ON, c] += np.uint64(count_ones(states[s, first + c]))
             routes[_N_FLIPS, c] += np.uint64(count_ones(flips[s, first + c] & other))
@@ -97,11 +97,11 @@ def choose_terms(
     for c in range(n):
         n_on, n_flips = np.int64(routes[_N_ON, c]), np.int64(routes[_N_FLIPS, c])
         by_table = min(n_on, n_flips) > tile.table_cost
-        routes[_AFRESH, c] = ALL if by_table | (n_on < _FLIP_COST * n_flips) else NONE
+        routes[_AFRESH, c] = ones_if(by_table | (n_on < _FLIP_COST * n_flips))
         routes[_SLOT, c] = n_by_table if by_table else n - ONE - c + n_by_table
         n_by_table += np.uint64(by_table)
     for k in range(tile.first_block, tile.stop_block):
-        s, other = np.uint64(sources[k]), NONE if k == tile.inner_block else ALL
+        s, other = np.uint64(sources[k]), ones_if(k != tile.inner_block)
         for c in range(n):
             slot, afresh, state = routes[_SLOT, c], routes[_AFRESH, c], states[s, first + c]
             copies[s, slot] = state

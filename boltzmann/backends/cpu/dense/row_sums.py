@@ -15,7 +15,7 @@ from boltzmann.backends.cpu.toolkit.simd import (
     store,
     with_width,
 )
-from boltzmann.backends.cpu.toolkit.words import ALL, NONE, ONE
+from boltzmann.backends.cpu.toolkit.words import ONE, ones_if
 
 #: Indexed by a unit's new state: whether its row is taken away or added.
 SIGNS = np.array([-1.0, 1.0], np.float32)
@@ -45,7 +45,7 @@ def _add_pair(
     keep_apart()
     sums, a, b = with_width(sums, TILE), with_width(a, TILE), with_width(b, TILE)
     (s, t), start, stop = sources, np.uint64(chains[0]), np.uint64(chains[1])
-    is_pair, fetched = NONE if s == t else ALL, TILE
+    is_pair, fetched = ones_if(s != t), TILE
     # Words are read a chain early, so that a mispredicted loop need not wait for them.
     coming = terms[s, start], terms[t, start] & is_pair
     for c in range(start, stop):

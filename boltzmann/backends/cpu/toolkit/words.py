@@ -12,6 +12,12 @@ ALL = np.uint64(2**64 - 1)
 
 
 @inline
+def ones_if(flag: Any) -> Any:
+    """Make a word of all ones or all zeros. Numba takes far longer over a branch."""
+    return NONE - np.uint64(flag)
+
+
+@inline
 def low_ones(count: int) -> Any:
     """Make a word whose lowest `count` bits are set, for `count` from 1 to 64."""
     return ALL >> np.uint64(64 - count)
