@@ -139,7 +139,10 @@ def test_the_sparse_fit_is_the_pseudo_likelihood_fit_of_the_true_edges():
         (lambda: bz.edge_table(bz.FullBM(5), ROWS), "has no couplings yet"),
         (lambda: bz.edge_table(flat(5), ROWS, level=95), "level must be"),
         (lambda: bz.edge_table(flat(5), ROWS, groups=[1, 2]), "one label for each"),
-        (lambda: bz.edge_table(flat(99, levels=21), np.zeros((999, 99))), "coupling_scores"),
+        (
+            lambda: bz.edge_table(flat(150, levels=21), np.indices((2100, 150))[0] % 21),
+            "coupling_scores",
+        ),
         (lambda: bz.sparse_network(ROWS[:5]), "10 rows"),
         (lambda: bz.sparse_network(ROWS[0]), "must have shape"),
         (lambda: bz.sparse_network(ROWS, gamma=-1), "gamma must be"),
@@ -243,3 +246,67 @@ def test_the_sparse_fit_finds_strong_edges_and_few_false_ones(gaps):
     truths, kept = np.array(truths), np.array(kept)
     assert kept[np.abs(truths) >= 1].mean() >= 0.9
     assert (truths[kept] == 0).mean() < 0.05
+
+
+def chain(n_rows, n, flips, seed):
+    """Each column copies the last, so neighbours have J = 2 log((1 - flips) / flips)."""
+    chances = np.r_[0.5, np.full(n - 1, flips)]
+    return 1.0 * (np.cumsum(np.random.default_rng(seed).random((n_rows, n)) < chances, 1) % 2)
+
+
+def test_unseen_and_single_levels_change_nothing():
+    codes = np.random.default_rng(0).integers(3, size=(500, 3))
+    codes[::2, 1] = codes[::2, 0]
+    plain = bz.edge_table(flat(3, levels=3), codes)
+    wider = bz.edge_table(flat(4, levels=[5, 4, 3, 1]), np.c_[codes, 0 * codes[:, 0]])
+    assert plain["low"][0] > 1
+    assert_allclose(wider[wider["second"] < 3]["coupling"], plain["coupling"], atol=0.02)
+    network = bz.sparse_network(np.c_[codes, 0 * codes[:, 0]], levels=[5, 4, 3, 1])
+    assert network.edges[["first", "second"]].to_numpy().tolist() == [[0, 1]]
+
+
+@slow
+@pytest.mark.parametrize("shape", [(200, 50), (400, 100), (700, 50), (40, 60)])
+def test_few_rows_for_each_column_give_bounds_and_no_misses(shape):
+    rows = chain(*shape, 0.1, seed=0)
+    table = bz.edge_table(bz.train(bz.FullBM(shape[1]), rows, epochs=50, seed=0).model, rows)
+    is_edge = table["second"] == table["first"] + 1
+    assert covers(table[is_edge], 2 * np.log(9)).mean() > 0.88
+    assert covers(table[~is_edge], 0).mean() > 0.93
+
+
+@slow
+@pytest.mark.parametrize(("n_rows", "levels"), [(2000, None), (20_000, None), (1000, 6)])
+def test_coincidences_of_rare_values_are_no_discoveries(n_rows, levels):
+    n_found = 0
+    for seed in range(4):
+        generator = np.random.default_rng(seed)
+        if levels:
+            rows = generator.choice(6, (n_rows, 12), p=[0.6, 0.3, 0.085, 0.005, 0.005, 0.005])
+        else:
+            rows = generator.random((n_rows, 30)) < 0.001 + 4 / n_rows
+        model = bz.train(
+            bz.FullBM(rows.shape[1], levels=levels), rows, epochs=20, checks=False, seed=0
+        )
+        n_found += (bz.edge_table(model.model, rows)["q_value"] < 0.05).sum()
+    assert n_found <= 1
+
+
+@slow
+def test_gaps_do_not_hide_that_rows_of_a_group_are_alike():
+    alarms = []
+    for seed in range(6):
+        rows = with_gaps(chain(10, 3000, 0.03, seed).T, 0.2, seed + 9)
+        table = bz.edge_table(shrunk(rows), rows, groups=np.arange(3000) // 150, seed=0)
+        alarms.append(table["p_value"] < 0.05)
+    assert 0.01 < np.mean(alarms) < 0.08
+
+
+@slow
+def test_the_sparse_fit_survives_heavy_gaps_and_empty_rows():
+    edges = bz.sparse_network(with_gaps(chain(2000, 8, 0.25, 1), 0.7, 9), seed=0).edges
+    assert (edges["second"] - edges["first"]).tolist().count(1) >= 6
+    assert_allclose(edges["coupling"][:6].mean(), 2 * np.log(3), atol=0.45)
+    rows = chain(100, 8, 0.25, 2)
+    padded = bz.sparse_network(np.r_[rows, np.full((400, 8), np.nan)])
+    assert_allclose(padded.model.parameters, bz.sparse_network(rows).model.parameters, atol=0.02)

@@ -71,7 +71,7 @@ def test_a_model_alone_is_described_but_not_judged(model, tmp_path):
 def test_noise_is_reported_as_no_network(tmp_path):
     noise = np.random.default_rng(0).random((300, 8)) < 0.4
     page = page_of(bz.train(bz.FullBM(8), noise, seed=0), tmp_path, train=noise)
-    assert "No single coupling can be told from zero in any of the 28 pairs" in page
+    assert "No single coupling can be told from zero in any of 28 pairs" in page
     assert "has 0 of 28 possible edges" in page_of(bz.sparse_network(noise), tmp_path)
 
 

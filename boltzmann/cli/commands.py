@@ -191,6 +191,8 @@ def report(arguments: Namespace) -> Answer:
 
 def edges(arguments: Namespace) -> Answer:
     """List a model's couplings with their errors."""
+    if arguments.out and arguments.out.suffix.lower() in (".npy", ".npz"):
+        raise ValueError("An array cannot hold names. End --out in .csv, .tsv or .xlsx.")
     require_out(arguments, TABLE)
     model, notes = files.open_model(arguments.model)
     table, options = files.read(arguments, "table", notes), _network_options(arguments)

@@ -7,6 +7,7 @@ import numpy as np
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.networks.observations import counts_of
 from boltzmann.networks.pairs import Pairs
+from boltzmann.structure.categorical import Categorical
 from boltzmann.structure.links import Indices
 from boltzmann.structure.units import Flags
 from boltzmann.support.arguments import Floats
@@ -26,13 +27,14 @@ class Coverage(NamedTuple):
         The effective rows in which both variables are known.
     varies : ndarray of bool
         Whether both take more than one value in those rows.
-    is_empty : ndarray of bool, shape (2, 2, n_pairs)
-        For binary variables, whether no row has the first and the second so: off, or on.
+    cells : ndarray, shape (2, 2, n_pairs)
+        The effective rows in which the first and the second are so: off, or on. With levels,
+        infinite.
     """
 
     n_rows: Floats
     varies: Flags
-    is_empty: Flags
+    cells: Floats
 
     @property
     def is_enough(self) -> Flags:
@@ -49,13 +51,29 @@ def coverage_of(model: BoltzmannMachine, pairs: Pairs, examples: Examples) -> Co
     def sums(left: Any, right: Any) -> Any:
         return _products(left, right, pairs.first, pairs.second)
 
+    def margins(weights: Any) -> tuple[Floats, ...]:
+        ends = (known, known), (values, known), (known, values), (values, values)
+        return tuple(sums(left * weights, right) for left, right in ends)
+
+    def cells_of(n: Floats, first: Floats, second: Floats, both: Floats) -> Floats:
+        return np.array([[n - first - second + both, second - both], [first - both, both]])
+
     # Whole numbers add up exactly, so what is empty or constant is told without weights.
-    n = sums(known, known)
-    first, second = sums(values, known), sums(known, values)
+    n, first, second, _ = plain = margins(1)
     varies = (n * sums(values**2, known) > first**2) & (n * sums(known, values**2) > second**2)
-    both = sums(values, values)
-    cells = np.array([[n - first - second + both, second - both], [first - both, both]])
-    return Coverage(sums(known * counts, known), varies, (cells == 0) & (not model.levels))
+    weighted = plain if examples.shares is None else margins(counts)
+    cells = np.where(cells_of(*plain) > 0, cells_of(*weighted).clip(1), 0)
+    return Coverage(weighted[0], varies, np.full_like(cells, np.inf) if model.levels else cells)
+
+
+def common_levels(model: BoltzmannMachine, examples: Examples) -> Flags:
+    """Flag each variable's two commonest levels, and those that chance would show with any such."""
+    if not isinstance(variables := model.unit_type, Categorical):
+        return np.ones(model.n_visible, bool)
+    counts = examples.counts[0]
+    commonest = variables.likeliest(counts)
+    second = variables.likeliest(np.where(commonest, -1, counts)) & (counts > 0)
+    return commonest | second | (counts**2 >= examples.n_effective)
 
 
 def _products(left: Floats, right: Floats, first: Indices, second: Indices) -> Floats:

@@ -1,5 +1,6 @@
 """A table of couplings with their errors."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,27 +9,20 @@ from boltzmann.backends.costs import SECOND
 from boltzmann.models.arguments import named_after, require_model
 from boltzmann.models.elimination import TooLargeError
 from boltzmann.models.model import BoltzmannMachine
-from boltzmann.networks.coverage import FEWEST_ROWS, Coverage, coverage_of
+from boltzmann.networks.coverage import common_levels, coverage_of
 from boltzmann.networks.effective import effective_on
+from boltzmann.networks.intervals import Intervals
 from boltzmann.networks.nodewise import Nodewise
+from boltzmann.networks.observations import without_empty_rows
 from boltzmann.networks.pairs import Pairs
-from boltzmann.networks.pooling import Pooled, n_steps_for, pooled
-from boltzmann.networks.regression import PRIOR_VARIANCE
+from boltzmann.networks.pooling import n_steps_for, pooled
 from boltzmann.sampling.engine import Setting
-from boltzmann.support.arguments import Floats, real_number, require_memory
-from boltzmann.support.progress import progress_bar
+from boltzmann.support.arguments import real_number, require_memory
+from boltzmann.support.progress import part, progress_bar
 from boltzmann.training.examples import Examples, read_examples
 
-# The data inform a coupling if they remove at least three quarters of the prior's variance.
-_MOST_VARIANCE = PRIOR_VARIANCE / 4
 #: The work of the largest table: about an hour, since a regression takes several Hessians.
 MOST_WORK = 1000 * SECOND
-_EMPTY_CELLS = (
-    "never both off",
-    "second never on alone",
-    "first never on alone",
-    "never both on",
-)
 
 
 def edge_table(
@@ -74,7 +68,7 @@ def edge_table(
             The variables' names or numbers.
         ``coupling``, ``stderr``, ``low``, ``high``
             J without the shrinkage. With levels it is the norm of the pair's block in the
-            zero-sum gauge, less the part that is noise.
+            zero-sum gauge, over the common levels, less the part that is noise.
         ``p_value``, ``q_value``
             Against J = 0, and the same as a false discovery rate (Benjamini and Hochberg).
         ``fitted``
@@ -102,100 +96,52 @@ def table_of(
     import pandas as pd
     from scipy.stats import false_discovery_control
 
-    n, scale = model.n_visible, model.unit_type.scale**2
+    n, scale, examples = model.n_visible, model.unit_type.scale**2, without_empty_rows(examples)
     require_memory(f"The edges of {model}", 40 * len(examples) * model.n_units, "Use fewer rows.")
-    ends = np.triu_indices(n, 1) if model.n_hidden else model.graph.variables.edges()
-    _require_affordable(model, ends, len(examples), 1, most_work)
-    every = Pairs(model, *ends)
+    n_pairs = math.comb(n, 2) if model.n_hidden else model.graph.variables.n_edges
+    # Before the pairs are listed, the least that their regressions could cost.
+    _require_affordable(
+        model, n * (2 * n_pairs / n) ** 2 * (len(examples) + n_pairs / n), most_work
+    )
+    first, second = np.triu_indices(n, 1) if model.n_hidden else model.graph.variables.edges()
+    every = Pairs(model, first, second, common_levels(model, examples))
     coverage = coverage_of(model, every, examples)
-    is_seen = coverage.is_enough
-    pairs = Pairs(model, every.first[is_seen], every.second[is_seen])
+    pairs = every.only(is_seen := coverage.is_enough)
     losses = (1 - coverage.n_rows[is_seen] / examples.n_effective).round(12).clip(0)
-    _require_affordable(model, ends, len(examples), sum(n_steps_for(losses)), most_work)
+    work = sum(n_steps_for(losses)) * Nodewise.work(pairs, len(examples))
+    _require_affordable(model, work, most_work)
 
-    with progress_bar(setting.progress, "edges") as bar:
-        model, states, couplings = effective_on(model, examples, setting)
+    with progress_bar(setting.progress, "edges"):
+        with part(0.05):
+            model, states, couplings = effective_on(model, examples, setting)
         entries = every.entries_in(couplings)
         fitted = every.norms(entries) if model.levels else entries
-        columns = np.array([[0, np.inf, 0 if model.levels else -np.inf, np.inf, 1, np.inf]]).T
-        columns = columns.repeat(len(every), axis=1)
+        intervals = Intervals(fitted, bool(model.levels), level)
         if len(pairs):
-            found = pooled(model, pairs, examples, states, losses, setting, bar.update)
+            with part(1) as bar:
+                found = pooled(model, pairs, examples, states, losses, setting, bar.update)
             found = found._replace(entries=found.entries + entries[is_seen[every.owners]])
-            columns[:, is_seen] = _summary(pairs, found, level, bool(model.levels))
-    coupling, stderr, low, high, p_values, variances = columns
-    is_informed, flags = _flags(coverage, variances, p_values < 1 - level)
-    is_open = coverage.is_empty & is_seen
-    low[is_open[0, 0] | is_open[1, 1]], high[is_open[0, 1] | is_open[1, 0]] = -np.inf, np.inf
+            intervals.fill(is_seen, pairs, found)
+    if not model.levels:
+        intervals.respect_thin_cells(coverage.cells)
+    is_informed, flags = intervals.flags(coverage)
     q_values = np.ones(len(every))
-    q_values[is_seen] = false_discovery_control(p_values[is_seen]) if len(pairs) else ()
+    q_values[is_seen] = false_discovery_control(intervals.p_value[is_seen]) if len(pairs) else ()
     names = pd.Index(model.names or range(n), tupleize_cols=False)
-    sizes = {"coupling": np.where(is_seen, coupling, fitted), "stderr": stderr, "low": low}
     table = pd.DataFrame(
-        {"first": names[every.first], "second": names[every.second]}
-        | {name: values / scale for name, values in (sizes | {"high": high}).items()}
-        | {"p_value": p_values, "q_value": q_values, "fitted": fitted / scale}
+        {"first": names[first], "second": names[second]}
+        | {name: getattr(intervals, name) / scale for name in ("coupling", "stderr", "low", "high")}
+        | {"p_value": intervals.p_value, "q_value": q_values, "fitted": fitted / scale}
         | {"n_rows": coverage.n_rows, "informed": is_informed, "flag": flags}
     )
     table.attrs["names"] = list(names)
     return table
 
 
-def _require_affordable(
-    model: BoltzmannMachine, ends: Any, n_rows: int, n_passes: int, most_work: float
-) -> None:
-    if (work := n_passes * Nodewise.work(model, ends[0], ends[1], n_rows)) > most_work:
+def _require_affordable(model: BoltzmannMachine, work: float, most_work: float) -> None:
+    if work > most_work:
         cure = "bz.coupling_scores ranks the pairs" if model.levels else "Use fewer columns"
         raise TooLargeError(
-            f"The errors of {model} on {n_rows:,} rows would take {work / most_work:,.1f} times "
-            f"the limit, which is about an hour. {cure}."
+            f"The errors of {model} would take {work / most_work:,.1f} times the limit, which is "
+            f"about an hour. {cure}."
         )
-
-
-def _summary(pairs: Pairs, found: Pooled, level: float, has_levels: bool) -> Floats:
-    """Compute each pair's coupling, error, interval, p-value and least variance."""
-    from scipy.special import fdtrc, stdtrit
-
-    columns = np.empty((6, len(pairs)))
-    for size, own in pairs.by_size().items():
-        blocks, covariances = found.entries[pairs.entries_of(own)], found.covariances[size]
-        variances, axes = np.linalg.eigh(covariances)
-        squares = np.einsum("pe,pea->pa", blocks, axes) ** 2
-        reach = stdtrit(found.freedom[own], (1 + level) / 2)
-        if has_levels:
-            value, low, high = _norms(squares, variances, reach)
-        else:
-            value, error = blocks[:, 0], variances[:, 0] ** 0.5
-            low, high = value - reach * error, value + reach * error
-        p_values = fdtrc(size, found.freedom[own], (squares / variances).mean(axis=1))
-        columns[:, own] = value, (high - low) / (2 * reach), low, high, p_values, variances[:, 0]
-    return columns
-
-
-def _norms(squares: Floats, variances: Floats, reach: Floats) -> tuple[Floats, Floats, Floats]:
-    """Estimate blocks' norms, from their squares and variances along independent axes.
-
-    The squared norm less its noise has the mean t and the variance 4 s t + 2 Σ variance², with s
-    the variance along the block. The interval has each t within `reach` errors of it.
-    """
-    value = (squares - variances).sum(axis=1)
-    along = (squares * variances).sum(axis=1) / np.maximum(squares.sum(axis=1), 1e-300)
-    centre, kept = value.clip(0) + 2 * reach**2 * along, value.clip(0)
-    half = np.sqrt(centre**2 - kept**2 + 2 * reach**2 * (variances**2).sum(axis=1))
-    return kept**0.5, (centre - half).clip(0) ** 0.5, (centre + half) ** 0.5
-
-
-def _flags(coverage: Coverage, variances: Floats, is_significant: Any) -> tuple[Any, Any]:
-    """Tell which pairs the data inform, and word the first thing that is amiss with each."""
-    silent = {
-        "never known together": coverage.n_rows == 0,
-        "too few rows": coverage.n_rows < FEWEST_ROWS,
-        "constant": ~coverage.varies,
-        "confounded": (variances > _MOST_VARIANCE) & ~coverage.is_empty.any(axis=(0, 1)),
-    }
-    empty = zip(_EMPTY_CELLS, coverage.is_empty.reshape(4, -1), strict=True)
-    reasons = silent | dict(empty)
-    # An empty cell bounds a coupling on one side, which is news only if the bound excludes zero.
-    is_unbounded = coverage.is_empty.any(axis=(0, 1)) & ~is_significant
-    is_informed = ~np.any([*silent.values(), is_unbounded], axis=0)
-    return is_informed, np.select(list(reasons.values()), list(reasons), "")

@@ -44,7 +44,7 @@ class Lasso:
         self._objective = PseudoLikelihood().objective(model, examples)
         self._coordinates = Coordinates(model, examples, centred=True)
         self._n_rows, self._n_units = examples.n_effective, model.n_units
-        nodes, variances = model.graph.variables, self._coordinates.variances
+        nodes, variances = model.graph.variables, self._coordinates.variances + 1e-12
         lower, higher = model.graph.edges()
         self._spreads = np.sqrt(
             self._n_rows * np.r_[variances / 2, variances[lower] * variances[higher]]

@@ -1,7 +1,7 @@
 """What complete rows add to a model's couplings: each variable regressed on its neighbours.
 
 The model's own log odds are the offset, so the coefficients are what its penalty took away. Each
-pair is estimated from both of its ends, and the two are averaged.
+pair is estimated from both of its ends, and the two are averaged unless just one is sound.
 """
 
 from collections.abc import Callable
@@ -16,10 +16,11 @@ from boltzmann.networks.observations import Observations
 from boltzmann.networks.pairs import Pairs
 from boltzmann.networks.regression import regress
 from boltzmann.structure.links import Indices
+from boltzmann.structure.units import Flags
 from boltzmann.support.arguments import Floats
 from boltzmann.training.blas import one_blas_thread
 
-_CELLS_IN_FLIGHT = 2**26
+_CELLS_IN_FLIGHT, _UNSOUND_WEIGHT = 2**26, 1e-6
 
 
 class Corrections(NamedTuple):
@@ -30,6 +31,8 @@ class Corrections(NamedTuple):
     entries : ndarray, shape (n_entries,)
     covariances : dict of ndarray
         By size of pair, shape (pair, entry, entry).
+    is_sound : ndarray of bool, shape (n_pairs,)
+        Whether the regression of at least one end was.
     design_effect : float
         How many times larger the variances are than those of independent rows, on average.
     fields, couplings : ndarray
@@ -38,22 +41,26 @@ class Corrections(NamedTuple):
 
     entries: Floats
     covariances: dict[int, Floats]
+    is_sound: Flags
     design_effect: float
     fields: Floats
     couplings: Floats
 
 
 class Nodewise:
-    """The regressions of one model and its pairs. Each starts where it ended on the last rows."""
+    """The regressions of one model and its pairs. Each starts where it ended on the last rows.
 
-    def __init__(self, model: BoltzmannMachine, pairs: Pairs) -> None:
-        self._model, self._pairs = model, pairs
+    `shared` is the part of each pair's rows that show what the rows of a group have in common.
+    """
+
+    def __init__(self, model: BoltzmannMachine, pairs: Pairs, shared: Floats) -> None:
+        self._model, self._pairs, self._shared = model, pairs, shared
         self._latest: dict[int, Floats] = {}
 
     @staticmethod
-    def work(model: BoltzmannMachine, first: Indices, second: Indices, n_rows: int) -> float:
+    def work(pairs: Pairs, n_rows: int) -> float:
         """Estimate the cost of one Hessian for each variable: a unit for each product in BLAS."""
-        sizes = _n_coefficients(model, first, second)
+        sizes = _n_coefficients(pairs)
         return float(sizes**2 @ (n_rows + sizes))
 
     def __call__(
@@ -77,27 +84,32 @@ class Nodewise:
 
         entries, couplings, fields = np.zeros(n_entries), np.zeros(n_entries), np.zeros(len(codes))
         covariances = {d: np.zeros((len(own), d, d)) for d, own in pairs.by_size().items()}
-        ratios, widest = [], _n_coefficients(self._model, pairs.first, pairs.second).max()
+        weights, ratios, widest = np.zeros(len(pairs)), [], _n_coefficients(pairs).max()
         n_cells = 4 * (len(is_on) + widest) * widest
         at_once = int(np.clip(_CELLS_IN_FLIGHT // n_cells, 1, get_num_threads()))
         with one_blas_thread():
             results = in_order(piece, len(variables), n_cells * widest, at_once)
-            for i, (own_fields, parts) in zip(variables, results, strict=True):
+            for i, (own_fields, is_sound, parts) in zip(variables, results, strict=True):
                 fields[pairs.code_starts[i] : pairs.code_starts[i + 1]] = own_fields
+                weight = 1 if is_sound else _UNSOUND_WEIGHT
+                weights[pairs.of_variable[i]] += weight
                 for size, (own, estimates, drawn, blocks, ratio) in parts.items():
-                    entries[pairs.entries_of(own)] += estimates / 2
-                    couplings[pairs.entries_of(own)] += drawn / 2
-                    covariances[size][pairs.places[own]] += blocks / 2
+                    entries[pairs.entries_of(own)] += weight * estimates
+                    couplings[pairs.entries_of(own)] += weight * drawn
+                    covariances[size][pairs.places[own]] += weight * blocks
                     ratios.append(ratio)
                 report(1 / len(variables))
+        entries, couplings = (each / weights[pairs.owners] for each in (entries, couplings))
+        for size, own in pairs.by_size().items():
+            covariances[size] /= weights[own, None, None]
         fields -= pairs.matrix_of(couplings) @ means
         design_effect = rows.design_effect * float(np.concatenate(ratios).mean())
-        return Corrections(entries, covariances, design_effect, fields, couplings)
+        return Corrections(entries, covariances, weights >= 1, design_effect, fields, couplings)
 
     def _of_variable(
         self, i: int, rows: Observations, codes: Floats, levels: Indices, offsets: Floats,
         noise: Floats,
-    ) -> tuple[Floats, dict[int, Any]]:  # fmt: skip
+    ) -> tuple[Floats, bool, dict[int, Any]]:  # fmt: skip
         pairs, first_code = self._pairs, self._pairs.code_starts[i]
         by_size, ends = pairs.by_size(pairs.of_variable[i]), {}
         for size, own in by_size.items():
@@ -108,9 +120,10 @@ class Nodewise:
             ends[size] = np.where(pairs.first[own, None] == i, both, both[::-1])
         columns = np.unique(np.concatenate([other.ravel() for _, other in ends.values()]))
         design = np.vstack([np.ones(len(levels)), codes[columns]]).T
-        fit = regress(
-            design, levels, rows.weights, offsets, pairs.contrasts[i], self._latest.get(i)
-        )
+        is_coded = pairs.is_coded[i]
+        is_level = np.flatnonzero(is_coded)[:, None] == levels
+        response = is_level, offsets[is_coded], pairs.contrasts[i][is_coded]
+        fit = regress(design, rows.weights, *response, self._latest.get(i))
         self._latest[i] = fit.coefficients
         influences = rows.by_group(fit.influences(design)) * rows.widening(design.shape[1]) ** 0.5
         drawn = fit.coefficients.ravel() + noise @ influences
@@ -120,13 +133,13 @@ class Nodewise:
             blocks, spread = fit.covariance[at[:, :, None], at[:, None]], influences.T[at]
             ratio = np.linalg.solve(blocks, spread @ spread.mT).trace(axis1=1, axis2=2) / size
             # The rows' own spread vanishes with an empty cell, so the Hessian's is the least.
-            blocks *= np.maximum(ratio, 1 / rows.design_effect)[:, None, None]
+            least = 1 / rows.design_effect
+            ratio = ratio + (ratio - least).clip(0) * (self._shared[by_size[size]] ** -2 - 1)
+            blocks *= np.maximum(ratio, least)[:, None, None]
             parts[size] = by_size[size], fit.coefficients.ravel()[at], drawn[at], blocks, ratio
-        return drawn[:: design.shape[1]], parts
+        return drawn[:: design.shape[1]], fit.is_sound, parts
 
 
-def _n_coefficients(model: BoltzmannMachine, first: Indices, second: Indices) -> Floats:
-    widths = np.array(model.levels or (2,) * model.n_visible) - 1.0
-    return widths * (
-        1 + np.bincount(np.r_[first, second], widths[np.r_[second, first]], len(widths))
-    )
+def _n_coefficients(pairs: Pairs) -> Floats:
+    ends, widths = np.r_[pairs.first, pairs.second], np.diff(pairs.code_starts)
+    return widths + np.bincount(ends, np.tile(pairs.sizes, 2), len(widths)).astype(np.float64)

@@ -16,6 +16,13 @@ def counts_of(examples: Examples) -> Floats:
     return examples.shares * examples.n_effective
 
 
+def without_empty_rows(examples: Examples) -> Examples:
+    """Leave out the rows in which every cell is missing."""
+    n = examples.rows.n_units
+    kept = np.flatnonzero(examples.rows.states(n).n_free < n)
+    return examples if len(kept) == len(examples) else examples.take(kept)
+
+
 def n_groups_of(examples: Examples) -> float:
     """Count the independent groups, as if they had equal weights (Kish 1965)."""
     if examples.groups is None:

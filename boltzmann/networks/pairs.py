@@ -7,6 +7,7 @@ import numpy as np
 
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.links import Indices
+from boltzmann.structure.units import Flags
 from boltzmann.support.arguments import Floats
 
 
@@ -14,7 +15,8 @@ class Pairs:
     """Some pairs of a model's visible variables.
 
     A variable of q levels is coded by q - 1 orthonormal contrasts, which fixes the zero-sum gauge,
-    and a binary one by its bit. A pair's coupling has an *entry* for each product of two codes.
+    and a binary one by its bit. Levels that `is_coded` leaves out have codes of zero. A pair's
+    coupling has an *entry* for each product of two codes.
 
     Attributes
     ----------
@@ -26,15 +28,23 @@ class Pairs:
     owners, first_codes, second_codes : ndarray of int, shape (n_entries,)
     """
 
-    def __init__(self, model: BoltzmannMachine, first: Indices, second: Indices) -> None:
+    def __init__(
+        self, model: BoltzmannMachine, first: Indices, second: Indices, is_coded: Any = True
+    ) -> None:
         from scipy import linalg, sparse
 
-        self.first, self.second = first, second
+        self.first, self.second, self._model, self._flags = first, second, model, is_coded
         self.contrasts = [np.array([[0.0], [1.0]])] * model.n_visible
+        #: For each variable, flags of the levels that are coded.
+        self.is_coded = [np.ones(2, bool)] * model.n_visible
         #: Maps visible units to codes.
         self.coding = sparse.eye_array(model.n_visible, format="csr")
         if model.levels:
-            self.contrasts = [linalg.helmert(q).T for q in model.levels]
+            flags = np.broadcast_to(is_coded, model.graph.n_visible)
+            self.is_coded = np.split(flags, np.cumsum(model.levels)[:-1])
+            self.contrasts = [
+                np.eye(len(own))[:, own] @ linalg.helmert(own.sum()).T for own in self.is_coded
+            ]
             self.coding = sparse.csr_array(sparse.block_diag(self.contrasts))
         widths = np.array([each.shape[1] for each in self.contrasts])
         #: Each variable's first code, and then the number of codes.
@@ -46,6 +56,10 @@ class Pairs:
         down, across = np.divmod(places, widths[second][self.owners])
         self.first_codes = self.code_starts[first][self.owners] + down
         self.second_codes = self.code_starts[second][self.owners] + across
+
+    def only(self, is_kept: Flags) -> "Pairs":
+        """Keep some of the pairs."""
+        return Pairs(self._model, self.first[is_kept], self.second[is_kept], self._flags)
 
     def __len__(self) -> int:
         return len(self.first)

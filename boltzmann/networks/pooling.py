@@ -17,6 +17,7 @@ from boltzmann.networks.pairs import Pairs
 from boltzmann.sampling.engine import Setting, settle
 from boltzmann.structure.graph import Graph
 from boltzmann.structure.states import States
+from boltzmann.structure.units import Flags
 from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Purpose
 from boltzmann.training.examples import Examples
@@ -31,10 +32,11 @@ _SWEEPS = 10
 
 
 class Pooled(NamedTuple):
-    """Entries and covariances as in `Corrections`, and each pair's degrees of freedom."""
+    """The first three fields of `Corrections`, and each pair's degrees of freedom."""
 
     entries: Floats
     covariances: dict[int, Floats]
+    is_sound: Flags
     freedom: Floats
 
 
@@ -52,8 +54,10 @@ def pooled(
     setting: Setting, report: Callable[[float], Any],
 ) -> Pooled:  # fmt: skip
     """Estimate the corrections to a 0/1 model. `states` are the examples, filled by it once."""
-    nodewise, (n_discarded, n_kept) = Nodewise(model, pairs), n_steps_for(losses)
     stream, is_grouped = setting.stream(Purpose.DATA_TERM), examples.groups is not None
+    # A cell is filled from its own row alone, so it has nothing in common with its group.
+    nodewise = Nodewise(model, pairs, 1 - losses * is_grouped)
+    n_discarded, n_kept = n_steps_for(losses)
     n_passes, design_effect = n_discarded + n_kept + is_grouped, 1.0
 
     def corrections(step: int) -> Corrections:
@@ -65,16 +69,19 @@ def pooled(
         # The bias of a regression, too, is that of the fewer rows which dependent ones are worth.
         design_effect = max(corrections(0).design_effect, 1.0)
     estimates, within = [], dict.fromkeys(pairs.by_size(), np.zeros(()))
+    n_sound = np.zeros(len(pairs))
     for step in range(-n_discarded, n_kept):
         found = corrections(step + n_passes)
         if step >= 0:
             estimates.append(found.entries)
+            n_sound += found.is_sound
             within = {d: within[d] + each / n_kept for d, each in found.covariances.items()}
         if step < n_kept - 1:
             drawn, first = _corrected(model, pairs, found), (step + n_discarded) * _SWEEPS
             states = settle(drawn.on_bits, states, _SWEEPS, stream, "cpu", first)
     freedom = np.full(len(pairs), max(n_groups_of(examples) - 1, 1))
-    return _by_rubins_rules(pairs, np.array(estimates), within, losses, freedom)
+    mean = _by_rubins_rules(pairs, np.array(estimates), within, losses, freedom)
+    return Pooled(mean, within, 2 * n_sound > n_kept, freedom)
 
 
 def _correlation_time(loss: Any) -> Any:
@@ -96,8 +103,11 @@ def _corrected(model: BoltzmannMachine, pairs: Pairs, found: Corrections) -> Bol
 
 def _by_rubins_rules(
     pairs: Pairs, estimates: Floats, within: dict[int, Floats], losses: Floats, freedom: Floats
-) -> Pooled:
-    """Widen each pair's covariance by one factor (Li, Raghunathan and Rubin 1991)."""
+) -> Floats:
+    """Average the estimates, and change the covariances and the degrees of freedom in place.
+
+    Each pair's covariance widens by one factor (Li, Raghunathan and Rubin 1991).
+    """
     n_fillings, mean = len(estimates), estimates.mean(axis=0)
     for size, own in pairs.by_size().items() if n_fillings > 1 else ():
         spread = (estimates - mean)[:, pairs.entries_of(own)].transpose(1, 2, 0)
@@ -109,4 +119,4 @@ def _by_rubins_rules(
         within[size] = within[size] * (1 + ratio)[:, None, None]
         unsure = (ratio / (1 + ratio)) ** 2 / (size * (n_apart - 1))
         freedom[own] = 1 / (1 / freedom[own] + unsure)
-    return Pooled(mean, within, freedom)
+    return mean

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boltzmann.structure.links import Indices
+from boltzmann.structure.units import Flags
 from boltzmann.support.arguments import Floats
 
 #: A normal prior this wide holds what the data cannot tell apart, such as two equal columns.
@@ -18,6 +18,8 @@ _MOST_HESSIANS, _MOST_STEPS = 40, 6
 _SHORT_STEP = 0.05
 # In log odds: a longer step leaves the region that its Hessian describes.
 _LONGEST_STEP = 4.0
+# Squared residuals per coefficient. With fewer, intervals missed strong planted couplings.
+_LEAST_MISSES = 0.4
 
 
 class Regression(NamedTuple):
@@ -30,11 +32,15 @@ class Regression(NamedTuple):
         The inverse Hessian.
     residuals : ndarray, shape (contrast, row)
         Times a row of the design, that row's score.
+    is_sound : bool
+        False if the levels are nearly determined, or nearly constant, for so many coefficients.
+        Firth's correction then outweighs the rows, and pulls large coefficients towards zero.
     """
 
     coefficients: Floats
     covariance: Floats
     residuals: Floats
+    is_sound: bool
 
     def influences(self, design: Floats) -> Floats:
         """Compute how far each row moves the coefficients, shape (row, contrast · column)."""
@@ -43,14 +49,16 @@ class Regression(NamedTuple):
 
 
 def regress(
-    design: Floats, levels: Indices, weights: Floats, offsets: Floats, contrasts: Floats,
+    design: Floats, weights: Floats, is_level: Flags, offsets: Floats, contrasts: Floats,
     start: Floats | None = None,
 ) -> Regression:  # fmt: skip
     """Fit the rows' levels. The design's first column is the intercept.
 
-    `offsets` has shape (level, row), and `contrasts` (level, contrast).
+    `is_level` and `offsets` have shape (level, row), and `contrasts` (level, contrast). A row that
+    has none of the levels is left out.
     """
-    is_level = np.arange(len(contrasts))[:, None] == levels
+    is_used = is_level.any(axis=0)
+    weights = weights * is_used
     coefficients = np.zeros((contrasts.shape[1], design.shape[1])) if start is None else start
     precisions = np.full(coefficients.shape, 1 / PRIOR_VARIANCE)
     precisions[:, 0] = 1 / _INTERCEPT_VARIANCE
@@ -79,7 +87,9 @@ def regress(
                 break
         if np.abs((coefficients - before) / errors).max() < _SHORT_STEP * 4:
             break
-    return Regression(coefficients, covariance, contrasts.T @ (is_level - np.exp(logs)))
+    misses = (is_level - np.exp(logs)) * is_used
+    is_sound = np.square(misses).sum(axis=0) @ weights / 2 >= _LEAST_MISSES * coefficients.size
+    return Regression(coefficients, covariance, contrasts.T @ misses, bool(is_sound))
 
 
 def _normalised(logs: Floats) -> Floats:

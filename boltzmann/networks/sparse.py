@@ -10,11 +10,11 @@ from boltzmann.models.machines import FullBM
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.networks.coverage import FEWEST_ROWS, coverage_of
 from boltzmann.networks.lasso import Lasso
-from boltzmann.networks.observations import counts_of, design_effects
+from boltzmann.networks.observations import counts_of, design_effects, without_empty_rows
 from boltzmann.networks.pairs import Pairs
 from boltzmann.networks.selection import Selection, select
 from boltzmann.sampling.engine import Setting, settle
-from boltzmann.structure.frames import as_array
+from boltzmann.structure.frames import as_array, as_pandas
 from boltzmann.structure.labels import is_frame
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
@@ -25,8 +25,9 @@ from boltzmann.support.prose import counted
 from boltzmann.training.blas import one_blas_thread
 from boltzmann.training.examples import Examples, read_examples
 
-# With gaps: the copies of a row that are filled, the most paths, and the refits after each.
-_COPIES, _MOST_PATHS, _REFITS, _SWEEPS = 8, 4, 4, 20
+_MOST_PATHS, _SWEEPS = 4, 20
+# Filled copies of a row, and refits after a path: so many over the share of pairs that are known.
+_COPIES, _REFITS, _LEAST_KNOWN = 4, 3, 0.05
 # The vectors of L-BFGS and of the proximal steps.
 _BYTES_PER_PARAMETER = 8 * 40
 
@@ -108,7 +109,7 @@ def sparse_network(
 
     setting, gamma = Setting.checked(seed, "cpu", progress), real_number("gamma", gamma)
     model = _machine_for(data, units, levels)
-    examples = read_examples(model, "data", data, sample_weight, groups=groups)
+    examples = without_empty_rows(read_examples(model, "data", data, sample_weight, groups=groups))
     if model.n_visible < 2 or examples.n_effective < FEWEST_ROWS:
         raise ValueError(
             f"A network needs 2 columns and {FEWEST_ROWS} rows, and data has {model.n_visible} "
@@ -132,7 +133,7 @@ def sparse_network(
 def _machine_for(data: Any, units: str, levels: Any) -> BoltzmannMachine:
     if isinstance(data, BoltzmannMachine):
         raise TypeError("sparse_network takes the data alone, and makes its own machine.")
-    kinds = map(str, getattr(data, "dtypes", ())) if is_frame(data) else ()
+    kinds = map(str, as_pandas(data).dtypes) if is_frame(data) else ()
     if levels is None and set(kinds) == {"category"}:
         levels = data
     shape = np.shape(data) if levels is not None else as_array("data", data).shape
@@ -149,21 +150,24 @@ def _selected(
     n_rows, effects = examples.n_effective, design_effects(model, pairs, examples)
     if not examples.rows.has_gaps:
         return select(Lasso(model, examples), n_rows, gamma, effects**0.5, effects, report)
-    coverage, fillings = coverage_of(model, pairs, examples), _Fillings(examples, setting)
+    coverage = coverage_of(model, pairs, examples)
     known = (coverage.n_rows / n_rows).clip(1e-6, 1)
+    usual = max(float(np.median(known)), _LEAST_KNOWN)
+    n_copies, n_refits = round(_COPIES / usual), round(_REFITS / usual)
+    fillings = _Fillings(examples, n_copies, setting)
     effects = np.where(coverage.is_enough, effects, 1e12)
     fitted = model.with_parameters(
         np.r_[examples.independent(model.unit_type).biases, np.zeros(model.graph.n_edges)]
     )
     # Filled cells repeat an edge that filled them, and dilute one that did not.
-    repeated, diluted = effects / known, effects * (known + (1 - known) / _COPIES)
+    repeated, diluted = effects / known, effects * (known + (1 - known) / n_copies)
     is_kept, advance = np.zeros(len(pairs), bool), lambda share: report(share / _MOST_PATHS)
     for _ in range(_MOST_PATHS):
         inflations = np.where(is_kept, repeated, diluted)
         lasso = Lasso(model, fillings.by(fitted))
         found = select(lasso, n_rows, gamma, diluted**0.5, inflations, advance)
         fitted = found.model
-        for _ in range(_REFITS):
+        for _ in range(n_refits):
             fitted = Lasso(model, fillings.by(fitted), fitted).refit(found.is_kept, is_final=True)[
                 0
             ]
@@ -176,8 +180,8 @@ def _selected(
 class _Fillings:
     """The examples with several copies of each row that has gaps, each a chain of its own."""
 
-    def __init__(self, examples: Examples, setting: Setting) -> None:
-        copies = np.where(examples.rows.is_complete, 1, _COPIES)
+    def __init__(self, examples: Examples, n_copies: int, setting: Setting) -> None:
+        copies = np.where(examples.rows.is_complete, 1, n_copies)
         self._shares: Floats = (counts_of(examples) / copies / examples.n_effective).repeat(copies)
         rows = examples.rows.take(np.arange(len(examples)).repeat(copies))
         self._states: States = rows.states(rows.n_units)

@@ -61,19 +61,21 @@ def of_scores(found: Study, tables: Tables) -> Iterator[str]:
     weights = None if weights is None else one_per_row("weights", weights, table, rows.n_rows)
     plain = examples.independent(found.model.unit_type).log_likelihoods(rows)
     gain = score.value - np.average(plain, weights=weights)
+    standing = f"{abs(gain):.2f} {'better' if gain > 0 else 'worse'} than"
+    standing = standing if abs(gain) >= 0.005 else "the same as under"
     caveat = "Rows that a model was fitted to flatter it."
     if name == "test":
         caveat = f"The train rows score {found.scores['train'].value:.2f}."
     yield (
         f"The model gives the {rows.n_rows:,} {name} rows {score.value:.2f} nats per row, which is "
-        f"{abs(gain):.2f} {'better' if gain > 0 else 'worse'} than independent units. {caveat}"
+        f"{standing} independent units. {caveat}"
     )
 
 
 def of_edges(edges: Any, is_signed: bool) -> Iterator[str]:
     """Say how many couplings are real, and which are strongest."""
     certain = strongest(edges)
-    of_all = f"of the {counted(len(edges), 'pair')}"
+    of_all = f"of {counted(len(edges), 'pair')}"
     if len(certain):
         named = [
             f"{row.first} with {row.second} ({row.coupling:{'+' * is_signed}.2f})"

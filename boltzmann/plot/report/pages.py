@@ -1,5 +1,6 @@
 """The pages: of a machine, a comparison, a sparse network, and a family's contacts."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -51,7 +52,7 @@ def report(
         format, such as ``.pdf``, is refused.
     train, test : array_like, shape (n_rows, n_visible), optional
         With rows, the page also scores the model, says which couplings are real, and sets samples
-        against the rows. A sparse network's page needs none.
+        against the rows. A sparse network's page takes none.
     sample_weight, groups : array_like, shape (n_rows,), optional
         Of the train rows, as for `edge_table`.
     seed : int, optional
@@ -69,6 +70,10 @@ def page_of(result: Any, tables: Tables, setting: Setting) -> bytes:
     """Make the page."""
     with progress_bar(setting.progress, "report"):
         if isinstance(result, SparseNetwork):
+            if any(each is not None for each in tables):
+                raise ValueError(
+                    "A sparse network's page takes no rows. For those, pass its .model."
+                )
             return network_page(result)
         if isinstance(result, Comparison):
             parts = _of_comparison(result, tables, setting)
@@ -152,8 +157,8 @@ def _body(
     opening: list[str], middle: list[str], studies: sections.Studies, tables: Tables,
     setting: Setting,
 ) -> Iterator[str]:  # fmt: skip
-    # The couplings' errors come from the data, so the plainest machine serves for all.
-    plainest = min((each.model for each in studies.values()), key=lambda model: model.n_hidden)
+    # The couplings' errors come from the data, so one machine serves for all.
+    plainest = min((each.model for each in studies.values()), key=_plainness)
     with part(0.4):
         edges = edges_of(plainest, tables, setting)
     if edges is not None:
@@ -175,6 +180,12 @@ def _body(
     yield from sections.energies(studies, tables)
     yield from sections.against_data(studies)
     yield from sections.workings(studies, tables)
+
+
+def _plainness(model: BoltzmannMachine) -> tuple[int, int]:
+    """Rank first a machine whose edge table has every pair, and then one with few hidden units."""
+    n_missing = math.comb(model.n_visible, 2) - model.graph.variables.n_edges
+    return 0 if model.n_hidden else n_missing, model.n_hidden
 
 
 def _facts(model: BoltzmannMachine, fit: Fit | None, found: Study | None = None) -> dict[str, str]:
