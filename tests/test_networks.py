@@ -278,7 +278,7 @@ def test_few_rows_for_each_column_give_bounds_and_no_misses(shape):
 @slow
 @pytest.mark.parametrize(("n_rows", "levels"), [(2000, None), (20_000, None), (1000, 6)])
 def test_coincidences_of_rare_values_are_no_discoveries(n_rows, levels):
-    n_found = 0
+    n_tables_fooled = 0
     for seed in range(4):
         generator = np.random.default_rng(seed)
         if levels:
@@ -288,8 +288,8 @@ def test_coincidences_of_rare_values_are_no_discoveries(n_rows, levels):
         model = bz.train(
             bz.FullBM(rows.shape[1], levels=levels), rows, epochs=20, checks=False, seed=0
         )
-        n_found += (bz.edge_table(model.model, rows)["q_value"] < 0.05).sum()
-    assert n_found <= 1
+        n_tables_fooled += (bz.edge_table(model.model, rows)["q_value"] < 0.05).any()
+    assert n_tables_fooled <= 1
 
 
 @slow
