@@ -46,7 +46,7 @@ def test_a_run_interrupted_inside_its_updates_resumes_to_the_same_bits(name, tmp
     model, options = CALLS[name]
     monkeypatch.setattr("boltzmann.training.tuning.sizes._LENGTH", (600, 30))
     if name == "stuck":
-        monkeypatch.setattr("boltzmann.training.tuning.tuner.STUCK", -1)
+        monkeypatch.setattr("boltzmann.training.tuning.tuner._STUCK", -1)
         monkeypatch.setattr("boltzmann.training.tuning.sizes._TEMPERED_LENGTH", (600, 30))
     options = options | {"data": with_gaps(DATA, 0.1), "batch_size": 20}
     whole, calls = bz.train(model, seed=4, **options), itertools.count(1)

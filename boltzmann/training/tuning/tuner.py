@@ -13,7 +13,6 @@ from boltzmann.support.progress import part
 from boltzmann.training.examples import Examples
 from boltzmann.training.history import Fit, Trial
 from boltzmann.training.loop import Callback, Loop, Validation, best_of
-from boltzmann.training.methods.chains import STUCK
 from boltzmann.training.methods.objectives import DeterministicMethod
 from boltzmann.training.monitor import Monitor
 from boltzmann.training.recipe import Recipe
@@ -24,8 +23,9 @@ from boltzmann.training.tuning.sizes import QUICK, TEMPERING
 from boltzmann.training.tuning.trials import Trials
 from boltzmann.training.tuning.visible_part import lifted, visible_part
 
-# The chains of wide models sweep more, so a lower `chain_overlap` counts as stuck.
-_STUCK_IF_WIDE = 0.1
+# Up to this `chain_overlap`, restarting some chains did better on real data than tempering. The
+# chains of wide models sweep more, so there a lower one counts as stuck.
+_STUCK, _STUCK_IF_WIDE = 0.25, 0.1
 # Below this, fewer sweeps gave the same scores on real data: one, or with hidden units two.
 _MIXED = 0.08
 # A lead of fewer nats per row than this may be noise.
@@ -114,7 +114,7 @@ class Tuner:
         # Stuck chains can do well in a trial and fall apart later, so scores decide only where
         # the temperatures may be too few, and have not freed the chains.
         if not is_wide(self._model):
-            return plain.overlap > STUCK
+            return plain.overlap > _STUCK
         if plain.overlap <= _STUCK_IF_WIDE:
             return False
         tempered = self.trials.first(self._model, self._plan.if_stuck.recipe)
