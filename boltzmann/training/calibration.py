@@ -22,10 +22,14 @@ from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Purpose
 from boltzmann.training.blas import one_blas_thread
 from boltzmann.training.examples import Examples
+from boltzmann.training.recipe import is_huge
 
 FEWEST_CHAINS, N_TEMPERATURES = 256, 150
 _MOST_CHAINS, _MOST_CELLS, _MOST_ROUNDS, _SHARE_OF_WORK = 8192, 2**23, 8, 0.05
 _SETTLING_SWEEPS, _ROWS = 60, 5000
+# Chains, steps and settling sweeps after a huge model's short run. Its modes' weights drift by
+# hundreds of nats, so a rough weighing is far better than none.
+_BRIEF = 64, 30, 9
 # With log weights that vary more than this, the modes' weights are not known.
 _NOISY = 2.0
 # A move is resisted as if a mode's own spread were so many times what it is. Directions in which
@@ -41,20 +45,23 @@ def calibrated(
     model: BoltzmannMachine, examples: Examples, setting: Setting, work: float
 ) -> BoltzmannMachine:
     """Move the biases until the weighed draws have the data's means, after a run of some `work`."""
-    affordable = work / setting.pace.work(model.graph, 1, N_TEMPERATURES)
-    if affordable < 4 * FEWEST_CHAINS:
+    n_chains, n_steps, n_sweeps = FEWEST_CHAINS, N_TEMPERATURES, _SETTLING_SWEEPS
+    n_swept = work / setting.pace.work(model.graph, 1)
+    if n_swept < 4 * n_chains * n_steps and is_huge(model):
+        n_chains, n_steps, n_sweeps = _BRIEF
+    if (affordable := n_swept / n_steps) < 4 * n_chains:
         return model
     most_chains = min(_SHARE_OF_WORK * affordable, _MOST_CHAINS, _MOST_CELLS / model.n_units)
-    rows, n_chains = examples.typical(_ROWS), FEWEST_CHAINS
+    rows = examples.typical(_ROWS)
     trusted, move, log_total, expected = model, np.zeros(model.n_units), 0.0, np.inf
     for number in range(_MOST_ROUNDS):
         own = Setting(setting.stream(Purpose.EQUILIBRIUM).round(number).key, setting.device)
         model.on_bits.release()
         model = _moved(trusted, move) if number else model
-        probes = probed(model, rows, own)
+        probes = probed(model, rows, own, n_sweeps)
         if not number and probes.is_leader.sum() == 1:
             break
-        weighing = weighed(model, probes, n_chains, own)
+        weighing = weighed(model, probes, n_chains, own, n_steps)
         if weighing.log_variances[0] > _NOISY or weighing.log_totals[0] > expected + _LOSS:
             if not number:
                 break
@@ -75,17 +82,25 @@ def calibrated(
     return trusted
 
 
-def probed(model: BoltzmannMachine, rows: Rows, setting: Setting) -> Probes:
+def probed(
+    model: BoltzmannMachine, rows: Rows, setting: Setting, n_sweeps: int = _SETTLING_SWEEPS
+) -> Probes:
     """Look for a model's basins, from the data and from elsewhere."""
     origins = States.joined(origins_of(model, rows, setting).values())
     unclamped, stream = States.off(1, model.n_units), setting.stream(Purpose.PROBES)
-    return find_basins(model, unclamped, origins, _SETTLING_SWEEPS, stream, setting.device)
+    return find_basins(model, unclamped, origins, n_sweeps, stream, setting.device)
 
 
-def weighed(model: BoltzmannMachine, probes: Probes, n_chains: int, setting: Setting) -> Weighing:
+def weighed(
+    model: BoltzmannMachine,
+    probes: Probes,
+    n_chains: int,
+    setting: Setting,
+    n_steps: int = N_TEMPERATURES,
+) -> Weighing:
     """Anneal to each basin. One that has lost its weight gets chains too, to be revived by."""
     mixture = Mixture(model, probes, np.ones(probes.leaders.shape), n_chains, setting)
-    return mixture.forward(Schedule.linear(N_TEMPERATURES), setting.stream(Purpose.FORWARD))
+    return mixture.forward(Schedule.linear(n_steps), setting.stream(Purpose.FORWARD))
 
 
 def _moved(model: BoltzmannMachine, fields: Floats) -> BoltzmannMachine:
