@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Executor
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -152,6 +153,7 @@ def compare(
             # Here and one at a time, so that all are timed on one computer with no fit running.
             with whole_part(1 / (len(models) - len(entries)), "timing the sampler"):
                 timed = speed_of(found[0].model, sets["train"], setting) if speed else None
+            found[0].model.on_bits.release()
             entries[name] = Entry(found, timed)
     if unreliable := [str(name) for name, entry in entries.items() if entry.problems]:
         warn(
@@ -217,6 +219,7 @@ def _train_and_score(
             rows, held_out = sets["train"], sets.get("validation")
             fit = train_model(model, rows, validation=held_out, checks="quiet", **options)
         model, seconds = fit.model, time.perf_counter() - started
+        fit = replace(fit, history=copy(fit.history))  # a copy lets go of the run's memory
     with part(1, f"scoring {name}"):
         with part(share_for_log_z(model, scored["test"].rows, estimator)):
             log_z = partition(model, sets["train"].rows, estimator, setting)

@@ -102,7 +102,7 @@ def _probabilities(
     n, (clamps, which) = model.graph.n_visible, clamps.distinct()
     out, is_left = np.zeros((len(clamps), n)), np.ones(len(clamps), bool)
     most_terms = patterns.terms_per_row(model, len(clamps), costs.CHEAP_TERMS)
-    for each in completions(model.on_bits, clamps):
+    for each in completions(model.on_bits, clamps, most_terms):
         out[each.rows[:, None], each.cells], is_left[each.rows] = each.chances @ each.values, False
     for members, plan in patterns.cheap_groups(model, clamps, most_terms, is_left):
         cells = np.sort(plan.units[plan.units < n])

@@ -163,7 +163,7 @@ def log_sums(
         clamps, which = clamps.distinct()
     sums = np.full(len(clamps), np.nan)
     per_row_terms = patterns.terms_per_row(model, len(clamps), most_terms)
-    for each in completions(model.on_bits, clamps):
+    for each in completions(model.on_bits, clamps, per_row_terms):
         sums[each.rows] = each.log_sums
     for members, plan in patterns.cheap_groups(model, clamps, per_row_terms, np.isnan(sums)):
         sums[members] = plan.log_sums(clamps.take(members))

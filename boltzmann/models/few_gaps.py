@@ -51,13 +51,16 @@ class Completions(NamedTuple):
         return States.of(is_on)
 
 
-def completions(model: BitModel, clamps: States) -> Iterator[Completions]:
-    """Sum over the rows for which this way is the quicker. Their free units are off."""
+def completions(model: BitModel, clamps: States, most_terms: float) -> Iterator[Completions]:
+    """Sum over the rows for which this way is the quicker, up to a row cost of `most_terms`.
+
+    Their free units are off.
+    """
     graph, n = model.graph, model.graph.n_visible
     if graph.levels or not graph.hidden_are_independent or len(clamps.free) == 1:
         return
     n_gaps = clamps.clamping(graph.hidden).n_free
-    most_gaps = np.log2(_MOST_TERMS / (graph.n_hidden + 8))
+    most_gaps = np.log2(np.clip(most_terms, 1, _MOST_TERMS) / (graph.n_hidden + 8))
     is_cheap = (n_gaps > 0) & (n_gaps <= most_gaps) & (clamps.n_free == n_gaps + graph.n_hidden)
     if n * graph.n_units > min(_COUPLINGS_PER_PLAN * is_cheap.sum(), _MOST_COUPLINGS):
         return

@@ -61,12 +61,12 @@ def _draw(
     clamps, stream = clamps.cleared(), setting.stream(Purpose.EQUILIBRIUM)
     distinct, which = clamps.distinct()
     parts, is_left = [], np.ones(len(clamps), bool)
-    for each in completions(model.on_bits, clamps):
+    most_terms = terms_per_row(model, len(distinct), QUICK_TERMS)
+    for each in completions(model.on_bits, clamps, most_terms):
         own = stream.round(int(each.rows[0]))
         filled = each.drawn(clamps, own.generator()).freeing(model.graph.hidden)
         parts.append((each.rows, settle(model.on_bits, filled, 1, own, setting.device)))
         is_left[each.rows] = False
-    most_terms = terms_per_row(model, len(distinct), QUICK_TERMS)
     for members, plan in cheap_groups(model, clamps, most_terms, is_left):
         own = stream.round(int(members[0]))
         parts.append((members, draw_exactly(plan, clamps.take(members), own, setting.device)))
