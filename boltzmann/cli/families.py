@@ -2,7 +2,6 @@
 
 import re
 import sys
-import warnings
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from boltzmann.cli.parser import ALIGNMENT_OPTIONS, TABLE_OPTIONS
 from boltzmann.sequences.formats import fasta_text
 from boltzmann.sequences.reading import ENDINGS
 from boltzmann.support.arguments import Floats
+from boltzmann.support.reliability import warn
 from boltzmann.tables.reading import Table
 
 
@@ -48,7 +48,7 @@ def read_family(arguments: Namespace, path: Path, notes: dict[str, Any]) -> Fami
     if not arguments.quiet:
         print(f"Read {family} from {path.name}.", file=sys.stderr)
     elif family.n_dropped:
-        warnings.warn(f"{family.n_dropped:,} rows with unknown letters are left out.", stacklevel=1)
+        warn(f"{family.n_dropped:,} rows with unknown letters are left out.", stacklevel=1)
     frame = family.to_frame()
     if names:
         if len(names) != frame.shape[1]:

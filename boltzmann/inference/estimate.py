@@ -1,13 +1,12 @@
 """A number, with how it was obtained and how far it can be trusted."""
 
 import math
-import warnings
 from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boltzmann.support.reliability import ReliabilityWarning
+from boltzmann.support.reliability import ReliabilityWarning, warn
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,7 +104,7 @@ def warned(estimate: Estimate, what: str) -> Estimate:
             if is_log_z
             else "Score fewer rows at once"
         )
-        warnings.warn(
+        warn(
             f"{what} is unreliable{after}. {' '.join(estimate.problems)} {cure}, or train with a "
             "stronger penalty.",
             ReliabilityWarning,

@@ -17,6 +17,7 @@ from boltzmann.structure.grey import read_rows_or_grey
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.units import UnitType
 from boltzmann.support.arguments import Floats, whole_number
+from boltzmann.support.progress import part, progress_bar
 
 _MOST_STEPS, _TOLERANCE = 200, 1e-6
 _CELLS_AT_ONCE = 2**18
@@ -74,7 +75,7 @@ def features(
         )
         out[is_exact] = exactly(model.to_binary(), known)
     if not is_exact.all():
-        out[~is_exact] = _mean_field(model, levels[~is_exact])[1][:, units.start : units.stop]
+        out[~is_exact] = fit_mean_field(model, levels[~is_exact])[1][:, units.start : units.stop]
     return out
 
 
@@ -103,12 +104,17 @@ def mean_field_bound(
     Estimate
     """
     rows = read_visible(require_model(model), "data", data)
-    log_z = partition(model, rows, method, Setting.checked(seed, device, progress, executor))
-    sums = Estimate(0.0, "mean-field lower bound", per_row=_mean_field(model, rows.levels())[0])
+    with progress_bar(progress, "mean-field bound"):
+        with part(0.7):
+            log_z = partition(
+                model, rows, method, Setting.checked(seed, device, progress, executor)
+            )
+        per_row = fit_mean_field(model, rows.levels())[0]
+    sums = Estimate(0.0, "mean-field lower bound", per_row=per_row)
     return warned(normalised(model, rows, sums, log_z), "The bound")
 
 
-def _mean_field(model: BoltzmannMachine, levels: Any) -> tuple[Floats, Floats]:
+def fit_mean_field(model: BoltzmannMachine, levels: Any) -> tuple[Floats, Floats]:
     """Fit q to visible rows of 0 to 1 and NaN.
 
     Returns each row's bound on log Σ exp(harmony), and each unit's probability of being on given

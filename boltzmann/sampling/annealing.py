@@ -67,7 +67,7 @@ def anneal(
         for rows in chain_pieces(n, setting.executor, *get_backend(device).pieces)
     )
     direction = "forward" if schedule.betas[-1] else "reverse"
-    label = f"{direction} AIS, {schedule.n_temperatures:,} steps"
+    label = f"{direction} AIS of {schedule.n_temperatures:,} steps"
     with progress_bar(setting.progress, label) as bar:
         log_weights, ends = zip(*run_jobs(_anneal_piece, jobs, setting.executor, bar), strict=True)
     return np.hstack(log_weights), states.with_bits(np.concatenate(ends))

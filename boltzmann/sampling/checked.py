@@ -14,11 +14,14 @@ from boltzmann.structure.links import Indices
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
 from boltzmann.support.noise import Purpose, Stream
+from boltzmann.support.progress import part, whole_part
 
 #: The most steps of any default run.
 MOST_TEMPERATURES = 100_000
 # A run that could grow by less than this has spent the budget.
-_LEAST_GROWTH = 1.5
+_LEAST_GROWTH, _MOST_GROWTH = 1.5, 12
+# For the bar: what the search for basins is worth in steps, and a last forward run's share.
+_SURVEY_STEPS, _FORWARD_SHARE = 1000, 0.6
 _REVERSE_PER_KIND, _MOST_REPEATS = 6, 12
 # With log weights that vary less than this, a doubled length no longer halves the variance.
 _VARIANCE_IN_A_BASIN = 0.35
@@ -59,12 +62,17 @@ def weigh_and_check(
 ) -> Checked:  # fmt: skip
     """Estimate the sum over the free units of one state."""
     n_chains, precision, budget, is_fixed = effort
-    probes, priorities, kinds, _ = survey(model, clamp, origins, n_chains, budget, setting)
+    with whole_part(_SURVEY_STEPS / (_SURVEY_STEPS + budget), "finding modes"):
+        probes, priorities, kinds, _ = survey(model, clamp, origins, n_chains, budget, setting)
     is_early = np.arange(len(kinds)) < (kinds[:, None] == kinds).argmax(axis=1) + _REVERSE_PER_KIND
     schedule = Schedule.linear(budget if is_fixed else min(FIRST_TEMPERATURES, budget))
+    is_expected_last = False
     for attempt in range(2**16):
         stream, steps = setting.stream(Purpose.FORWARD).round(attempt), schedule.n_temperatures
-        weighing = Mixture(model, probes, priorities, n_chains, setting).forward(schedule, stream)
+        # A first run seldom is the last. A later one is as long as seems to be needed.
+        with part(_FORWARD_SHARE * (1 if is_expected_last else steps / budget)):
+            mixture = Mixture(model, probes, priorities, n_chains, setting)
+            weighing = mixture.forward(schedule, stream)
         more_steps, more_chains = _shortfalls(weighing, precision)
         # No longer run finds a basin that the survey missed.
         unseen = unseen_share(weighing, kinds)
@@ -75,7 +83,8 @@ def weigh_and_check(
         if is_last or is_precise:
             chosen = np.flatnonzero(is_early | weighing.mixture.probes.is_leader[0])
             stream = setting.stream(Purpose.REVERSE).round(attempt)
-            result, too_high = _check(weighing, chosen, kinds[chosen], effort, schedule, stream)
+            with part(0.8):
+                result, too_high = _check(weighing, chosen, kinds[chosen], effort, schedule, stream)
             if is_last or not result.problems:
                 break
             # A probe that finds more than its basin's chains is in a basin of its own.
@@ -88,6 +97,7 @@ def weigh_and_check(
             growth = _growth(more_chains, left)
             longer = min(budget, round(steps * math.sqrt(growth)))
             n_chains, steps = round(n_chains * growth * steps / longer), longer
+        is_expected_last = max(more_steps, more_chains) <= _MOST_GROWTH
         schedule = schedule.refined(weighing.segment_variances(), steps)
     problems = result.problems
     if unseen > MOST_UNSEEN:
@@ -109,7 +119,7 @@ def _shortfalls(weighing: Weighing, precision: float) -> tuple[float, float]:
 
 def _growth(shortfall: float, left: float) -> float:
     """Choose by how much to enlarge a run, which may grow `left` times in all."""
-    wanted = min(max(2, 1.3 * shortfall), 12)
+    wanted = min(max(2, 1.3 * shortfall), _MOST_GROWTH)
     return left if 2 * wanted > left else wanted
 
 

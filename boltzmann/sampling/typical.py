@@ -8,6 +8,7 @@ from boltzmann.sampling.run import Run
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import require_chains
+from boltzmann.support.progress import part
 
 # Chains seldom change modes, so it is their number that fixes how well the modes are weighed.
 _MOST_CHAINS, _THIN = 10_000, 10
@@ -25,7 +26,8 @@ def typical_run(
     n_chains = min(_MOST_CHAINS, n_samples)
     require_chains(n_chains, model.n_units)
     unclamped = States.off(n_chains, model.n_units)
-    states, problems = draw_equilibrium(model, unclamped, setting, rows=rows)
+    with part(0.7):
+        states, problems = draw_equilibrium(model, unclamped, setting, rows=rows)
     start = Run(model, setting.seed, 0, range(0), states.bits, states.free, problems=problems)
     n_sweeps = _THIN * -(-n_samples // n_chains)
     return sample(model, n_sweeps=n_sweeps, start=start, draws=True, thin=_THIN, **setting.keywords)

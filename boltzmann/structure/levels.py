@@ -1,6 +1,5 @@
 """Read a ``levels=`` argument, and go between the labels of levels and their numbers."""
 
-import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -12,6 +11,7 @@ from boltzmann.structure.categorical import MOST_LEVELS, Categorical
 from boltzmann.structure.frames import as_array, as_pandas, column_names, column_order
 from boltzmann.structure.labels import Names, is_a, is_frame, labels_of, order_of
 from boltzmann.support.arguments import is_sparse, numeric_array, whole_number
+from boltzmann.support.reliability import warn
 from boltzmann.support.wording import listed
 
 _AS_FRAME = "An array holds the numbers of levels, from 0. For labels, pass a DataFrame."
@@ -140,7 +140,7 @@ def _warn_if_labels(name: str, array: NDArray[Any], variables: Categorical) -> N
         known = {i: array[..., i][~np.isnan(array[..., i])] for i in shifted}
         is_long = sum(map(len, known.values())) >= _CLEARLY_LABELS
         if is_long and all(set(known[i].tolist()) <= set(categories[i]) for i in shifted):
-            warnings.warn(f"{name} has no 0, so it may hold labels. {_AS_FRAME}", stacklevel=2)
+            warn(f"{name} has no 0, so it may hold labels. {_AS_FRAME}", stacklevel=2)
 
 
 def _categories_in(column: Any) -> list[Any]:

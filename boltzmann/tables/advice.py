@@ -1,8 +1,7 @@
 """Refuse columns that cannot be read, and offer only options that leave a table worth modelling."""
 
-import warnings
-
 from boltzmann.structure.categorical import MOST_LEVELS
+from boltzmann.support.reliability import warn
 from boltzmann.support.wording import listed, quoted
 from boltzmann.tables.cells import Cells
 from boltzmann.tables.coding import Column, allowed_pairs
@@ -23,7 +22,7 @@ def require_binary(columns: list[Column], cells: Cells, options: Options) -> Non
         if not all(column.pairs and column.pairs[0] in column.told for column in ticked):
             raise ValueError(question)
         if not faults:  # A few rows that are to be filled in can well lack an off.
-            warnings.warn(f"{question} The stored coding reads it as missing.", stacklevel=5)
+            warn(f"{question} The stored coding reads it as missing.", stacklevel=5)
     if faults:
         raise ValueError(_not_binary(faults, sound, cells, options.told))
     for column in columns:

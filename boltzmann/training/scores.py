@@ -8,7 +8,7 @@ from boltzmann.backends.costs import QUICK_TERMS, REPEATED_TERMS, TABLE_WORK, TE
 from boltzmann.inference.ais import AIS, ROUGH_SIZE, rough_log_partition
 from boltzmann.inference.estimate import Estimate
 from boltzmann.inference.likelihood import log_sums, normalised, partition
-from boltzmann.inference.mean_field import _mean_field
+from boltzmann.inference.mean_field import fit_mean_field
 from boltzmann.inference.pseudo import pseudo_likelihoods
 from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
@@ -122,7 +122,7 @@ class Likelihood:
             log_z = partition(model, self.rows, longer, self._setting)
         if not self._is_quick and (self._is_rough or enough < np.inf):
             with one_blas_thread():
-                per_row = _mean_field(model, self.rows.levels())[0]
+                per_row = fit_mean_field(model, self.rows.levels())[0]
             sums = Estimate(0.0, "mean field", per_row=per_row)
             if (
                 bound := normalised(model, self.rows, sums, log_z)
