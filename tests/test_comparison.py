@@ -72,7 +72,7 @@ def test_untrained_models_share_one_method_and_repeat_over_seeds():
         bz.log_likelihood(result.models["full"], test).value,
     )
     assert "&lt;b&gt;rbm" in result._repr_html_()
-    assert "Trained by Exact" in repr(result)
+    assert "Trained by exact maximum likelihood" in repr(result)
 
 
 def test_a_model_too_large_for_exact_training_moves_all_to_pcd(monkeypatch):

@@ -27,8 +27,8 @@ COMPARE = f"compare {READ} --epochs 5 --seeds 1 --out results"
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # Figures are slow, and only the start of a page matters here.
-    monkeypatch.setattr("boltzmann.plot.report._section", lambda *_: [])
-    monkeypatch.setattr("boltzmann.plot.report._figure", lambda *_: "")
+    for name in ("_of_comparison", "_of_model"):
+        monkeypatch.setattr(f"boltzmann.plot.report.pages.{name}", lambda *_: [])
     cells = np.where(ROWS, ["aye", "aye", "hot"], ["nay", "nay", "cold"])
     frame = pd.DataFrame(cells, columns=["a", "=b", "c"])
     frame.assign(id=[f"{i:03}" for i in range(40)]).to_csv("t.csv", index=False)
@@ -156,7 +156,7 @@ def test_a_folder_is_replaced_whole_or_not_at_all(failing, monkeypatch):
 def test_a_failed_run_makes_no_folder_and_a_strangers_file_stops_one(monkeypatch):
     before = contents(".")
     with monkeypatch.context() as patch:
-        patch.setattr("boltzmann.plot.report.page_of", lambda *_: None)
+        patch.setattr("boltzmann.plot.report.pages.page_of", lambda *_: None)
         assert run(COMPARE) == 1
     assert contents(".") == before
     Path("results").mkdir()

@@ -11,8 +11,10 @@ import numpy as np
 from boltzmann.evaluation.dependence import GIVEN, Design
 from boltzmann.evaluation.entries import Difference, Entry
 from boltzmann.evaluation.recipes import differing_recipes
+from boltzmann.evaluation.settings import method_in_words
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.families import family_of
+from boltzmann.support.prose import counted
 
 BASELINE = "independent units"
 _TIE, _UNRELIABLE = "cannot be told apart", "unreliable: not ranked"
@@ -124,17 +126,19 @@ class Comparison:
     def notes(self) -> list[str]:
         """Explain the table in sentences."""
         n_seeds = max(len(entry.outcomes) for entry in self.entries.values())
-        counted = (
+        errors = (
             "test rows, log Z and seeds" if n_seeds > 1 else "test rows and log Z, but not seeds"
         )
         notes = [
             f"Log-likelihoods are in nats per row. Differences are from {self.reference} "
             f"({self.reference_reason}), on {len(self.entries[BASELINE].per_row):,} test rows; "
-            f"their 95% intervals count {counted}.",
+            f"their 95% intervals count {errors}.",
             *self._notes_on_rows(),
         ]
         if self.method is not None:
-            notes.append(f"Trained by {self.method}, with {n_seeds} seed{'s' * (n_seeds > 1)}.")
+            notes.append(
+                f"Trained by {method_in_words(self.method)}, with {counted(n_seeds, 'seed')}."
+            )
         recipes = differing_recipes(self.entries)
         for recipe in filter(None, dict.fromkeys(recipes.values())):
             whose = ", ".join(str(name) for name, own in recipes.items() if own == recipe)

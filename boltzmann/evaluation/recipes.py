@@ -5,8 +5,10 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from boltzmann.evaluation.entries import Entry
+from boltzmann.evaluation.settings import method_in_words
 
 _WORDS = {"n_updates": "updates", "weight_decay": "L2", "l1": "L1"}
+_FOLLOW_FROM_OTHERS = ("is_in_epochs", "exact_zeros")
 
 
 def differing_recipes(entries: dict[Hashable, Entry]) -> dict[Hashable, str]:
@@ -29,18 +31,17 @@ def differing_recipes(entries: dict[Hashable, Entry]) -> dict[Hashable, str]:
 
 
 def _settings(recipe: Any) -> dict[str, Any]:
-    settings: dict[str, Any] = {"method": str(recipe.method)}
+    settings: dict[str, Any] = {"method": method_in_words(recipe.method)}
     for part in (recipe.penalty, recipe.optimizer, recipe):
         for field in fields(part) if is_dataclass(part) else ():
             # A function or an array is the user's own, and so the same for all fits.
             if isinstance(value := getattr(part, field.name), int | float | str):
                 settings[field.name] = value
-    settings.pop("is_in_epochs", None)
-    return settings
+    return {name: value for name, value in settings.items() if name not in _FOLLOW_FROM_OTHERS}
 
 
 def _spread(values: list[Any]) -> str:
     """Give the value of all seeds, or their range."""
     ends = min(values), max(values)
-    words = (format(v, ".3g" if isinstance(v, float) else "") for v in ends)
+    words = (format(v, ".2g" if isinstance(v, float) else "") for v in ends)
     return (" or " if isinstance(ends[0], str) else " to ").join(dict.fromkeys(words))

@@ -18,6 +18,7 @@ from boltzmann.structure.links import Indices
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats, whole_number
+from boltzmann.support.blas import one_blas_thread
 from boltzmann.support.noise import Purpose
 from boltzmann.support.progress import part, progress_bar, whole_part
 from boltzmann.support.reliability import ReliabilityWarning, warn
@@ -235,7 +236,8 @@ def _rule_for(
     points = Rows.visible_in(states, model.graph.n_visible).levels()
     generator = setting.stream(Purpose.SHUFFLE).generator()
     is_judge = (generator.random(sources.max() + 1) < 0.5)[sources]
-    groups = divide(points, is_judge, model.unit_type, most, generator)
+    with one_blas_thread():
+        groups = divide(points, is_judge, model.unit_type, most, generator)
     sizes = np.bincount(groups)
     chances = [
         Independent.fit(model.unit_type, points[groups == k].sum(axis=0), size).chances

@@ -18,7 +18,7 @@ from boltzmann.networks.regression import regress
 from boltzmann.structure.links import Indices
 from boltzmann.structure.units import Flags
 from boltzmann.support.arguments import Floats
-from boltzmann.training.blas import one_blas_thread
+from boltzmann.support.blas import one_blas_thread
 
 _CELLS_IN_FLIGHT, _UNSOUND_WEIGHT = 2**26, 1e-6
 

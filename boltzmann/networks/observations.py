@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from boltzmann.inference.basins import is_empty
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.networks.pairs import Pairs
 from boltzmann.structure.states import States
@@ -18,8 +19,7 @@ def counts_of(examples: Examples) -> Floats:
 
 def without_empty_rows(examples: Examples) -> Examples:
     """Leave out the rows in which every cell is missing."""
-    n = examples.rows.n_units
-    kept = np.flatnonzero(examples.rows.states(n).n_free < n)
+    kept = np.flatnonzero(~is_empty(examples.rows))
     return examples if len(kept) == len(examples) else examples.take(kept)
 
 

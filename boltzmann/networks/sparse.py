@@ -19,10 +19,10 @@ from boltzmann.structure.labels import is_frame
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats, real_number, require_memory
+from boltzmann.support.blas import one_blas_thread
 from boltzmann.support.noise import Purpose
 from boltzmann.support.progress import progress_bar
 from boltzmann.support.prose import counted
-from boltzmann.training.blas import one_blas_thread
 from boltzmann.training.examples import Examples, read_examples
 
 _MOST_PATHS, _SWEEPS = 4, 20

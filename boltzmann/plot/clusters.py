@@ -20,7 +20,7 @@ from boltzmann.sampling.run import Run
 from boltzmann.sampling.typical import typical_run, visible_rows
 from boltzmann.structure.rows import Rows
 from boltzmann.support.arguments import Floats, optional
-from boltzmann.training.blas import one_blas_thread
+from boltzmann.support.blas import one_blas_thread
 
 _MOST_ROWS, _SAMPLES = 3000, 1000
 _FILLING_ROUNDS = 4

@@ -8,7 +8,7 @@ import numpy as np
 from boltzmann.structure.links import Indices
 from boltzmann.structure.rows import evenly_spaced
 from boltzmann.support.arguments import Floats
-from boltzmann.training.blas import one_blas_thread
+from boltzmann.support.blas import one_blas_thread
 
 # A unit is placed by its strongest few edges: the many weak ones would pull all into one ball.
 _NEIGHBOURS = 4

@@ -19,8 +19,8 @@ from boltzmann.sampling.weighing import Mixture, Weighing
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats
+from boltzmann.support.blas import one_blas_thread
 from boltzmann.support.noise import Purpose
-from boltzmann.training.blas import one_blas_thread
 from boltzmann.training.examples import Examples
 from boltzmann.training.recipe import is_huge
 

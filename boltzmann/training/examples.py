@@ -169,7 +169,7 @@ def read_examples(
     if weights is not None:
         examples = _weighted(examples, one_per_row("sample_weight", weights, table, len(examples)))
     if examples.groups is not None and not np.ptp(examples.groups):
-        raise ValueError(f"The rows of {name} need at least two groups, to hold one out.")
+        raise ValueError(f"The rows of {name} need at least two groups.")
     return examples
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.support.arguments import Floats, require_memory
-from boltzmann.training.blas import one_blas_thread
+from boltzmann.support.blas import one_blas_thread
 from boltzmann.training.coordinates import Coordinates
 from boltzmann.training.examples import Examples
 from boltzmann.training.interrupts import uninterrupted

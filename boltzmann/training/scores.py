@@ -14,7 +14,7 @@ from boltzmann.models.elimination import Elimination
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.sampling.engine import Setting
 from boltzmann.structure.rows import Rows
-from boltzmann.training.blas import one_blas_thread
+from boltzmann.support.blas import one_blas_thread
 from boltzmann.training.examples import Examples
 from boltzmann.training.recipe import is_huge
 

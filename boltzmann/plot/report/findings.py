@@ -104,7 +104,7 @@ def of_machines(studies: Mapping[Any, Study]) -> Iterator[str]:
         "Dependence lowers the entropy of the visible units (the multi-information) by": _structure,
         "The probability lies in": _basins,
         "The heat capacity is largest": _peak,
-        "The pairs' covariances in samples correlate with those in the train rows at": _likeness,
+        "The Pearson correlation of covariances, samples against train rows, is": _likeness,
     }
     for opening, answer in topics.items():
         answers = {name: said for name, each in studies.items() if (said := answer(each))}

@@ -20,8 +20,8 @@ from boltzmann.structure.links import Indices
 from boltzmann.structure.rows import Rows
 from boltzmann.structure.states import States
 from boltzmann.support.arguments import Floats, real_number, whole_number
+from boltzmann.support.blas import one_blas_thread
 from boltzmann.training.batches import Batch
-from boltzmann.training.blas import one_blas_thread
 from boltzmann.training.examples import Examples
 from boltzmann.training.methods.interface import Estimator, Method
 from boltzmann.training.sampler import Sampler
