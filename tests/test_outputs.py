@@ -27,8 +27,8 @@ COMPARE = f"compare {READ} --epochs 5 --seeds 1 --out results"
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # Figures are slow, and only the start of a page matters here.
-    for name in ("_of_comparison", "_of_model"):
-        monkeypatch.setattr(f"boltzmann.plot.report.pages.{name}", lambda *_: [])
+    monkeypatch.setattr("boltzmann.plot.report.pages._of_comparison", lambda r, *_: [repr(r)])
+    monkeypatch.setattr("boltzmann.plot.report.pages._of_model", lambda *_: [])
     cells = np.where(ROWS, ["aye", "aye", "hot"], ["nay", "nay", "cold"])
     frame = pd.DataFrame(cells, columns=["a", "=b", "c"])
     frame.assign(id=[f"{i:03}" for i in range(40)]).to_csv("t.csv", index=False)
