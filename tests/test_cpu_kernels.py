@@ -11,6 +11,7 @@ from reference import logistic_of, philox
 import boltzmann as bz
 from boltzmann.backends import get_backend
 from boltzmann.backends.cpu import thresholds as noise
+from boltzmann.backends.cpu.toolkit.compiler import keep_apart, routine
 from boltzmann.backends.cpu.toolkit.pipeline import OPTIONS, KernelCompiler
 from boltzmann.backends.cpu.toolkit.simd import load, splat, store
 from boltzmann.backends.cpu.toolkit.vector_math import exp32, exp64, log_ratio32
@@ -108,3 +109,15 @@ def test_compiling_shows_in_the_bar_and_leaves_the_collector_as_it_was():
 def test_a_users_own_numba_code_keeps_its_min_max_and_root():
     own = numba.njit(lambda x: (min(x), max(x[0], x[1], 7), min(x[0], 0.5), math.sqrt(x[1])))
     assert own((1, 4)) == (1, 7, 0.5, 2)
+
+
+def test_a_kernels_own_copy_of_a_function_is_not_found_by_other_compiled_code():
+    @routine
+    def times(a, b):
+        keep_apart()
+        return a * b
+
+    # LLVM specialises the kernel's copy for its one caller. The linker must not offer it to others.
+    ours = numba.njit(pipeline_class=KernelCompiler, **OPTIONS)(lambda a: times(a, a))
+    assert ours(3) == 9
+    assert numba.njit(lambda a, b: times(a, b))(3, 5) == 15

@@ -45,9 +45,11 @@ class _KernelCode(_PlainCode):
         super().add_ir_module(module)
 
     def _optimize_final_module(self) -> None:
+        # Private, since the JIT's linker would hand an internal copy, with the arguments that LLVM
+        # has left it, to any later code that calls a function of that name.
         for function in self._final_module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
-                function.linkage = llvm.Linkage.internal
+                function.linkage = llvm.Linkage.private
         # The hot loops are vectors already. Higher levels and interleaving only swell the rest.
         tuning = llvm.create_pipeline_tuning_options(1)
         tuning.loop_interleaving = False
