@@ -534,6 +534,13 @@ def test_text_stays_text_and_numbers_stay_numbers():
     assert '"x;=1"' in csv_text(frame)
 
 
+@pytest.mark.parametrize("names", [["-"], ["", "-"], ["a", "+", "-"]])
+def test_a_name_that_is_also_a_value_is_no_row(saved, names):
+    frame = pd.DataFrame(np.zeros((2, len(names))), columns=names)
+    coding = {name: {"on": "+", "off": "-"} for name in names}
+    check(read_table(saved(csv_text(to_coding(frame, coding))), coding=coding), frame, names)
+
+
 awkward_names = st.text("=+-@'\" ,;#\t\n\rané12", max_size=4) | st.sampled_from(
     ["y", "NA", "TRUE", "1994", "sep=", "# a", "<b>"]
 )

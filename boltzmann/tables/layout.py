@@ -101,7 +101,10 @@ class _Top:
         first = next((i for i in self.in_use if not self._is_title(i)), None)
         if first is None:
             return self.in_use[-1] + 1, None
-        if (header := self.options.header) is None:
+        header = self.options.header
+        if header is None and self._has_stored_names(self.in_use[0]):
+            first, header = self.in_use[0], True
+        if header is None:
             header, fits = first == self.last_text, self._fits(self.rows[first])
             if first < self.last_text:
                 raise ValueError(
@@ -122,6 +125,11 @@ class _Top:
             return first + 1, self._names(first)
         # Empty rows belong to the title if there is one, and otherwise to the data.
         return 0 if first == self.in_use[0] else first, None
+
+    def _has_stored_names(self, i: int) -> bool:
+        """Tell a header of our own, in which an escaped name such as ``-`` can equal a value."""
+        is_escaped = any(cell.startswith("'") for cell in self.rows[i])
+        return is_escaped and list(map(unescape, self.rows[i])) == list(self.options.coding or ())
 
     def _expected_levels(self) -> dict[int, Any]:
         """Let each column whose values repeat expect any value that does, or any stored level."""
