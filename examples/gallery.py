@@ -1,4 +1,4 @@
-"""Draw every kind of figure on the UCI digits and breast-cancer data that scikit-learn bundles."""
+"""Draw the manual's figures on the UCI digits and breast-cancer data that scikit-learn bundles."""
 
 import argparse
 from pathlib import Path

@@ -11,7 +11,7 @@ from boltzmann.support.files import MODEL, PAGE, SCORES, TABLE, check_ending
 
 _INPUTS = ("table", "model", "test", "validation", "checkpoint")
 _BYTES_LOOKED_AT = 2**16
-# The start of the pages of `reporting`.
+# The start of the pages of `plot.report`.
 _OUR_PAGE = re.compile(rb'<!doctype html><html lang="en"><meta charset="utf-8"><title>[^<]*Boltzm')
 _QUOTED = re.compile(r'"[^"]*"')
 

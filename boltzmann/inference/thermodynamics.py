@@ -57,7 +57,7 @@ def thermodynamics(
     data : array_like, shape (n_rows, n_visible), optional
         Rows that the model should find likely. They guide the search for its basins.
     method : {"exact", "AIS"}, optional
-        By default exact if all temperatures together take at most 2^34 terms. "exact" goes up to
+        By default exact if the sums of all temperatures are within a size of 2^34; "exact" up to
         2^38. Derivatives of the exact log Z are taken numerically, to six digits or more.
     effort : float
         Multiplies the chains of an estimate, and so its time. Four times as many halve the errors.

@@ -12,10 +12,10 @@ from boltzmann.training.recipe import Recipe
 
 
 class History(Mapping[str, NDArray[np.float64]]):
-    """Measurements by name, each an array with one value per record.
+    """Measurements by name, each an array with one value per entry.
 
-    The first record is of update 0. A value that a record lacks is NaN. `Monitor` says which
-    measures are taken, and how often. ``.models`` has each record's model, if those were kept.
+    The first entry is of update 0. A value that an entry lacks is NaN. `Monitor` says which
+    measures are taken, and how often. ``.models`` has each entry's model, if those were kept.
 
     ``update``, ``epoch``, ``seconds``
         Progress so far.
@@ -34,7 +34,7 @@ class History(Mapping[str, NDArray[np.float64]]):
         The share of hidden units that are on in the data term.
     ``chain_overlap``
         How little persistent chains moved in the latest stretch of the run, which by default ends
-        at a record: 1 if not at all, and 0 if as far as two rows of the data lie apart.
+        at an entry: 1 if not at all, and 0 if as far as two rows of the data lie apart.
     ``swap_rate``
         For `Tempering`, the lowest rate between two temperatures in that stretch.
     ``objective``
@@ -51,7 +51,7 @@ class History(Mapping[str, NDArray[np.float64]]):
 
     @property
     def records(self) -> list[dict[str, float]]:
-        """The measurements as one dict per record."""
+        """The measurements as one dict per entry."""
         if self._fill_in:
             self._fill_in()
         return self._records
@@ -77,7 +77,7 @@ class History(Mapping[str, NDArray[np.float64]]):
         return f"History({len(self.records)} records of {', '.join(self)})"
 
     def to_frame(self) -> Any:
-        """Return a pandas DataFrame with one row per record."""
+        """Return a pandas DataFrame with one row per entry."""
         import pandas as pd
 
         return pd.DataFrame(self.records)

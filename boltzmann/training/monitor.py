@@ -33,14 +33,14 @@ class Monitor:
     Parameters
     ----------
     every : int, optional
-        Updates between records. There is also one at the start and one at the end. By default
+        Updates between entries. There is also one at the start and one at the end. By default
         it is an epoch if up to 200 whole `epochs` were given, 10 iterations of L-BFGS, or else a
         fortieth of the run, and with levels at least 50.
     measures : sequence of str, optional
         Names from `History`; by default all that are cheap. A likelihood that you name is taken
         whatever it costs, on up to 2,000 rows, and by a short AIS run if it cannot be exact.
     keep_models : bool
-        Keep the model of each record, in ``history.models``.
+        Keep the model of each entry, in ``history.models``.
     """
 
     every: int | None = None
@@ -103,7 +103,7 @@ class Recorder:
         return {name: float(value) for name, value in record.items() if self.wants(name)}
 
     def add(self, record: dict[str, float], model: BoltzmannMachine) -> None:
-        """Keep a record."""
+        """Keep an entry."""
         if self._quick and not self.records:
             self._unscored = model
         self.records.append(record)

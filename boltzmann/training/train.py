@@ -92,8 +92,8 @@ def train(
     monitor : Monitor, optional
         Which measures the history has, how often they are taken, and whether it keeps the models.
     callbacks : sequence of callable
-        Each is given the `Fit` so far at every record of the final run, from update 0 on. It may
-        return True to stop, or a dict of numbers to add to the record.
+        Each is given the `Fit` so far at every entry of the final run, from update 0 on. It may
+        return True to stop, or a dict of numbers to add to the entry.
     checks : bool or "quiet"
         Whether the finished fit is examined and its basins are noted. With "quiet", what is found
         goes to ``fit.problems`` with no warning.

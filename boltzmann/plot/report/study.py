@@ -86,7 +86,11 @@ class Study:
     def problems(self) -> list[str]:
         """All checks that failed."""
         parts = self.fit, *self.scores.values(), self.checked or self.run, self.basins
-        return [problem for each in parts if each is not None for problem in each.problems]
+        found = [problem for each in parts if each is not None for problem in each.problems]
+        found += self.information.problems if self.information else ()
+        if self.heat is not None and (failed := self.heat["problems"][~self.heat["reliable"]]).size:
+            found.append(f"At {len(failed)} of {len(self.heat)} temperatures: {failed.iloc[0]}")
+        return found
 
 
 def study(
