@@ -71,6 +71,8 @@ class Search(NamedTuple):
     lowest: int = -3
     #: Whether the optimiser can take an L1 penalty.
     has_l1: bool = True
+    #: Whether equal branches score so far apart that a fresh start must confirm a win of L2.
+    is_noisy: bool = False
 
     @classmethod
     def of(cls, model: BoltzmannMachine, n_rows: float, is_stuck: bool = False) -> "Search":
@@ -80,7 +82,7 @@ class Search(NamedTuple):
         l1 = _L1_STEP if is_wide(model) else 1.0
         search = cls(l1, not model.n_hidden, n_rows < model.n_parameters)
         # Hidden units whose chains got stuck get worse in a long run under any weaker penalty.
-        return search._replace(lowest=0) if is_stuck and model.n_hidden else search
+        return search._replace(lowest=0, is_noisy=True) if is_stuck and model.n_hidden else search
 
     def first(self, is_sampled: bool) -> Prior:
         """Give the trunk's prior. L-BFGS has no noise to leave zero by, where L1 would hold it."""
@@ -99,11 +101,12 @@ class Search(NamedTuple):
         if not (matters or self.has_few_rows):
             return laplace, l1
         step, l2, _ = _climb(lambda step: branch(_normal(step)), self)
+        fresh_l1, fresh_l2 = afresh(laplace), afresh(_normal(step))
         l1, l2 = (
-            max(trial, afresh(prior), key=lambda each: each.score)
-            for trial, prior in ((l1, laplace), (l2, _normal(step)))
+            max(*pair, key=lambda each: each.score) for pair in ((l1, fresh_l1), (l2, fresh_l2))
         )
-        return (_normal(step), l2) if _is_clearly_above(l2, l1) else (laplace, l1)
+        is_confirmed = not self.is_noisy or fresh_l2.score > fresh_l1.score
+        return (_normal(step), l2) if is_confirmed and _is_clearly_above(l2, l1) else (laplace, l1)
 
     def _laplace(self, step: float) -> Prior:
         return Prior(_PRECISION_BESIDE_L1, self.l1 * _L1_STEP**step)
