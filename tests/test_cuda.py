@@ -27,8 +27,9 @@ def test_a_missing_driver_or_card_is_named():
 @pytest.mark.slow
 @pytest.mark.parametrize("change", ["pass", "del np.row_stack"])
 def test_numpy_is_left_as_it_was(change):
+    # Numba itself goes by NumPy's version, so it is imported before a later NumPy is feigned.
     code = (
-        f"import numpy as np\nif 'row_stack' in vars(np): {change}\n"
+        f"import numba.np.arrayobj, numpy as np\nif 'row_stack' in vars(np): {change}\n"
         "before = vars(np).get('row_stack')\n"
         "import boltzmann.backends.cuda.backend\n"
         "print(vars(np).get('row_stack') is before)"
