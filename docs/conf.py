@@ -6,7 +6,7 @@ html_theme = "furo"
 html_title = project
 html_show_copyright = False
 default_role = "code"
-myst_heading_anchors = 2
+myst_heading_anchors = 3
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 # Types hold shapes such as (n_units,), which are no cross-references.
