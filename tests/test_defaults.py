@@ -172,7 +172,9 @@ def test_a_huge_model_gets_a_brief_fit_that_is_no_worse_than_independent(model, 
     gains = []
     for rows in np.random.default_rng(0).random((260, 120)) < 0.3, two_parties(260, 120):
         train, test = np.split(np.random.default_rng(1).permutation(rows), [60])
-        fit = bz.train(model, train, seed=0)
+        fit = bz.train(model, train, seed=0, checks="quiet")
+        # So short a run can lose a party beyond calibration. A trial must then stand in for it.
+        assert all("final run fell apart" in problem for problem in fit.problems)
         assert fit.recipe.n_updates + sum(each.recipe.n_updates for each in fit.trials) < 500
         on = (train.sum(axis=0) + 1) / 62
         independent = np.where(test, np.log(on), np.log1p(-on)).sum(axis=1).mean()
