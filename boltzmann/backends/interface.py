@@ -70,7 +70,8 @@ class Sweeps(NamedTuple):
     free
         Packed flags of the units that may change, with one row or one per chain.
     resume
-        The chains' cache is as the previous sweep left it, under the same parameters and `free`.
+        The chains' cache is as the previous sweep left it, under the same parameters, `free` and
+        bases.
     draws, draw_every, first_draw
         If given, the states after sweeps ``first_draw``, ``first_draw + draw_every``, ...
         (counted from 0 within this request) go to ``draws[chain, 0]``, ``draws[chain, 1]``, ...

@@ -59,14 +59,15 @@ class TiledKernels(Kernels):
         )
 
     def chains(self, bits: Bits) -> Chains:
-        """Wrap packed states with room for their fields and latest flips."""
+        """Wrap packed states with room for their fields, latest flips and annealed harmonies."""
         fields = aligned_empty((len(bits), self._n_columns), self.dtype)
-        return Chains(bits, (fields, np.zeros((len(bits), self._n_tiles), np.uint64)))
+        flips = np.zeros((len(bits), self._n_tiles), np.uint64)
+        return Chains(bits, (fields, flips, np.zeros(len(bits))))
 
     def sweep(self, chains: Chains, sweeps: Sweeps) -> None:
         """Run Gibbs sweeps."""
         n_chains, work = len(chains.bits), self._work * sweeps.n_sweeps
-        importance = sweeps.annealing and self._importance(chains, sweeps.annealing)
+        importance = sweeps.annealing and self._importance(chains, sweeps, sweeps.annealing)
         is_short = n_chains * work < _LONG_CALL and n_chains <= 8 * TOGETHER
         if is_short or (n_chains <= _FEW_CHAINS and self._weights[0].nbytes > _CACHED_BYTES):
             return self._sweep_together(chains, sweeps, importance)
@@ -85,13 +86,16 @@ class TiledKernels(Kernels):
         board = team_for(len(bits) * self._work / len(self.graph.groups))
         space = gibbs.space_for(len(board), len(bits), self._n_tiles, self.dtype)
         gibbs.run_sweeps(
-            board, bits, cache, self._weights, self._tiles, self._groups, space,
+            board, bits, cache[:2], self._weights, self._tiles, self._groups, space,
             request_for(sweeps), importance, self._variables,
         )  # fmt: skip
 
-    def _importance(self, chains: Chains, annealing: Annealing) -> Importance:
-        (bases, which, log_weights), harmonies = annealing, self.harmonies(chains.bits)
-        subtract_bases(harmonies, chains.bits, bases, which)
+    def _importance(self, chains: Chains, sweeps: Sweeps, annealing: Annealing) -> Importance:
+        (bases, which, log_weights), harmonies = annealing, chains.cache[2]
+        # A large model's call is a single sweep, and these sums would cost half as much again.
+        if not sweeps.resume or sweeps.first_sweep % gibbs.REFRESH < sweeps.n_sweeps:
+            harmonies[:] = self.harmonies(chains.bits)
+            subtract_bases(harmonies, chains.bits, bases, which)
         first_summed = int(self._tiles["start"].searchsorted(self.graph.last_block.start))
         return Importance(self._by_tile(bases), which, first_summed, harmonies, log_weights)
 
