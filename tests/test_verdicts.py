@@ -1,9 +1,15 @@
+import functools
+
 import numpy as np
 import pytest
 from cases import coin_rows, planted
 from test_defaults import parity, two_parties
 
 import boltzmann as bz
+from boltzmann.sampling.engine import Setting
+from boltzmann.training.calibration import probed, weighed
+from boltzmann.training.examples import read_examples
+from boltzmann.training.tuning.verdict import _stray_mode
 
 
 @pytest.mark.parametrize("n", [6, 60])
@@ -36,6 +42,17 @@ def test_a_mode_far_from_the_data_is_reported_if_it_holds_the_probability(hidden
     data = np.random.default_rng(0).random((300, 100)) < 0.05
     fit = bz.train(model, data, method=bz.PCD(1, 8), optimizer=bz.SGD(1e-7), seed=0)
     assert any("far from the data" in problem for problem in fit.problems) == is_heavy
+
+
+def test_new_rows_are_not_strays_where_few_rows_flatter_independent_units():
+    rows = np.random.default_rng(0).random((50, 20_000)) < 0.3
+    W, biases = np.zeros((20_000, 1)), np.full(20_000, np.log(0.3 / 0.7))
+    truth = bz.RBM.from_weights(W, visible_biases=biases)
+    examples, setting = read_examples(truth, "data", rows), Setting(0)
+    weigh = functools.cache(
+        lambda: weighed(truth, probed(truth, examples.rows, setting, 3), 16, setting, 2)
+    )
+    assert _stray_mode(truth, examples, setting, weigh) is None
 
 
 def test_an_lbfgs_run_that_stopped_short_is_reported():

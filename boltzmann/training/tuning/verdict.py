@@ -98,8 +98,7 @@ def _against_independent(
             float(independent.log_likelihoods(likelihood.rows).mean()),
         )
         score = likelihood(model, enough=baseline + _MARGIN).high
-    # On the rows that they were fitted to, independent units look better than they are.
-    allowance = 0 if validation else model.graph.n_visible / examples.n_effective
+    allowance = 0 if validation else _flattery(model, examples)
     margin, recipe = max(_MARGIN, _RELATIVE_MARGIN * abs(baseline)), loop.recipe
     figures = f"its {name} {kind} is {score:.2f} against {baseline:.2f}."
     if score < baseline - allowance - margin:
@@ -120,6 +119,11 @@ def _against_independent(
         f"The model is no better than independent units, although the columns depend on each "
         f"other: {figures} {cure}."
     )
+
+
+def _flattery(model: BoltzmannMachine, examples: Examples) -> float:
+    """Estimate how much better independent units score their own rows than new ones."""
+    return model.graph.n_visible / examples.n_effective
 
 
 def _stopped_short(loop: Loop) -> str | None:
@@ -169,7 +173,7 @@ def _stray_mode(
     if rows.n_rows < _FEW_ROWS or not can_be_weighed(model, setting):
         return None
     independent = examples.independent(model.unit_type)
-    strangest = independent.log_likelihoods(rows).min()
+    strangest = independent.log_likelihoods(rows).min() - _flattery(model, examples)
 
     def are_strays(states: States) -> Any:
         visible = Rows.visible_in(states.reshape(-1), model.graph.n_visible)
@@ -180,7 +184,8 @@ def _stray_mode(
     stream = setting.stream(Purpose.PROBES)
     if not are_strays(settle(model.on_bits, scouts, _SWEEPS, stream, setting.device)).any():
         return None
-    if weigh().weights[0] @ are_strays(weigh().states) < _A_TRACE:
+    # Even a new row of the data is the strangest with a chance of one in their number.
+    if weigh().weights[0] @ are_strays(weigh().states) < _A_TRACE + 2 / rows.n_rows:
         return None
     draws = draw_equilibrium(model, scouts.cleared(), setting, rows=rows)
     if (share := are_strays(draws.states).mean()) < _NEARLY_ALL:
