@@ -81,6 +81,15 @@ def test_huge_weights_are_exact_and_ais_is_right_or_says_so(shape):
         assert not got.reliable or abs(got.value - ref.log_z()) < 1
 
 
+@every_topology
+def test_weights_do_not_depend_on_how_a_run_is_cut_into_calls(shape, kernel, monkeypatch):
+    model, options = pair(shape)[0], {"method": bz.AIS(16, 150), "seed": 0, "device": kernel}
+    whole = quietly(bz.log_partition, model, **options)
+    monkeypatch.setattr("boltzmann.sampling.annealing._MOST_STEPS_PER_CALL", 1)
+    cut = quietly(bz.log_partition, model, **options)
+    assert_allclose(cut.per_chain["forward"], whole.per_chain["forward"], atol=1e-4)
+
+
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_temperatures():
     model, peaks = pair(("rbm", 4, 3))[0], []
