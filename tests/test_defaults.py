@@ -7,7 +7,9 @@ from cases import coin_rows, with_gaps
 from numpy.testing import assert_allclose
 
 import boltzmann as bz
+from boltzmann.training.examples import read_examples
 from boltzmann.training.history import Trial
+from boltzmann.training.tuning.coherence import n_in_step
 from boltzmann.training.tuning.priors import Search
 
 slow = pytest.mark.slow
@@ -150,6 +152,51 @@ def test_the_search_does_not_follow_noise():
     assert prior == (0.02, 1)
 
 
+def test_a_weak_penalty_that_wins_only_in_short_branches_is_not_taken():
+    def peaking_at(l1, l2_score):
+        def trial(prior):
+            return Trial(None, -(np.log(prior.l1 / l1) ** 2) if prior.l1 else l2_score, 0, 0, 0)
+
+        return trial
+
+    assert Search().best(peaking_at(0.2, 1), peaking_at(1, -9))[0] == (0.02, 1)
+    assert Search().best(peaking_at(0.2, -9), peaking_at(0.2, -9))[0].l1 == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("share_missing", [0, 0.3])
+@pytest.mark.parametrize("n_blocks", [1, 4])
+def test_only_columns_that_move_together_hold_the_rate_down(n_blocks, share_missing):
+    rng, model = np.random.default_rng(0), bz.FullBM(600)
+    blocks = [rng.permutation(two_parties(1000, 600 // n_blocks, seed)) for seed in range(n_blocks)]
+    examples = read_examples(model, "data", with_gaps(np.hstack(blocks), share_missing, 1))
+    # Equal blocks can mix into one component, which is √n_blocks times as spread out.
+    assert 0.95 / n_blocks < n_in_step(examples) / 600 < 1.1 / n_blocks**0.5
+
+
+def test_sixty_updates_close_half_the_gap_on_strong_local_couplings(monkeypatch):
+    monkeypatch.setattr("boltzmann.training.recipe._HUGE", 1000)
+    monkeypatch.setattr("boltzmann.training.tuning.sizes._HUGE_WORK", 1)
+    chances = np.where(np.arange(500) % 5, 0.1, 0.5)
+    rows = (np.random.default_rng(0).random((700, 500)) < chances).cumsum(axis=1) % 2
+    model = bz.train(bz.FullBM(500), rows[:200], checks=False, seed=0).model
+    truth = np.sum(chances * np.log(chances) + (1 - chances) * np.log1p(-chances))
+    score = bz.log_likelihood(model, rows[200:], seed=0).value
+    assert score > (truth + 500 * np.log(0.5)) / 2
+
+
+def test_hidden_units_survive_the_penalty_of_few_rows():
+    rng = np.random.default_rng(0)
+    causes = rng.random((1060, 10)) < 0.3
+    rows = causes.repeat(15, axis=1) & (rng.random((1060, 150)) < 0.5)
+    options = {"method": bz.PCD(3, 128), "optimizer": bz.Adam(0.01, 0.0), "epochs": 600, "seed": 0}
+    n_alive = []
+    for warm_up in False, True:
+        penalty = bz.Penalty(l1=0.03, warm_up=warm_up)
+        model = bz.train(bz.RBM(150, 12), rows[:60], penalty=penalty, checks=False, **options).model
+        n_alive.append(np.sum(np.abs(model.weights).sum(axis=0) > 5))
+    assert n_alive[0] < 5 < n_alive[1]
+
+
 def test_the_defaults_do_not_overfit_a_few_rows_of_noise():
     rows = np.random.default_rng(0).random((2200, 40)) < 0.3
     fit = bz.train(bz.FullBM(40), rows[:200], seed=0)
@@ -172,15 +219,13 @@ def test_a_huge_model_gets_a_brief_fit_that_is_no_worse_than_independent(model, 
     gains = []
     for rows in np.random.default_rng(0).random((260, 120)) < 0.3, two_parties(260, 120):
         train, test = np.split(np.random.default_rng(1).permutation(rows), [60])
-        fit = bz.train(model, train, seed=0, checks="quiet")
-        # So short a run can lose a party beyond calibration. A trial must then stand in for it.
-        assert all("final run fell apart" in problem for problem in fit.problems)
+        fit = bz.train(model, train, seed=0)
         assert fit.recipe.n_updates + sum(each.recipe.n_updates for each in fit.trials) < 500
         on = (train.sum(axis=0) + 1) / 62
         independent = np.where(test, np.log(on), np.log1p(-on)).sum(axis=1).mean()
         gains.append(bz.log_likelihood(fit.model, test, seed=0).value - independent)
     assert gains[0] > -0.3
-    assert gains[1] > 30  # of the 43 that knowing the party is worth
+    assert gains[1] > 41  # of the 44 that knowing the party is worth
 
 
 @pytest.mark.parametrize(("model", "k"), [(bz.FullBM(30), 1), (bz.RBM(30, 25), 2)], ids=str)

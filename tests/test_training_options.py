@@ -145,6 +145,19 @@ def test_a_sparsity_target_sets_the_hidden_activity(units, device):
     assert_allclose(fit.model.hidden_probabilities(data).mean(axis=0), 0.1, atol=0.03)
 
 
+@pytest.mark.parametrize(("n_updates", "n_warming"), [(None, 100), (60, 10)])
+@pytest.mark.parametrize("is_trained", [False, True])
+def test_l1_warms_up_in_an_untrained_model(is_trained, n_updates, n_warming):
+    model = bz.FullBM.from_couplings(1 - np.eye(2)) if is_trained else bz.FullBM(2)
+    options = {"penalty": bz.Penalty(l1=0.1, warm_up=True), "optimizer": bz.SGD(1.0)}
+    trainer = bz.Trainer(model, np.eye(2), n_updates=n_updates, seed=0, **options)
+    trainer.parameters = np.full(3, 10.0)
+    for _ in range(20):
+        trainer.step(np.zeros(3))
+    shares = np.minimum(np.arange(1, 21) / (n_warming + 1) + is_trained, 1)
+    assert_allclose(trainer.parameters, [10, 10, 10 - 0.1 * shares.sum()], rtol=1e-6)
+
+
 def test_l1_leaves_exact_zeros_under_sgd(device):
     _, data, _ = planted(("sparse", 8, 0), 2000)
     options = {"optimizer": bz.SGD(0.2, centred=True), "epochs": 30, "seed": 0, "device": device}

@@ -8,7 +8,7 @@ from boltzmann.evaluation.entries import Entry
 from boltzmann.evaluation.settings import method_in_words
 
 _WORDS = {"n_updates": "updates", "weight_decay": "L2", "l1": "L1"}
-_FOLLOW_FROM_OTHERS = ("is_in_epochs", "exact_zeros")
+_FOLLOW_FROM_OTHERS = ("is_in_epochs", "exact_zeros", "warm_up")
 
 
 def differing_recipes(entries: dict[Hashable, Entry]) -> dict[Hashable, str]:

@@ -27,6 +27,9 @@ class Penalty:
     exact_zeros : bool
         Whether an average over steps keeps the zeros of `l1`. Without them it scores a little
         better, so a penalty that `train` chooses has none.
+    warm_up : bool
+        Whether, for an untrained model, `l1` rises from zero over the first 100 updates, or a
+        sixth of a shorter run. At full strength it can hold hidden units at zero for good.
     sparsity_target : float, optional
         How often each hidden unit should be on, given the data.
     sparsity_cost : float
@@ -39,6 +42,7 @@ class Penalty:
     weight_decay: float = 0.0
     l1: float = 0.0
     exact_zeros: bool = True
+    warm_up: bool = False
     sparsity_target: float | None = None
     sparsity_cost: float = 10.0
     function: Callable[[Floats], tuple[float, Floats]] | None = None

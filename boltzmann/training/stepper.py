@@ -15,6 +15,8 @@ from boltzmann.training.sampler import Sampler
 
 # Under an L1 penalty, the couplings' signs are noted once in so many averaged steps.
 _SIGNS_EVERY = 8
+# After a longer warm-up, hidden units have taken on dense features, which score worse.
+_WARM_UP, _WARM_UP_SHARE = 100, 1 / 6
 _TINY = np.float32(1e-20)
 
 
@@ -26,7 +28,9 @@ class Stepper:
     ) -> None:
         self._sampler, self._optimizer, self._penalty = sampler, optimizer, penalty
         backend, coordinates, self._n_updates = sampler.backend, sampler.coordinates, n_updates
-        self._n_steps = self._n_averaged = self._n_signs = 0
+        self._n_steps = self._n_averaged = self._n_signs = self._n_warming = 0
+        if penalty.warm_up and not coordinates.template.is_trained:
+            self._n_warming = int(min(_WARM_UP, _WARM_UP_SHARE * (n_updates or math.inf)))
         self._signs = backend.xp.zeros(
             sampler.graph.n_edges * bool(penalty.l1 and penalty.exact_zeros), np.float32
         )
@@ -62,9 +66,11 @@ class Stepper:
         sampler, optimizer, n_updates = self._sampler, self._optimizer, self._n_updates
         parameters, rate = sampler.parameters, optimizer.rate(update, n_updates)
         weight_decay, l1 = self._penalty.weight_decay, self._penalty.l1
+        if update < self._n_warming:
+            l1 *= (update + 1) / (self._n_warming + 1)
         self._add_forces(gradient)
         if self._is_users:
-            gradient, weight_decay, l1 = self._users_direction(gradient), 0, 0
+            gradient, weight_decay, l1 = self._users_direction(gradient, l1), 0, 0
         self._n_steps += 1
         if n_updates and update >= n_updates - math.ceil(optimizer.average * n_updates):
             self._n_averaged += 1
@@ -127,10 +133,10 @@ class Stepper:
             pull = force * (penalty.sparsity_target - sampler.hidden_activity())
             gradient[graph.n_visible : graph.n_units] += pull.astype(np.float32)
 
-    def _users_direction(self, gradient: Array) -> Array:
+    def _users_direction(self, gradient: Array, l1: float) -> Array:
         sampler, penalty, n = self._sampler, self._penalty, self._sampler.graph.n_units
         edges = sampler.parameters[n:]
-        gradient[n:] -= penalty.weight_decay * edges + penalty.l1 * self._directions()
+        gradient[n:] -= penalty.weight_decay * edges + l1 * self._directions()
         if self._frozen is not None:
             gradient[self._frozen] = 0
         direction = self._optimizer.direction(gradient.copy(), self._own)

@@ -16,12 +16,14 @@ from boltzmann.training.optimizers import checked_optimizer
 from boltzmann.training.penalty import Penalty, checked_penalty
 from boltzmann.training.recipe import Recipe
 from boltzmann.training.tuning.priors import Prior, is_wide
-from boltzmann.training.tuning.sizes import PLENTY_OF_ROWS, QUICK, TEMPERING, THOROUGH, defaults_for
-from boltzmann.training.tuning.visible_part import visible_part
+from boltzmann.training.tuning.sizes import QUICK, TEMPERING, THOROUGH, defaults_for
+from boltzmann.training.tuning.visible_part import has_full_part, visible_part
 
 # In a wide model, the exact gradient is worth a fit of about a minute.
 _WIDE_TERMS = 2**26
 _FEWEST_TO_SPLIT = 20
+# With no validation rows, this many make the usual penalty safe.
+_PLENTY_OF_ROWS = 20_000
 # Hidden units learn nothing from a part of a table with fewer cells, so it is not split for them.
 _FEWEST_CELLS = 600
 # More rows than this do not weaken the fixed penalty of a sampled machine with hidden units.
@@ -113,7 +115,7 @@ def make_plan(
     is_tiny = model.n_hidden and len(examples) * model.n_visible < _FEWEST_CELLS
     is_whole_fit = _is_whole_fit(model, options)
     can_split = is_whole_fit and len(examples) >= _FEWEST_TO_SPLIT and defaults.affords_a_search
-    needs_search = examples.n_effective < PLENTY_OF_ROWS and not (model.levels and is_pseudo)
+    needs_search = examples.n_effective < _PLENTY_OF_ROWS and not (model.levels and is_pseudo)
     is_free = options.penalty is None and options.optimizer is None
     chooses = is_free and (has_validation or (can_split and needs_search and not is_tiny))
     is_sampled, n_rows = method.is_sampled(examples), examples.n_effective
@@ -144,13 +146,12 @@ def make_plan(
         n_updates = defaults.n_updates(recipe)
     recipe = replace(recipe, n_updates=n_updates)
     recipe = replace(recipe, optimizer=options.optimizer or defaults.optimizer(recipe))
-    plan, graph = Plan(recipe, chooses), model.graph.variables
+    plan = Plan(recipe, chooses)
     if defaults.is_brief:
         return plan._replace(is_brief=True)
     rest = examples, has_validation, options, device, pace
-    has_full_part = graph.count_edges_among(graph.visible) == math.comb(graph.n_visible, 2) > 0
     suits_any_graph = options.frozen is None and not isinstance(method, ModelTerm)
-    if chooses and is_whole_fit and graph.n_hidden and has_full_part and suits_any_graph:
+    if chooses and is_whole_fit and model.n_hidden and has_full_part(model) and suits_any_graph:
         plan = plan._replace(visible_only=make_plan(visible_part(model), *rest).recipe)
     if options.method is None and method in (QUICK, THOROUGH) and (chooses or can_split):
         tempered = examples, has_validation, options._replace(method=TEMPERING), device, pace

@@ -53,6 +53,7 @@ class Prior(NamedTuple):
             weight_decay=self.precision * worth**2 / n_rows,
             l1=self.l1 * worth / n_rows,
             exact_zeros=not self.l1,
+            warm_up=bool(self.l1 and model.n_hidden),
         )
 
 
@@ -71,8 +72,6 @@ class Search(NamedTuple):
     lowest: int = -3
     #: Whether the optimiser can take an L1 penalty.
     has_l1: bool = True
-    #: Whether equal branches score so far apart that a fresh start must confirm a win of L2.
-    is_noisy: bool = False
 
     @classmethod
     def of(cls, model: BoltzmannMachine, n_rows: float, is_stuck: bool = False) -> "Search":
@@ -82,22 +81,26 @@ class Search(NamedTuple):
         l1 = _L1_STEP if is_wide(model) else 1.0
         search = cls(l1, not model.n_hidden, n_rows < model.n_parameters)
         # Hidden units whose chains got stuck get worse in a long run under any weaker penalty.
-        return search._replace(lowest=0, is_noisy=True) if is_stuck and model.n_hidden else search
+        return search._replace(lowest=0) if is_stuck and model.n_hidden else search
 
     def first(self, is_sampled: bool) -> Prior:
         """Give the trunk's prior. L-BFGS has no noise to leave zero by, where L1 would hold it."""
-        return self._laplace(0) if is_sampled else _normal(-1)
+        return self.laplace(0) if is_sampled else _normal(-1)
 
     def best(self, branch: Try, afresh: Try) -> tuple[Prior, Trial]:
         """Return the best prior, and the best trial near it."""
         if not self.has_l1:
             step, l2, _ = _climb(lambda step: branch(_normal(step)), self)
             return _normal(step), l2
-        step, l1, matters = _climb(lambda step: branch(self._laplace(step)), self)
-        if step > 0 and _is_clearly_above(l1, fresh := afresh(self._laplace(step))):
+        step, l1, matters = _climb(lambda step: branch(self.laplace(step)), self)
+        if step > 0 and _is_clearly_above(l1, fresh := afresh(self.laplace(step))):
             # It holds a fresh start back, so it may also stop features that form late in a run.
-            step -= (afresh(self._laplace(step - 1 / 2)).score > fresh.score) / 2
-        laplace = self._laplace(step)
+            step -= (afresh(self.laplace(step - 1 / 2)).score > fresh.score) / 2
+        # A branch is too short to fit much noise, so a fresh start must confirm a weaker penalty.
+        is_weaker = step < 0 and not self.leans_weak
+        if is_weaker and afresh(self.laplace(step)).score < afresh(self.laplace(0)).score:
+            step, l1 = 0, branch(self.laplace(0))
+        laplace = self.laplace(step)
         if not (matters or self.has_few_rows):
             return laplace, l1
         step, l2, _ = _climb(lambda step: branch(_normal(step)), self)
@@ -105,29 +108,21 @@ class Search(NamedTuple):
         l1, l2 = (
             max(*pair, key=lambda each: each.score) for pair in ((l1, fresh_l1), (l2, fresh_l2))
         )
-        is_confirmed = not self.is_noisy or fresh_l2.score > fresh_l1.score
+        is_confirmed = fresh_l2.score > fresh_l1.score
         return (_normal(step), l2) if is_confirmed and _is_clearly_above(l2, l1) else (laplace, l1)
 
-    def _laplace(self, step: float) -> Prior:
+    def laplace(self, step: float) -> Prior:
+        """Give the L1 prior that is so many steps above the first."""
         return Prior(_PRECISION_BESIDE_L1, self.l1 * _L1_STEP**step)
 
 
 def brief_search(model: BoltzmannMachine, examples: Examples, trial: Try) -> tuple[Prior, Trial]:
-    """Climb in whole steps along one kind of penalty, from one that the data's noise suggests."""
-    n_rows, chances = examples.n_effective, examples.independent(model.unit_type).chances
-    variance = float((chances * (1 - chances)).mean())
-    if model.graph.count_edges_among(model.graph.visible):
-        # The standard error of a covariance.
-        first = Prior(_PRECISION_BESIDE_L1, variance * n_rows**0.5)
-    else:
-        # Hidden units learn the directions whose variance is over four times the weight decay.
-        # This is half of what holds back all of those that noise has (Marchenko and Pastur).
-        first = Prior(variance * (n_rows**0.5 + model.n_visible**0.5) ** 2 / 8)
-
-    def at(step: float) -> Prior:
-        factor = _L1_STEP**step
-        return first._replace(l1=first.l1 * factor) if first.l1 else Prior(first.precision * factor)
-
+    """Climb in whole steps along L1 penalties, from one that the data's noise suggests."""
+    chances = examples.independent(model.unit_type).chances
+    spread = float((chances * (1 - chances)).mean()) ** 0.5
+    # The standard error of a covariance with a hidden unit, or a step above that with a column.
+    other = _L1_STEP * spread if model.graph.count_edges_among(model.graph.visible) else 1 / 2
+    at = Search(spread * other * examples.n_effective**0.5).laplace
     step, best, _ = _climb(lambda step: trial(at(step)), Search(), widths=(1,))
     # The final run is longer than a trial, and so fits more of the noise.
     return at(max(step, round(step))), best

@@ -15,14 +15,14 @@ from boltzmann.training.methods.objectives import PseudoLikelihood
 from boltzmann.training.optimizers import Adam
 from boltzmann.training.penalty import Penalty
 from boltzmann.training.recipe import Recipe, is_huge
+from boltzmann.training.tuning.coherence import n_in_step
 from boltzmann.training.tuning.priors import Prior, is_wide
+from boltzmann.training.tuning.visible_part import has_full_part
 
 # Few sweeps do as well as many where chains mix, so they serve if a trial can see that they do.
 QUICK, THOROUGH = (PCD(k, 128, clamped_sweeps=10, calibrate=True) for k in (3, 10))
 #: Takes over where their chains get stuck.
 TEMPERING = Tempering(1, 128, 12, clamped_sweeps=10, calibrate=True)
-#: With no validation rows, this many make the usual penalty safe.
-PLENTY_OF_ROWS = 20_000
 _NARROW, _MANY_PARAMETERS = 32, 2**18
 _CAREFUL_RATE, _BOLD_RATE = 0.02, 0.04
 # Epochs, and the most updates. Tempering takes smaller steps, at a higher cost.
@@ -79,16 +79,20 @@ class Usual:
     def optimizer(self, recipe: Recipe) -> Adam:
         """Choose the steps of a recipe whose length is known."""
         # Persistent chains lag behind the model, and momentum would make the two oscillate.
-        return Adam(self._rate(recipe.method), beta1=0.0, average=0.3)
+        return Adam(self._rate(recipe), beta1=0.0, average=0.3)
 
-    def _rate(self, method: Any) -> float:
-        graph = self.model.graph
+    def _rate(self, recipe: Recipe, factor: float = 1) -> float:
+        model, graph, degree = self.model, self.model.graph, self._degree
         # Visible edges can learn hard constraints, at which large steps trap the chains.
-        may_trap = graph.count_edges_among(graph.visible) or method == TEMPERING
+        may_trap = graph.count_edges_among(graph.visible) or recipe.method == TEMPERING
         rate = _CAREFUL_RATE if may_trap else _BOLD_RATE
-        # All of a unit's couplings move at once, so the rate falls with their number. A coupling
-        # between spins acts four times as strongly as one between 0/1 units.
-        return rate * min(1, 125 / self._degree) / self.model.unit_type.scale**2
+        # All of a unit's couplings move at once, so the rate falls with their number. But far-off
+        # pixels do not push in step, and would hold back the strong couplings of near ones. A run
+        # in epochs has a weak penalty, and slow steps keep it from fitting noise.
+        if is_wide(model) and has_full_part(model) and not (model.levels or recipe.is_in_epochs):
+            degree = min(degree, max(1, n_in_step(self.examples) + model.n_hidden))
+        # A coupling between spins acts four times as strongly as one between 0/1 units.
+        return min(factor * rate * min(1, 125 / degree), _BOLD_RATE) / model.unit_type.scale**2
 
     @property
     def _degree(self) -> float:
@@ -127,18 +131,17 @@ class ManyLevels(Usual):
         if isinstance(recipe.method, PseudoLikelihood):
             rate = min(_PSEUDO_RATE / self._degree, _PSEUDO_BIAS_RATE)
             return Adam(rate, 0.5, average=0.3, bias_factor=_PSEUDO_BIAS_RATE / rate)
-        return Adam(self._rate(recipe.method) / 3, 0.0, average=0.3, bias_factor=20)
+        return Adam(self._rate(recipe) / 3, 0.0, average=0.3, bias_factor=20)
 
 
 class Huge(Usual):
-    """Millions of couplings, and so few rows that a strong penalty keeps the optimum near."""
+    """Millions of couplings, and fewer cells, so that a strong penalty keeps the optimum near."""
 
     is_brief = True
 
     def chains(self, is_checked: bool) -> PCD:
-        """Take few sweeps where there are fewer cells than parameters."""
-        n_cells = self.examples.n_effective * self.model.n_visible
-        return QUICK if n_cells < self.model.n_parameters else THOROUGH
+        """Take few sweeps, since each costs so much."""
+        return QUICK
 
     def n_updates(self, recipe: Recipe) -> int:
         """Cut the usual length to what the rows need, or to what is cheap if that is more."""
@@ -150,7 +153,7 @@ class Huge(Usual):
     def optimizer(self, recipe: Recipe) -> Adam:
         """Make up for a short run with longer steps."""
         factor = 1 if recipe.is_in_epochs else math.sqrt(_FEWEST_UPDATES / recipe.n_updates)
-        rate = self._rate(recipe.method) * float(np.clip(factor, 1, _MOST_RATE_FACTOR))
+        rate = self._rate(recipe, float(np.clip(factor, 1, _MOST_RATE_FACTOR)))
         return Adam(rate, beta1=0.0, average=0.3)
 
 
@@ -158,5 +161,5 @@ def defaults_for(model: BoltzmannMachine, examples: Examples) -> Usual:
     """Pick the defaults that suit a model's size."""
     if model.levels and model.graph.n_parameters > _MANY_PARAMETERS:
         return ManyLevels(model, examples)
-    has_few_rows = examples.n_effective < PLENTY_OF_ROWS
+    has_few_rows = examples.n_effective * model.n_visible < model.graph.n_parameters
     return (Huge if is_huge(model) and has_few_rows else Usual)(model, examples)

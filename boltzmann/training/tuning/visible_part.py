@@ -1,9 +1,17 @@
 """A machine without its hidden units, which competes with the whole."""
 
+import math
+
 import numpy as np
 
 from boltzmann.models.model import BoltzmannMachine
 from boltzmann.structure.graph import Graph
+
+
+def has_full_part(model: BoltzmannMachine) -> bool:
+    """Tell whether all visible units are joined to each other."""
+    graph = model.graph.variables
+    return graph.count_edges_among(graph.visible) == math.comb(graph.n_visible, 2) > 0
 
 
 def visible_part(model: BoltzmannMachine) -> BoltzmannMachine:
