@@ -213,7 +213,9 @@ class BoltzmannMachine:
 
     def with_basins(self, basins: Any) -> Self:
         """Attach the means of the model's basins. Not part of the public interface."""
-        return self._replace(basins=basins)
+        model = self._replace(basins=basins)
+        model.__dict__["on_bits"] = self.on_bits  # the energy is the same, so its kernels serve
+        return model
 
     def as_untrained(self) -> Self:
         """Mark the parameters as a mere start for `train`. Not part of the public interface."""

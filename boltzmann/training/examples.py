@@ -63,7 +63,8 @@ class Examples:
         grey = self.grey and (self.grey[0], self.grey[1][picked])
         groups = None if self.groups is None else self.groups[picked]
         n_effective = self.n_effective * len(picked) / len(self)
-        return Examples(self.rows.take(picked), n_effective, shares, grey, groups=groups)
+        rows = self.rows.take(picked)
+        return Examples(rows, n_effective, shares, grey, self.began_the_model, groups)
 
     def split(self, share: float, generator: np.random.Generator) -> tuple["Examples", "Examples"]:
         """Draw about a share of the rows, and the rest. Groups, or else copies, stay together."""

@@ -62,9 +62,9 @@ class QuickScore:
 
     def __call__(self, model: BoltzmannMachine) -> dict[str, float]:
         """Score each set of rows."""
-        if model is not self._latest[0]:
+        if model.on_bits is not self._latest[0]:
             log_total = self._plan.for_model(model.on_bits).log_total() if self.is_exact else 0.0
-            self._latest = model, {
+            self._latest = model.on_bits, {
                 f"{name}_{self.kind}": self._per_row(model, rows).mean() - log_total
                 for name, rows in self.rows.items()
             }  # fmt: skip

@@ -118,6 +118,7 @@ def train(
     grey_seed = setting.seed if grey_levels else None
     model = named_after(require_model(model), data)
     examples, held_out = read_examples(model, "data", data, sample_weight, grey_seed, groups), None
+    examples = replace(examples, began_the_model=not model.is_trained)
     if validation is not None:
         held_out = read_examples(model, "validation", validation, grey_seed=grey_seed)
     options = Options(method, optimizer, penalty, epochs, batch_size, shuffle, frozen).checked(

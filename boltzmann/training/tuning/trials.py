@@ -118,10 +118,6 @@ class Trials:
         """Run a whole recipe, and score it as a final run is scored."""
         return self._try(model, recipe, Validation(self.held_out, 2, is_thorough=True))
 
-    def going_on(self, examples: Examples) -> Examples:
-        """Mark rows for a run that may start from a trunk."""
-        return replace(examples, began_the_model=not self._model.is_trained)
-
     def complete(self, loop: Loop, label: str) -> None:
         """Run a loop to its end, from where the restored state left it."""
         if self._saved["loop"]:
@@ -154,9 +150,8 @@ class Trials:
         if len(self.done) < len(self._saved["trials"]):
             self.done.append(Trial(recipe, *self._saved["trials"][len(self.done)]))
             return self.done[-1]
-        examples = self.going_on(self._split[0])
         validation = validation or Validation(self.held_out, 1)
-        loop = Loop(model, examples, recipe, self._setting, validation, _UNRECORDED)
+        loop = Loop(model, self._split[0], recipe, self._setting, validation, _UNRECORDED)
         # A search has no fixed length, so a few more branches are always expected.
         n_left = self._n_expected - sum(each.recipe.n_updates for each in self.done)
         with part(recipe.n_updates / max(n_left, 2 * recipe.n_updates)):

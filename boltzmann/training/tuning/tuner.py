@@ -67,8 +67,7 @@ class Tuner:
         if self._is_validated:
             # Under a chosen penalty, an early point is seldom the best.
             validation = Validation(self.trials.held_out, 2 if is_tuned else 4, is_tuned)
-        examples = self.trials.going_on(self._examples)
-        loop = Loop(model, examples, recipe, self._setting, validation, monitor, callbacks)
+        loop = Loop(model, self._examples, recipe, self._setting, validation, monitor, callbacks)
         with part(0.97):
             self.trials.complete(loop, "final run" if has_trials else "")
         self._set_against_trials(loop)

@@ -22,7 +22,8 @@ _BLOCK_WORK, _TILE_WORK = TILE * TILE // 4, 2500
 # Above this, a call is long enough to give each thread its own chains and leave it alone.
 _LONG_CALL = 1e9
 # But with so few chains, and couplings beyond L2, each thread had better read only its own part.
-_FEW_CHAINS, _CACHED_BYTES = 64, 2**20
+# The second number holds where threads can split every group by tiles, and so share the tables.
+_FEW_CHAINS, _FEW_BY_TILES, _CACHED_BYTES = 64, 128, 2**20
 # The errors of so many tiles of 64 rows take 64 MB.
 _TALLIED_BUNDLES = 4096
 
@@ -69,7 +70,8 @@ class TiledKernels(Kernels):
         n_chains, work = len(chains.bits), self._work * sweeps.n_sweeps
         importance = sweeps.annealing and self._importance(chains, sweeps, sweeps.annealing)
         is_short = n_chains * work < _LONG_CALL and n_chains <= 8 * TOGETHER
-        if is_short or (n_chains <= _FEW_CHAINS and self._weights[0].nbytes > _CACHED_BYTES):
+        few = _FEW_CHAINS if importance or self.graph.n_sequential else _FEW_BY_TILES
+        if is_short or (n_chains <= few and self._weights[0].nbytes > _CACHED_BYTES):
             return self._sweep_together(chains, sweeps, importance)
 
         def run(start: int, stop: int) -> None:
