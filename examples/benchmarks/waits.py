@@ -106,7 +106,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="folder of .npz files")
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=["fits", "calls", "small"])
-    parser.add_argument("--sets", nargs="+", default=["baudio", "plants", "dna_nade"])
+    parser.add_argument("--sets", nargs="+", default=["baudio", "plants", "dna_nade", "adult"])
     parser.add_argument("--against", type=Path, help="another checkout")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
