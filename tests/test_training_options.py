@@ -145,17 +145,18 @@ def test_a_sparsity_target_sets_the_hidden_activity(units, device):
     assert_allclose(fit.model.hidden_probabilities(data).mean(axis=0), 0.1, atol=0.03)
 
 
+@pytest.mark.small
 @pytest.mark.parametrize(("n_updates", "n_warming"), [(None, 100), (60, 10)])
 @pytest.mark.parametrize("is_trained", [False, True])
-def test_l1_warms_up_in_an_untrained_model(is_trained, n_updates, n_warming):
+def test_l1_warms_up_in_an_untrained_model(is_trained, n_updates, n_warming, device):
     model = bz.FullBM.from_couplings(1 - np.eye(2)) if is_trained else bz.FullBM(2)
     options = {"penalty": bz.Penalty(l1=0.1, warm_up=True), "optimizer": bz.SGD(1.0)}
-    trainer = bz.Trainer(model, np.eye(2), n_updates=n_updates, seed=0, **options)
+    trainer = bz.Trainer(model, np.eye(2), n_updates=n_updates, seed=0, device=device, **options)
     trainer.parameters = np.full(3, 10.0)
     for _ in range(20):
         trainer.step(np.zeros(3))
     shares = np.minimum(np.arange(1, 21) / (n_warming + 1) + is_trained, 1)
-    assert_allclose(trainer.parameters, [10, 10, 10 - 0.1 * shares.sum()], rtol=1e-6)
+    assert_allclose(trainer.model.parameters, [10, 10, 10 - 0.1 * shares.sum()], rtol=1e-6)
 
 
 def test_l1_leaves_exact_zeros_under_sgd(device):
